@@ -1,0 +1,166 @@
+#pragma once
+
+// An intrusive list split into sublists with a lock each. See docs/multilist.md.
+
+#include <algorithm>
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <source_location>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <arcline/multilist/cursor.hpp>
+#include <arcline/multilist/hook.hpp>
+#include <arcline/multilist/sublist.hpp>
+#include <arcline/platform/cpu.hpp>
+#include <arcline/platform/errors.hpp>
+#include <arcline/platform/mix.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/policy.hpp>
+
+namespace arcline {
+
+inline constexpr std::size_t max_sublists = 4096;
+
+namespace detail {
+
+template <selector_policy Selector>
+std::size_t choose_sublist_count(std::size_t requested) {
+  if (requested > max_sublists) {
+    raise(std::invalid_argument("arcline: sublists is " + std::to_string(requested) +
+                                ", but the limit is " + std::to_string(max_sublists)));
+  }
+  // Spare sublists make it unlikely that two busy threads are given the same one.
+  std::size_t count =
+      requested != 0 ? requested : std::clamp<std::size_t>(2 * cpu_count(), 16, max_sublists);
+  if constexpr (requires { Selector::max_sublists; }) {
+    static_assert(Selector::max_sublists > 0, "a selector must allow at least one sublist");
+    count = std::min<std::size_t>(count, Selector::max_sublists);
+  }
+  return count;
+}
+
+}  // namespace detail
+
+/// Gives up a total order for concurrency: elements are in order of insertion within a sublist,
+/// and only roughly so between them. It owns no element and allocates nothing after construction.
+///
+/// Locking: each sublist has one lock, which guards its links and the hooks of its elements. No
+/// member takes two. A caller who locks several must always take them in the same order.
+template <class T, complete_policy Policy = default_policy, class Tag = void>
+  requires std::derived_from<T, multilist_hook<typename Policy::list, Tag>>
+class multilist : detail::immovable {
+  using site = std::source_location;
+
+ public:
+  using hook = multilist_hook<typename Policy::list, Tag>;
+  using locked_sublist = detail::locked_sublist<T, Policy, Tag>;
+  using cursor = detail::sublist_cursor<T, Policy, Tag>;
+
+  /// With 0 sublists the count follows the CPUs. `name` labels the locks, and is not copied.
+  explicit multilist(std::size_t sublists = 0, std::string_view name = "multilist")
+      : sublists_(detail::choose_sublist_count<typename Policy::selector>(sublists)), name_(name) {}
+
+  /// Adds an unlinked element as the newest of the sublist that the selector picks.
+  void insert(T& element, site caller = site::current()) {
+    insert(element, std::hash<const T*>{}(&element), caller);
+  }
+
+  /// The same, with `hash` given to the selector in place of the element's address.
+  void insert(T& element, std::uint64_t hash, site caller = site::current()) {
+    if (static_cast<const hook&>(element).is_linked()) {
+      detail::raise(std::invalid_argument("arcline: the element is already on a multilist"));
+    }
+    lock(select(hash), caller).push_newest(element);
+  }
+
+  /// Removes the element from the sublist that it was put on. False if it is on none, as when
+  /// another thread took it first. It must not be on a different multilist.
+  bool remove(T& element, site caller = site::current()) {
+    std::optional<locked_sublist> locked = lock(element, caller);
+    if (locked) locked->remove(element);
+    return locked.has_value();
+  }
+
+  /// Removes an element that is old enough: the oldest of a random sublist. Null if all are empty.
+  T* take_old(site caller = site::current()) {
+    return take_old_if([](const T& /*element*/) { return true; }, caller);
+  }
+
+  /// The same, passing over elements that `accept` refuses. It runs under a sublist's lock.
+  template <std::predicate<T&> Accept>
+  T* take_old_if(Accept accept, site caller = site::current()) {
+    const std::size_t first = detail::thread_random() % sublist_count();
+    for (std::size_t step = 0; step < sublist_count(); ++step) {
+      const std::size_t index = (first + step) % sublist_count();
+      if (sublist_size(index) == 0) continue;
+      locked_sublist locked = lock(index, caller);
+      for (T& element : locked) {
+        if (!accept(element)) continue;
+        locked.remove(element);
+        return &element;
+      }
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] locked_sublist lock(std::size_t index, site caller = site::current()) {
+    return {sublists_[checked(index)], name_, index, caller};
+  }
+
+  /// Locks the sublist that the element is on, if it is on one.
+  [[nodiscard]] std::optional<locked_sublist> lock(const T& element,
+                                                   site caller = site::current()) {
+    const hook& link = element;
+    while (link.is_linked()) {
+      locked_sublist locked = lock(link.sublist_index(), caller);
+      if (locked.contains(link)) return locked;
+    }
+    return std::nullopt;
+  }
+
+  /// The sublist that the selector picks, here and now, for an element with this hash.
+  [[nodiscard]] std::size_t select(std::uint64_t hash) const noexcept {
+    return static_cast<std::size_t>(selector_(detail::mix(hash)) % sublist_count());
+  }
+
+  [[nodiscard]] std::string_view name() const noexcept { return name_; }
+  [[nodiscard]] std::size_t sublist_count() const noexcept { return sublists_.size(); }
+
+  /// The sizes take no lock, so they are exact only while nothing changes.
+  [[nodiscard]] std::size_t sublist_size(std::size_t index) const {
+    return sublists_[checked(index)].size.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] std::size_t size() const noexcept {
+    std::size_t total = 0;
+    for (const auto& sublist : sublists_) total += sublist.size.load(std::memory_order_relaxed);
+    return total;
+  }
+  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+
+ private:
+  [[nodiscard]] std::size_t checked(std::size_t index) const {
+    if (index >= sublist_count()) [[unlikely]] {
+      refuse(index);
+    }
+    return index;
+  }
+
+  [[noreturn, gnu::noinline]] void refuse(std::size_t index) const {
+    detail::raise(std::out_of_range("arcline: no sublist " + std::to_string(index) + " among " +
+                                    std::to_string(sublist_count())));
+  }
+
+  std::vector<detail::sublist<T, Policy, Tag>> sublists_;
+  std::string_view name_;
+  typename Policy::selector selector_{};
+};
+
+}  // namespace arcline

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <iterator>
+#include <ranges>
+#include <source_location>
+#include <string_view>
+
+#include <arcline/multilist/hook.hpp>
+#include <arcline/policy.hpp>
+#include <arcline/policy/guard.hpp>
+
+namespace arcline::detail {
+
+/// A cursor's place, as its sublist knows it.
+template <class T>
+struct bookmark {
+  T* upcoming = nullptr;
+  bookmark* next = nullptr;
+};
+
+/// The lock guards all the rest; `size` may also be read without it.
+template <class T, complete_policy Policy, class Tag>
+struct sublist {
+  typename Policy::lock lock;
+  typed_list<T, typename Policy::list, Tag> elements;
+  std::atomic<std::size_t> size{0};  // Relaxed: an unlocked reader gets only an estimate.
+  bookmark<T>* bookmarks = nullptr;
+};
+
+enum class direction : bool { to_newest, to_oldest };
+
+/// Reads one element ahead, so that a loop may remove the element that it is on.
+template <class T, class List, direction Direction>
+class sublist_iterator {
+ public:
+  using value_type = T;
+  using difference_type = std::ptrdiff_t;
+
+  sublist_iterator() = default;
+  sublist_iterator(List& list, T* first) noexcept : list_(&list), ahead_(first) { ++*this; }
+
+  T& operator*() const noexcept { return *current_; }
+  T* operator->() const noexcept { return current_; }
+
+  sublist_iterator& operator++() noexcept {
+    current_ = ahead_;
+    if (current_ == nullptr) return *this;
+    if constexpr (Direction == direction::to_newest) {
+      ahead_ = list_->next(*current_);
+    } else {
+      ahead_ = list_->previous(*current_);
+    }
+    return *this;
+  }
+  void operator++(int) noexcept { ++*this; }
+
+  bool operator==(std::default_sentinel_t /*end*/) const noexcept { return current_ == nullptr; }
+
+ private:
+  List* list_ = nullptr;
+  T* current_ = nullptr;
+  T* ahead_ = nullptr;
+};
+
+template <class T, complete_policy Policy, class Tag>
+class sublist_cursor;
+
+/// One sublist, locked for as long as this lives. Iterating it goes from oldest to newest.
+template <class T, complete_policy Policy, class Tag>
+class locked_sublist {
+  using list = typed_list<T, typename Policy::list, Tag>;
+  static constexpr bool reversible = reversible_list_policy<typename Policy::list>;
+
+ public:
+  locked_sublist(sublist<T, Policy, Tag>& target, std::string_view name, std::size_t index,
+                 std::source_location caller)
+      : guard_(target.lock, name, index, caller), sublist_(&target), index_(index) {}
+
+  [[nodiscard]] std::size_t index() const noexcept { return index_; }
+  [[nodiscard]] std::size_t size() const noexcept {
+    return sublist_->size.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+
+  /// For an element that is on this multilist or on none.
+  [[nodiscard]] bool contains(const typename list::hook& element) const noexcept {
+    return list::is_on(element, index_);
+  }
+
+  void push_newest(T& element) noexcept {
+    sublist_->elements.push_back(element);
+    note_arrival(element);
+  }
+  void push_oldest(T& element) noexcept {
+    sublist_->elements.push_front(element);
+    note_arrival(element);
+  }
+
+  void remove(T& element) noexcept {
+    for (bookmark<T>* mark = sublist_->bookmarks; mark != nullptr; mark = mark->next) {
+      if (mark->upcoming == &element) mark->upcoming = newer(element);
+    }
+    sublist_->elements.erase(element);
+    sublist_->size.store(size() - 1, std::memory_order_relaxed);
+    list::set_place(element, index_, false);
+  }
+
+  /// Each of these four gives null where there is no such element.
+  [[nodiscard]] T* oldest() const noexcept { return sublist_->elements.front(); }
+  [[nodiscard]] T* newer(T& element) const noexcept { return sublist_->elements.next(element); }
+  [[nodiscard]] T* newest() const noexcept
+    requires reversible
+  {
+    return sublist_->elements.back();
+  }
+  [[nodiscard]] T* older(T& element) const noexcept
+    requires reversible
+  {
+    return sublist_->elements.previous(element);
+  }
+
+  [[nodiscard]] sublist_iterator<T, list, direction::to_newest> begin() const noexcept {
+    return {sublist_->elements, oldest()};
+  }
+  [[nodiscard]] std::default_sentinel_t end() const noexcept { return {}; }
+
+  /// Not on a temporary, whose lock would be gone before the loop began.
+  [[nodiscard]] auto newest_first() const& noexcept
+    requires reversible
+  {
+    return std::ranges::subrange(
+        sublist_iterator<T, list, direction::to_oldest>(sublist_->elements, newest()), end());
+  }
+  void newest_first() const&& = delete;
+
+ private:
+  friend sublist_cursor<T, Policy, Tag>;
+
+  void note_arrival(T& element) noexcept {
+    sublist_->size.store(size() + 1, std::memory_order_relaxed);
+    list::set_place(element, index_, true);
+  }
+
+  guard<typename Policy::lock> guard_;
+  sublist<T, Policy, Tag>* sublist_;
+  std::size_t index_;
+};
+
+}  // namespace arcline::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <concepts>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
+
+namespace arcline::detail {
+
+/// Throws the error or, in a build without exceptions, aborts with its message.
+template <std::derived_from<std::exception> Error>
+[[noreturn]] void raise(const Error& error) {
+#if defined(__cpp_exceptions)
+  throw error;
+#else
+  static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));
+  std::abort();
+#endif
+}
+
+/// Runs `action`. What it throws is shown to `observe` on its way to the caller.
+template <std::invocable Action, std::invocable<std::exception_ptr> Observe>
+decltype(auto) observing_errors(Action action, [[maybe_unused]] Observe observe) {
+#if defined(__cpp_exceptions)
+  try {
+    return action();
+  } catch (...) {
+    observe(std::current_exception());
+    throw;
+  }
+#else
+  return action();
+#endif
+}
+
+/// Runs `action`, and says whether it returned. For errors that have no caller to go to.
+template <std::invocable Action>
+[[nodiscard]] bool succeeds(Action action) noexcept {
+#if defined(__cpp_exceptions)
+  try {
+    action();
+  } catch (...) {
+    return false;
+  }
+#else
+  action();
+#endif
+  return true;
+}
+
+}  // namespace arcline::detail

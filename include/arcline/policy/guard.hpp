@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <mutex>
+#include <source_location>
+#include <string_view>
+#include <utility>
+
+#include <arcline/policy/concepts.hpp>
+
+namespace arcline::detail {
+
+/// Holds a lock for a scope, and tells its name and the caller to a lock that wants them. Every
+/// lock object in the library is taken through this.
+template <lock_policy Lock>
+class guard {
+ public:
+  guard(Lock& lock, [[maybe_unused]] std::string_view name, [[maybe_unused]] std::size_t index = 0,
+        [[maybe_unused]] std::source_location caller = std::source_location::current())
+      : held_(&lock) {
+    if constexpr (site_aware_lock<Lock>) {
+      lock.lock(lock_site{name, index, caller});
+    } else {
+      lock.lock();
+    }
+  }
+
+  /// Does not wait; the guard is false if the lock was busy.
+  guard(std::try_to_lock_t /*tag*/, Lock& lock, [[maybe_unused]] std::string_view name,
+        [[maybe_unused]] std::source_location caller = std::source_location::current()) {
+    if constexpr (site_aware_lock<Lock>) {
+      if (lock.try_lock(lock_site{name, 0, caller})) held_ = &lock;
+    } else {
+      if (lock.try_lock()) held_ = &lock;
+    }
+  }
+
+  guard(guard&& other) noexcept : held_(std::exchange(other.held_, nullptr)) {}
+  guard& operator=(guard&&) = delete;
+
+  ~guard() {
+    if (held_ != nullptr) held_->unlock();
+  }
+
+  explicit operator bool() const noexcept { return held_ != nullptr; }
+
+ private:
+  Lock* held_ = nullptr;
+};
+
+}  // namespace arcline::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <iterator>
+#include <string_view>
+
+#include <boost/intrusive/list.hpp>
+#include <boost/intrusive/slist.hpp>
+
+namespace arcline {
+
+/// Doubly linked, like BSD's TAILQ: two pointers a node, and every operation in constant time.
+class tailq {
+ public:
+  static constexpr std::string_view name = "tailq";
+
+  struct node : boost::intrusive::list_base_hook<
+                    boost::intrusive::link_mode<boost::intrusive::normal_link>> {};
+
+  void push_front(node& added) noexcept { nodes_.push_front(added); }
+  void push_back(node& added) noexcept { nodes_.push_back(added); }
+  void erase(node& member) noexcept { nodes_.erase(nodes_.iterator_to(member)); }
+
+  node* front() noexcept { return nodes_.empty() ? nullptr : &nodes_.front(); }
+  node* back() noexcept { return nodes_.empty() ? nullptr : &nodes_.back(); }
+
+  node* next(node& member) noexcept {
+    const auto after = std::next(nodes_.iterator_to(member));
+    return after == nodes_.end() ? nullptr : &*after;
+  }
+  node* previous(node& member) noexcept {
+    const auto place = nodes_.iterator_to(member);
+    return place == nodes_.begin() ? nullptr : &*std::prev(place);
+  }
+
+ private:
+  boost::intrusive::list<node, boost::intrusive::constant_time_size<false>> nodes_;
+};
+
+/// Singly linked, like BSD's STAILQ: one pointer a node, and removing the front writes to no
+/// other node. Erasing any other node is linear in its distance from the front.
+class slist {
+ public:
+  static constexpr std::string_view name = "slist";
+
+  struct node : boost::intrusive::slist_base_hook<
+                    boost::intrusive::link_mode<boost::intrusive::normal_link>> {};
+
+  void push_front(node& added) noexcept { nodes_.push_front(added); }
+  void push_back(node& added) noexcept { nodes_.push_back(added); }
+  void erase(node& member) noexcept { nodes_.erase(nodes_.iterator_to(member)); }
+
+  node* front() noexcept { return nodes_.empty() ? nullptr : &nodes_.front(); }
+
+  node* next(node& member) noexcept {
+    const auto after = std::next(nodes_.iterator_to(member));
+    return after == nodes_.end() ? nullptr : &*after;
+  }
+
+ private:
+  boost::intrusive::slist<node, boost::intrusive::constant_time_size<false>,
+                          boost::intrusive::linear<true>, boost::intrusive::cache_last<true>>
+      nodes_;
+};
+
+}  // namespace arcline
