@@ -1,0 +1,303 @@
+#pragma once
+
+// A concurrent adaptive replacement cache. docs/cache.md has the contract and the limits.
+
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <thread>
+#include <type_traits>
+#include <utility>
+
+#include <arcline/cache/core.hpp>
+#include <arcline/cache/exact_arc.hpp>
+#include <arcline/cache/handle.hpp>
+#include <arcline/cache/keys.hpp>
+#include <arcline/cache/lazy_arc.hpp>
+#include <arcline/cache/loads.hpp>
+#include <arcline/cache/options.hpp>
+#include <arcline/cache/stats.hpp>
+#include <arcline/cache/walks.hpp>
+#include <arcline/cache/writer.hpp>
+#include <arcline/policy.hpp>
+
+namespace arcline {
+
+namespace detail {
+struct cache_access;
+}  // namespace detail
+
+/// Every member but the destructor may be called from any number of threads at once.
+template <class Key, class Value, complete_policy Policy = default_policy,
+          detail::replacement_for<Policy> Replacement = lazy_arc,
+          detail::hash_for<Key> Hash = hash<Key>, detail::equality_for<Key> Equal = std::equal_to<>>
+class cache {
+  using core = detail::cache_core<Key, Value, Policy, Replacement, Hash, Equal>;
+  using writer = detail::writer<core>;
+  using item = typename core::item;
+  using purpose = detail::pin_purpose;
+
+  /// A key, or what converts to one, or what `Hash` and `Equal` take in place of one.
+  template <class K>
+  static constexpr bool finds = detail::lookup_key<K, Key, Hash, Equal>;
+
+ public:
+  using key_type = Key;
+  using mapped_type = Value;
+  using policy_type = Policy;
+  using replacement_type = Replacement;
+  using options = cache_options<Key, Value>;
+  using handle = detail::cache_handle<core>;
+  using load_step = detail::load_step<core>;
+  using load_ticket = detail::load_ticket<core>;
+  using pending_load = detail::pending_load<core>;
+
+  explicit cache(std::size_t capacity) : cache(options{.capacity = capacity}) {}
+  explicit cache(options chosen, Hash hasher = Hash(), Equal equal = Equal())
+      : core_(std::move(chosen), std::move(hasher), std::move(equal)) {}
+
+  cache(const cache&) = delete;
+  cache& operator=(const cache&) = delete;
+
+  /// Destroys every value, without telling the listener. Their destructors may still use the cache.
+  ~cache() {
+    core_.on_removal = nullptr;
+    set_capacity_only(0);
+    detail::erase_everything(core_);
+    core_.destroy_departed();
+  }
+
+  // Reading
+
+  /// The key's value, or an empty handle.
+  template <class K = Key>
+    requires finds<K>
+  [[nodiscard, gnu::always_inline]] handle get(const K& key) {
+    const auto& sought = as_sought(key);
+    handle found = use(sought, core_.hash_of(sought));
+    if (!found) core_.counters.add(detail::cache_event::miss);
+    return found;
+  }
+
+  /// Like `get`, but it counts as neither a use nor a hit or miss.
+  template <class K = Key>
+    requires finds<K>
+  [[nodiscard]] handle peek(const K& key) const {
+    const auto& sought = as_sought(key);
+    return {core_, core_.find(sought, core_.hash_of(sought)), purpose::look};
+  }
+
+  template <class K = Key>
+    requires finds<K>
+  [[nodiscard]] bool contains(const K& key) const {
+    return static_cast<bool>(peek(key));
+  }
+
+  // Loading
+
+  /// The key's value, from `loader(key)` if need be. Concurrent misses share one call, and its
+  /// result or its error. A loader may return a `std::optional`; an empty one gives an empty
+  /// handle.
+  template <class K = Key, detail::loader_for<Key, Value> Loader>
+    requires finds<K>
+  handle get_or_load(const K& key, Loader&& loader) {
+    return get_or_load(key, std::forward<Loader>(loader), std::chrono::hours::max());
+  }
+
+  /// The same, but throws `load_timeout` rather than wait longer for another thread's load.
+  template <class K = Key, detail::loader_for<Key, Value> Loader, class Rep, class Period>
+    requires finds<K>
+  handle get_or_load(const K& key, Loader&& loader, std::chrono::duration<Rep, Period> limit) {
+    const auto& sought = as_sought(key);
+    const detail::hash_bits key_hash = core_.hash_of(sought);
+    if (handle found = use(sought, key_hash)) return found;
+
+    load_step step =
+        detail::join_or_begin_load(core_, sought, key_hash, std::this_thread::get_id());
+    if (step.hit) return std::move(step.hit);
+    if (step.ticket) return detail::run_loader(step.ticket, loader);
+    if (!step.pending.wait_for(limit)) detail::raise(load_timeout());
+    return step.pending.get();
+  }
+
+  /// The step under `get_or_load`, which never waits: a hit, a load to wait for, or the ticket
+  /// for a new one.
+  template <class K = Key>
+    requires finds<K>
+  [[nodiscard]] load_step begin_load(const K& key) {
+    const auto& sought = as_sought(key);
+    const detail::hash_bits key_hash = core_.hash_of(sought);
+    if (handle found = use(sought, key_hash)) return {std::move(found), {}, {}};
+    return detail::join_or_begin_load(core_, sought, key_hash, {});
+  }
+
+  // Writing. A value that cannot be kept comes back in a handle that is not `cached()`.
+
+  /// Inserts or replaces.
+  template <class K = Key, class V = Value>
+    requires std::constructible_from<Key, K> && std::constructible_from<Value, V>
+  handle put(K&& key, V&& value) {
+    return store(create(std::forward<K>(key), std::forward<V>(value)), [](item) { return true; });
+  }
+
+  /// Inserts or replaces, with the value built in place.
+  template <class K = Key, class... Arguments>
+    requires std::constructible_from<Key, K> && std::constructible_from<Value, Arguments...>
+  handle emplace(K&& key, Arguments&&... arguments) {
+    return store(core_.create(std::forward<K>(key),
+                              [&] { return Value(std::forward<Arguments>(arguments)...); }),
+                 [](item) { return true; });
+  }
+
+  /// Inserts unless the key has a value. Gives the value that prevailed, and whether it is new.
+  template <class K = Key, class V = Value>
+    requires std::constructible_from<Key, K> && std::constructible_from<Value, V>
+  std::pair<handle, bool> insert(K&& key, V&& value) {
+    Key owned = static_cast<Key>(std::forward<K>(key));
+    handle existing = peek(owned);
+    if (existing) return {std::move(existing), false};
+    handle added = store(create(std::move(owned), std::forward<V>(value)), [&](item current) {
+      if (current.entry() == nullptr) return true;
+      existing = {core_, core_.pin_in_place(*current.entry()), purpose::look};
+      return false;
+    });
+    if (existing) return {std::move(existing), false};
+    return {std::move(added), true};
+  }
+
+  /// Replaces the very value that `version` holds. Empty if that is no longer the key's value.
+  template <class V = Value>
+    requires std::copy_constructible<Key> && std::constructible_from<Value, V>
+  handle replace(const handle& version, V&& value) {
+    const auto* const held = entry_of(version, core_);
+    if (held == nullptr || !version.cached()) return {};
+    return store(create(held->key, std::forward<V>(value)),
+                 [&](item current) { return current.entry() == held; });
+  }
+
+  // Removing. A load of the same key that is in progress is then not cached.
+
+  /// True if the key had a value.
+  template <class K = Key>
+    requires finds<K>
+  bool erase(const K& key) {
+    const auto& sought = as_sought(key);
+    return detail::erase_key(core_, sought, core_.hash_of(sought));
+  }
+
+  /// Erases the very value that `version` holds. False if that is no longer the key's value.
+  bool erase(const handle& version) noexcept { return detail::erase_version(core_, version); }
+
+  /// Erases what `doomed(key, value)` or `doomed(key)` accepts, and returns how many. The first
+  /// form cannot judge a load, so it keeps every load in progress from being cached.
+  template <class Doomed>
+    requires std::predicate<Doomed&, const Key&, const Value&> ||
+             std::predicate<Doomed&, const Key&>
+  std::size_t erase_if(Doomed doomed) {
+    if constexpr (std::predicate<Doomed&, const Key&, const Value&>) {
+      return detail::erase_matching_entries(core_, doomed);
+    } else {
+      return detail::erase_matching_keys(core_, doomed);
+    }
+  }
+
+  /// Erases everything, and forgets what the replacement has learnt.
+  void clear() noexcept {
+    detail::erase_everything(core_);
+    reclaim();
+  }
+
+  // Walking. The function runs with no lock held, may call the cache, and records no use.
+
+  /// Visits each key that is cached throughout the call exactly once, and others at most once.
+  template <std::invocable<const Key&, const Value&> Visit>
+  void for_each(Visit visit) const {
+    detail::walk_index(
+        core_, [](auto& /*chain*/) {}, [] {},
+        [&](const handle& each) { visit(each.key(), *each); });
+  }
+
+  /// Visits up to `limit` entries in about the order in which they would be evicted.
+  template <std::invocable<const Key&, const Value&> Visit>
+  void for_each_coldest(std::size_t limit, Visit visit) const {
+    if (limit == 0) return;
+    detail::walk_coldest_first(core_, [&](const handle& each) {
+      visit(each.key(), *each);
+      return --limit > 0;
+    });
+  }
+
+  // Size and upkeep
+
+  [[nodiscard]] std::size_t size() const noexcept { return core_.room.entries(); }
+  [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+  [[nodiscard]] std::size_t weight() const noexcept { return core_.room.weight(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return core_.room.capacity(); }
+  [[nodiscard]] cache_stats stats() const noexcept { return core_.stats(); }
+  [[nodiscard]] std::size_t sublist_count() const noexcept {
+    return core_.replacement.lists().sublist_count();
+  }
+
+  /// Evicts down to a lower capacity before it returns; pinned entries go as they are released.
+  void set_capacity(std::size_t capacity) noexcept {
+    set_capacity_only(capacity);
+    reclaim();
+  }
+
+  /// Does all deferred work: evicts any excess, destroys departed values that have no handle, and
+  /// gives back memory.
+  void reclaim() noexcept {
+    core_.destroy_departed();
+    writer::trim(core_);
+    core_.destroy_departed();
+    core_.entries.trim();
+  }
+
+ private:
+  friend detail::cache_access;
+
+  template <class K>
+  static decltype(auto) as_sought(const K& key) {
+    if constexpr (detail::direct_key<K, Key, Hash, Equal>) {
+      return key;
+    } else {
+      return static_cast<Key>(key);
+    }
+  }
+
+  template <class K>
+  [[gnu::always_inline]] handle use(const K& key, detail::hash_bits key_hash) {
+    const auto found = core_.find(key, key_hash);
+    if (found) core_.record_hit(found);
+    return {core_, found, purpose::use};
+  }
+
+  template <class K, class V>
+  typename core::fresh_entry create(K&& key, V&& value) {
+    return core_.create(std::forward<K>(key),
+                        [&] { return static_cast<Value>(std::forward<V>(value)); });
+  }
+
+  template <std::predicate<item> Allowed>
+  handle store(typename core::fresh_entry fresh, Allowed allowed) {
+    writer change(core_);
+    return {core_, change.store(fresh, allowed), purpose::use};
+  }
+
+  void set_capacity_only(std::size_t capacity) noexcept {
+    core_.room.set_capacity(capacity);
+    core_.replacement.set_capacity(capacity);
+  }
+
+  mutable core core_;  // Even a look takes a pin.
+};
+
+/// ZFS's ARC before 2015, and after.
+template <class Key, class Value>
+using single_lock_arc = cache<Key, Value, single_lock_policy, exact_arc>;
+
+template <class Key, class Value>
+using multilist_arc = cache<Key, Value, multilist_policy, exact_arc>;
+
+}  // namespace arcline

@@ -1,0 +1,244 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <stdexcept>
+#include <utility>
+
+#include <arcline/cache/budget.hpp>
+#include <arcline/cache/entry.hpp>
+#include <arcline/cache/entry_store.hpp>
+#include <arcline/cache/index.hpp>
+#include <arcline/cache/keys.hpp>
+#include <arcline/cache/options.hpp>
+#include <arcline/cache/pin_table.hpp>
+#include <arcline/cache/replacement.hpp>
+#include <arcline/cache/retirement.hpp>
+#include <arcline/cache/stats.hpp>
+#include <arcline/cache/waiting_room.hpp>
+#include <arcline/platform/errors.hpp>
+#include <arcline/platform/mix.hpp>
+#include <arcline/platform/scope.hpp>
+
+namespace arcline::detail {
+
+/// The parts of one cache, and the read path through them. `writer` is the write path.
+///
+/// An entry's life: built privately; then in the index and a member of a list, which begin and
+/// end together under the lock of its index chain; then departed, and owned by the thread that
+/// removed it, which tells the listener; then retired, until its pins are gone.
+///
+/// Locking, outermost first:
+///   1. one index chain;
+///   2. a recent sublist, then the frequent sublist of the same number; or a shard of ghosts.
+/// An evictor starts from a sublist, so it only tries the chain, and passes over the entry if that
+/// fails. The locks of the pool, the retirement and the waiting room are taken with none of these
+/// held. Of the user's code, only `Equal` ever runs under a lock.
+template <class Key, class Value, complete_policy Policy, replacement_for<Policy> Replacement,
+          hash_for<Key> Hash, equality_for<Key> Equal>
+struct cache_core : immovable {
+  using key_type = Key;
+  using value_type = Value;
+  using algorithm = typename Replacement::template algorithm<Policy>;
+  using node = typename algorithm::node;
+  using store = entry_store<node, Key, Value>;
+  using entry = typename store::entry;
+  using fresh_entry = typename store::fresh_entry;
+
+  /// A load in progress. Its ticket writes the outcome, and waiters read it once it is finished.
+  struct load : load_progress {
+    template <class KeySource>
+    load(const KeySource& source, hash_bits key_hash)
+        : key(static_cast<Key>(source)), hash(key_hash) {}
+
+    const Key key;
+    const hash_bits hash;
+    bool failed = false;       ///< With no error, it was abandoned.
+    std::exception_ptr error;  // NOLINT(bugprone-throw-keyword-missing): kept for the waiters
+    entry* result = nullptr;   ///< Holds a counted pin.
+  };
+
+  using item = index_item<entry, load>;
+  using chain = locked_chain<item>;
+
+  /// Keeps an entry alive and resident: by a slot or, if that is null, by the entry's count.
+  struct pin {
+    explicit operator bool() const noexcept { return held != nullptr; }
+
+    entry* held = nullptr;
+    pin_slot* slot = nullptr;
+  };
+
+  cache_core(cache_options<Key, Value> options, Hash key_hasher, Equal key_equal)
+      : hasher(std::move(key_hasher)),
+        equal(std::move(key_equal)),
+        seed(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
+        on_removal(std::move(options.on_removal)),
+        entries(std::move(options.weigher)),
+        room(options.capacity),
+        replacement(options.capacity, options.sublists),
+        retired(pins) {
+    if (options.reclaim != reclaim_mode::caller) {
+      raise(std::invalid_argument("arcline: reclaim is not a reclaim_mode"));
+    }
+  }
+
+  template <class K>
+  [[nodiscard]] hash_bits hash_of(const K& key) const {
+    return static_cast<hash_bits>(mix(static_cast<std::uint64_t>(hasher(key)) ^ seed));
+  }
+
+  template <class KeySource, std::invocable MakeValue>
+  [[nodiscard]] fresh_entry create(KeySource&& key, MakeValue make_value) {
+    fresh_entry made = entries.create(std::forward<KeySource>(key), std::move(make_value));
+    made->hash = hash_of(made->key);
+    return made;
+  }
+
+  /// Pins the entry for a key. It takes a lock only after meeting a change in progress.
+  template <class K>
+  [[nodiscard, gnu::always_inline]] pin find(const K& key, hash_bits hash) {
+    pin found;
+    const search_result result = index.search(hash, [&](const std::atomic<item>& place) {
+      // Relaxed: the entry is not read until the second load below has acquired it.
+      const item seen = place.load(std::memory_order_relaxed);
+      entry* const candidate = seen.entry();
+      if (candidate == nullptr) return search_result::absent;
+
+      const pin_table::claim claim = pins.fill_slot(static_cast<node*>(candidate));
+      if (claim.slot == nullptr) return search_result::unsure;
+      rollback vacate([&] { claim.slot->release(); });
+      // Seq_cst: if the entry is still here, whoever removes it will see the slot.
+      if (place.load(std::memory_order_seq_cst) != seen || !candidate->status.confirm_slot_pin()) {
+        return search_result::unsure;
+      }
+      if (!equal(candidate->key, key)) return search_result::absent;
+
+      if (claim.lent) [[unlikely]] {
+        found = pin_by_count(*candidate);
+      } else {
+        vacate.keep();
+        found = {candidate, claim.slot};
+      }
+      return search_result::found;
+    });
+    return result == search_result::unsure ? find_under_lock(key, hash) : found;
+  }
+
+  /// Where a key's entry or load stands in its locked chain.
+  template <class K>
+  [[nodiscard]] typename chain::position locate(const chain& locked, const K& key,
+                                                hash_bits hash) const {
+    return locked.find(hash,
+                       [&](item each) { return each.hash() == hash && equal(each.key(), key); });
+  }
+
+  /// For an entry that cannot leave meanwhile: its chain is locked, or it is not yet published.
+  [[nodiscard]] pin pin_in_place(entry& held) {
+    const pin_table::claim claim = pins.fill_slot(static_cast<node*>(&held));
+    if (claim.slot != nullptr && !claim.lent) {
+      static_cast<void>(held.status.confirm_slot_pin());
+      return {&held, claim.slot};
+    }
+    if (claim.lent) claim.slot->release();
+    return pin_by_count(held);
+  }
+
+  [[nodiscard]] static pin pin_by_count(entry& held) {
+    held.status.add_pin();
+    return {&held, nullptr};
+  }
+
+  /// Hold no lock: this may destroy the value.
+  void unpin(pin released) noexcept {
+    if (released.slot != nullptr) [[likely]] {
+      released.slot->release();
+    } else if (released) {
+      drop_counted_pin(*released.held);
+    }
+  }
+
+  void record_hit(pin found) noexcept {
+    if (found.slot != nullptr) [[likely]] {
+      found.slot->count_hit();
+    } else {
+      counters.add(cache_event::counted_hit);
+    }
+    replacement.begin_use(*found.held);
+  }
+
+  void destroy(node_queue<node>& doomed) noexcept {
+    while (node* const each = doomed.pop_front()) entries.destroy(*each);
+  }
+
+  /// Destroys every departed value that has no pin, and those that only they kept pinned.
+  void destroy_departed() noexcept {
+    for (node_queue<node> doomed; retired.sweep_all(doomed), doomed.front() != nullptr;) {
+      destroy(doomed);
+    }
+  }
+
+  [[nodiscard]] cache_stats stats() noexcept {
+    cache_stats all;
+    all.hits = pins.hits() + counters.total(cache_event::counted_hit);
+    all.misses = counters.total(cache_event::miss);
+    all.loads = counters.total(cache_event::load);
+    all.load_errors = counters.total(cache_event::load_error);
+    all.evictions = counters.total(cache_event::eviction);
+    all.examined = counters.total(cache_event::examined);
+    all.rejections = counters.total(cache_event::rejection);
+    all.listener_errors = counters.total(cache_event::listener_error);
+    all.recent = replacement.lists()[arc_list::recent].totals();
+    all.frequent = replacement.lists()[arc_list::frequent].totals();
+    all.recent.ghost_hits = counters.total(cache_event::recent_ghost_hit);
+    all.frequent.ghost_hits = counters.total(cache_event::frequent_ghost_hit);
+    all.ghost_hits = all.recent.ghost_hits + all.frequent.ghost_hits;
+    replacement.describe(all);
+    return all;
+  }
+
+  [[no_unique_address]] Hash hasher;
+  [[no_unique_address]] Equal equal;
+  std::uint64_t seed;
+  pin_table pins;
+  cache_counters counters;
+  std::function<void(const Key&, const Value&, removal_cause)> on_removal;
+  hash_index<item> index;
+  store entries;
+  budget room;
+  algorithm replacement;
+  retirement<node> retired;
+  alignas(cache_line_size) waiting_room waiting;
+
+ private:
+  /// Not secret from the process itself, but not to be guessed by whoever supplies the keys.
+  static std::uint64_t fresh_seed(const void* address) noexcept {
+    const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+    return combine(reinterpret_cast<std::uintptr_t>(address), static_cast<std::uint64_t>(now));
+  }
+
+  template <class K>
+  [[gnu::noinline]] pin find_under_lock(const K& key, hash_bits hash) {
+    const chain locked = index.lock(hash);
+    entry* const held = locate(locked, key, hash).item().entry();
+    return held == nullptr ? pin{} : pin_in_place(*held);
+  }
+
+  [[gnu::noinline]] void drop_counted_pin(entry& held) noexcept {
+    using after = entry_status::after_unpin;
+    after next{};
+    while ((next = held.status.drop_pin()) == after::unpark_first) replacement.unpark(held);
+    if (next == after::destroy) entries.destroy(held);
+  }
+};
+
+template <class Core>
+concept some_cache_core =
+    replacement_algorithm<typename Core::algorithm> && indexable<typename Core::item>;
+
+}  // namespace arcline::detail

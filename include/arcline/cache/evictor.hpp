@@ -1,0 +1,66 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <span>
+
+#include <arcline/cache/core.hpp>
+#include <arcline/cache/residents.hpp>
+
+namespace arcline::detail {
+
+/// Judges the victims that a replacement offers, under the lock of their sublist: takes each out
+/// of the index unless it is pinned.
+template <some_cache_core Core>
+class evictor {
+  using node = typename Core::node;
+  using item = typename Core::item;
+
+ public:
+  explicit evictor(Core& core) noexcept : core_(&core) {}
+
+  template <std::ranges::input_range Sublist>
+  verdict operator()(const Sublist& sublist, node& oldest) noexcept {
+    ++examined_;
+    if (oldest.status.try_park()) return verdict::parked;
+    if (!oldest.status.is_vetted()) vet_oldest(sublist);
+
+    typename Core::chain locked = core_->index.try_lock(oldest.hash);
+    if (!locked) return verdict::busy;
+    if (!oldest.status.try_evict()) return verdict::pinned;
+    locked.remove(locked.find(oldest.hash, item(static_cast<typename Core::entry&>(oldest))));
+    return verdict::taken;
+  }
+
+  [[nodiscard]] std::size_t examined() const noexcept { return examined_; }
+
+ private:
+  /// Enough to make reading the pin slots cheap for each, and few enough that most are evicted
+  /// before a hit undoes the vetting.
+  static constexpr std::size_t window = 32;
+
+  template <std::ranges::input_range Sublist>
+  [[gnu::noinline]] void vet_oldest(const Sublist& sublist) noexcept {
+    std::array<node*, window> batch;
+    std::size_t count = 0;
+    node* each = sublist.oldest();
+    for (std::size_t seen = 0; each != nullptr && seen < window; ++seen) {
+      if (!each->status.is_vetted() && (seen == 0 || !core_->replacement.would_spare(*each))) {
+        core_->index.prefetch_bucket(each->hash);
+        each->status.vet();
+        batch[count++] = each;
+      }
+      each = sublist.newer(*each);
+    }
+    const auto pinned = core_->pins.pinned_among(std::span(batch).first(count));
+    for (std::size_t at = 0; at < count; ++at) {
+      if (pinned[at]) batch[at]->status.unvet();
+    }
+    examined_ += count;
+  }
+
+  Core* core_;
+  std::size_t examined_ = 0;
+};
+
+}  // namespace arcline::detail

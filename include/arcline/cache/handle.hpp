@@ -1,0 +1,75 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include <arcline/cache/core.hpp>
+#include <arcline/cache/writer.hpp>
+
+namespace arcline::detail {
+
+/// Whether the replacement was told of a pin, and so must be told of its release.
+enum class pin_purpose : bool { look, use };
+
+/// A pin on one value, which stays valid and unchanged, and is not evicted, for as long as this
+/// lives. It may move between threads, but must not outlive its cache.
+template <some_cache_core Core>
+class cache_handle {
+  using pin = typename Core::pin;
+
+ public:
+  using key_type = typename Core::key_type;
+  using value_type = typename Core::value_type;
+
+  cache_handle() = default;
+  cache_handle(Core& core, pin adopted, pin_purpose purpose) noexcept
+      : core_(&core), pin_(adopted), purpose_(purpose) {}
+
+  cache_handle(cache_handle&& other) noexcept
+      : core_(other.core_), pin_(std::exchange(other.pin_, {})), purpose_(other.purpose_) {}
+
+  cache_handle& operator=(cache_handle&& other) noexcept {
+    // The old pin goes last: releasing it may run code that looks at this handle.
+    cache_handle old(std::move(other));
+    std::swap(core_, old.core_);
+    std::swap(pin_, old.pin_);
+    std::swap(purpose_, old.purpose_);
+    return *this;
+  }
+
+  [[gnu::always_inline]] ~cache_handle() { reset(); }
+
+  explicit operator bool() const noexcept { return static_cast<bool>(pin_); }
+
+  /// These three need a handle that is not empty.
+  const value_type& operator*() const noexcept { return pin_.held->value; }
+  const value_type* operator->() const noexcept { return std::addressof(pin_.held->value); }
+  [[nodiscard]] const key_type& key() const noexcept { return pin_.held->key; }
+
+  /// False if the value could not be kept, or has since been replaced or erased.
+  [[nodiscard]] bool cached() const noexcept { return pin_ && !pin_.held->status.has_departed(); }
+
+  /// Releases the pin, and leaves the handle empty.
+  [[gnu::always_inline]] void reset() noexcept {
+    if (!pin_) return;
+    Core& core = *core_;
+    const pin released = std::exchange(pin_, {});
+    if (purpose_ == pin_purpose::use) core.replacement.end_use(*released.held);
+    core.unpin(released);
+    if (core.room.overdue()) [[unlikely]] {
+      writer<Core>::trim(core);
+    }
+  }
+
+  /// The entry that a handle pins, if it is one of this cache's.
+  friend typename Core::entry* entry_of(const cache_handle& handle, const Core& core) noexcept {
+    return handle.core_ == &core ? handle.pin_.held : nullptr;
+  }
+
+ private:
+  Core* core_ = nullptr;
+  pin pin_;
+  pin_purpose purpose_ = pin_purpose::look;
+};
+
+}  // namespace arcline::detail

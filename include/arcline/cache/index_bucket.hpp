@@ -1,0 +1,96 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+
+#include <arcline/cache/entry.hpp>
+#include <arcline/cache/index_item.hpp>
+#include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/memory.hpp>
+#include <arcline/policy/guard.hpp>
+#include <arcline/policy/locks.hpp>
+
+namespace arcline::detail {
+
+/// A bucket's control word:
+///
+///   bits  0-47  a tag for each of six slots: a byte of the hash, or 0 while the slot is empty
+///   bit     48  the lock of the whole chain (in its first bucket only)
+///   bits 49-63  a version that changes when an item moves within the chain (likewise)
+namespace control_word {
+
+inline constexpr std::size_t slots = 6;
+inline constexpr std::uint64_t tag_bits = (std::uint64_t{1} << 48U) - 1;
+inline constexpr std::uint64_t lock_bit = std::uint64_t{1} << 48U;
+inline constexpr std::uint64_t one_version = std::uint64_t{1} << 49U;
+
+/// From the top of the hash; the bottom chooses the bucket.
+constexpr std::uint64_t tag_of(hash_bits hash) noexcept { return std::max(hash >> 24U, 1U); }
+
+/// A bit in each byte that equals `tag`. The lowest is always right; a higher one may not be.
+constexpr std::uint64_t matches(std::uint64_t word, std::uint64_t tag) noexcept {
+  constexpr std::uint64_t ones = 0x0101'0101'0101U;
+  const std::uint64_t difference = word ^ (tag * ones);
+  return (difference - ones) & ~difference & (ones << 7U);
+}
+
+constexpr std::size_t first_slot(std::uint64_t bits) noexcept {
+  return static_cast<std::size_t>(std::countr_zero(bits)) / 8;
+}
+
+constexpr std::uint64_t tag_at(std::uint64_t word, std::size_t slot) noexcept {
+  return (word >> (8 * slot)) & 0xffU;
+}
+
+constexpr std::uint64_t with_tag(std::uint64_t word, std::size_t slot, std::uint64_t tag) noexcept {
+  return word ^ ((tag_at(word, slot) ^ tag) << (8 * slot));
+}
+
+constexpr bool same_version(std::uint64_t one, std::uint64_t other) noexcept {
+  return (one ^ other) < one_version;
+}
+
+}  // namespace control_word
+
+template <indexable Item>
+struct alignas(fetch_size) index_bucket {
+  std::atomic<std::uint64_t> control{0};
+  std::array<std::atomic<Item>, control_word::slots> slots{};
+  std::atomic<index_bucket*> overflow{nullptr};
+};
+
+/// Overflow buckets. They are reused but never freed, so a reader that strays into one after it
+/// has left the chain reads only valid memory, and learns from the version that it strayed.
+template <indexable Item>
+class spare_buckets {
+  using bucket = index_bucket<Item>;
+
+ public:
+  /// An empty bucket, or null when there is no memory.
+  bucket* take() noexcept {
+    const guard lock(lock_, "cache.overflow");
+    bucket* const taken = free_;
+    if (taken == nullptr) return all_.try_append();
+    // Release, here and below: a stray reader that sees the change also sees the new version.
+    free_ = taken->overflow.load(std::memory_order_relaxed);
+    taken->overflow.store(nullptr, std::memory_order_release);
+    return taken;
+  }
+
+  void give_back(bucket& empty) noexcept {
+    const guard lock(lock_, "cache.overflow");
+    empty.overflow.store(free_, std::memory_order_release);
+    free_ = &empty;
+  }
+
+ private:
+  alignas(cache_line_size) spinlock lock_;
+  bucket* free_ = nullptr;
+  segmented_array<bucket> all_;
+};
+
+}  // namespace arcline::detail

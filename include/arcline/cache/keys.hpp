@@ -1,0 +1,79 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include <arcline/platform/mix.hpp>
+
+namespace arcline {
+
+/// The cache's default hash: `std::hash`, with strings looked up by view, and pairs and tuples.
+/// The cache mixes every hash, so this need not.
+template <class Key>
+struct hash : std::hash<Key> {};
+
+template <class Char, class Allocator>
+struct hash<std::basic_string<Char, std::char_traits<Char>, Allocator>> {
+  using is_transparent = void;
+  std::size_t operator()(std::basic_string_view<Char> text) const noexcept {
+    return std::hash<std::basic_string_view<Char>>{}(text);
+  }
+};
+
+namespace detail {
+
+template <class Field>
+concept hashable_field = std::invocable<const hash<std::remove_cvref_t<Field>>&, const Field&>;
+
+template <hashable_field... Fields>
+std::size_t hash_fields(const Fields&... fields) {
+  std::uint64_t so_far = 0;
+  ((so_far = combine(so_far, hash<Fields>{}(fields))), ...);
+  return static_cast<std::size_t>(so_far);
+}
+
+}  // namespace detail
+
+template <detail::hashable_field First, detail::hashable_field Second>
+struct hash<std::pair<First, Second>> {
+  std::size_t operator()(const std::pair<First, Second>& key) const {
+    return detail::hash_fields(key.first, key.second);
+  }
+};
+
+template <detail::hashable_field... Fields>
+struct hash<std::tuple<Fields...>> {
+  std::size_t operator()(const std::tuple<Fields...>& key) const {
+    return std::apply([](const auto&... fields) { return detail::hash_fields(fields...); }, key);
+  }
+};
+
+namespace detail {
+
+template <class Hash, class Key>
+concept hash_for = requires(const Hash hasher, const Key& key) {
+  { hasher(key) } -> std::convertible_to<std::size_t>;
+};
+
+template <class Equal, class Key, class Other = Key>
+concept equality_for = std::predicate<const Equal&, const Key&, const Other&>;
+
+/// `Other` can be hashed and compared as it is, with no `Key` made from it.
+template <class Other, class Key, class Hash, class Equal>
+concept direct_key = std::same_as<Other, Key> || (requires {
+                       typename Hash::is_transparent;
+                       typename Equal::is_transparent;
+                     } && hash_for<Hash, Other> && equality_for<Equal, Key, Other>);
+
+template <class Other, class Key, class Hash, class Equal>
+concept lookup_key = direct_key<Other, Key, Hash, Equal> || std::convertible_to<const Other&, Key>;
+
+}  // namespace detail
+}  // namespace arcline

@@ -1,0 +1,174 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include <arcline/cache/entry.hpp>
+#include <arcline/cache/lazy_rules.hpp>
+#include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/memory.hpp>
+#include <arcline/platform/mix.hpp>
+#include <arcline/platform/striped.hpp>
+#include <arcline/policy/guard.hpp>
+#include <arcline/policy/locks.hpp>
+
+namespace arcline::detail {
+
+/// Both of lazy_arc's ghost lists, as one lossy table of 8-byte records. A ghost keeps its place
+/// in eviction order as a number, so nothing is linked and nothing needs removing when it expires.
+///
+/// It takes no lock, and its records are relaxed: a race loses or repeats one ghost, which can
+/// cost a hit but never gives a wrong value. The table is built at the first eviction, for the
+/// entries that there are then; when they outgrow it, it is extended and starts afresh.
+class lazy_ghosts {
+  static constexpr auto relaxed = std::memory_order_relaxed;
+
+ public:
+  struct ghost {
+    arc_list list;
+    std::uint32_t stamp;
+    std::size_t evictions_since;  ///< From the same list.
+  };
+
+  /// `entries` is the size of the cache; `batch` is how far the counts of evictions may lag.
+  void remember(hash_bits hash, arc_list list, std::uint32_t stamp, std::size_t entries,
+                std::uint32_t batch) noexcept {
+    if (buckets_for(entries) > size() + (size() / 4)) extend_towards(buckets_for(entries));
+    const layout table = current_layout();
+    if (table.buckets == 0) return;
+    evictions_from(list).tick(batch);
+
+    // Overwrite the record that has used most of its lifetime. Frequent's lifetime is a third.
+    const std::array<std::uint16_t, 2> now{order_now(arc_list::recent, table),
+                                           order_now(arc_list::frequent, table)};
+    std::atomic<record>* weakest = nullptr;
+    std::uint32_t most_worn = 0;
+    for (std::atomic<record>& slot : bucket_of(hash, table)) {
+      const record held = slot.load(relaxed);
+      const std::uint32_t age = ticks_between(now[held.list_bit()], held.order);
+      const std::uint32_t worn = held.empty() ? ~0U : age * (1 + (2 * held.list_bit()));
+      weakest = worn >= most_worn ? &slot : weakest;
+      most_worn = std::max(worn, most_worn);
+    }
+    const auto list_bit = static_cast<std::uint16_t>(list);
+    weakest->store({stamp, now[list_bit], static_cast<std::uint16_t>(print_of(hash) | list_bit)},
+                   relaxed);
+  }
+
+  /// Finds a key's ghost, and removes it.
+  std::optional<ghost> recall(hash_bits hash, std::size_t entries) noexcept {
+    const layout table = current_layout();
+    if (table.buckets == 0) return std::nullopt;
+    for (std::atomic<record>& slot : bucket_of(hash, table)) {
+      const record held = slot.load(relaxed);
+      if ((held.print_and_list ^ held.list_bit()) != print_of(hash)) continue;
+      slot.store({}, relaxed);
+      const auto list = static_cast<arc_list>(held.list_bit());
+      const std::size_t since = std::size_t{ticks_between(order_now(list, table), held.order)}
+                                << table.order_shift;
+      if (since < lazy_rules::ghost_lifetime(list, entries)) return ghost{list, held.stamp, since};
+    }
+    return std::nullopt;
+  }
+
+  void prefetch_bucket(hash_bits hash) const noexcept {
+    if (const layout table = current_layout(); table.buckets != 0)
+      prefetch(&bucket_of(hash, table));
+  }
+
+  /// Counts a sample of the table, and scales that up.
+  [[nodiscard]] std::size_t estimate(arc_list list, std::size_t entries) noexcept {
+    const layout table = current_layout();
+    const std::size_t sampled = std::min<std::size_t>(table.buckets, 128);
+    const std::size_t lifetime = lazy_rules::ghost_lifetime(list, entries);
+    const std::uint16_t now = order_now(list, table);
+    std::size_t alive = 0;
+    for (std::size_t number = 0; number < sampled; ++number) {
+      for (const std::atomic<record>& slot : buckets_[number].records) {
+        const record held = slot.load(relaxed);
+        const std::size_t since = std::size_t{ticks_between(now, held.order)} << table.order_shift;
+        if (!held.empty() && static_cast<arc_list>(held.list_bit()) == list && since < lifetime) {
+          ++alive;
+        }
+      }
+    }
+    return sampled == 0 ? 0 : std::min(lifetime, alive * table.buckets / sampled);
+  }
+
+  void clear() noexcept {
+    for (std::size_t number = size(); number-- > 0;) {
+      for (std::atomic<record>& slot : buckets_[number].records) slot.store({}, relaxed);
+    }
+  }
+
+ private:
+  struct alignas(std::uint64_t) record {
+    [[nodiscard]] bool empty() const noexcept { return print_and_list == 0; }
+    [[nodiscard]] unsigned list_bit() const noexcept { return print_and_list & 1U; }
+
+    std::uint32_t stamp;
+    std::uint16_t order;  ///< The list's count of evictions, shifted right to fit.
+    std::uint16_t print_and_list;
+  };
+
+  struct alignas(fetch_size) bucket {
+    std::array<std::atomic<record>, fetch_size / sizeof(record)> records{};
+  };
+
+  struct alignas(std::uint64_t) layout {
+    std::uint32_t buckets;
+    std::uint32_t order_shift;
+  };
+
+  /// A page's worth for each eviction, so that no call builds a large table alone.
+  static constexpr std::size_t buckets_per_step = 64;
+
+  /// Room for the 2 ghosts an entry that the rules allow, and an eighth more for uneven buckets.
+  static std::size_t buckets_for(std::size_t entries) noexcept { return (entries / 32 * 9) + 10; }
+
+  /// From the bottom of the hash; the top chooses the bucket. Even, and never 0.
+  static unsigned print_of(hash_bits hash) noexcept { return std::max(hash & 0xfffeU, 2U); }
+
+  /// Acquire: the buckets that a layout counts are built.
+  [[nodiscard]] layout current_layout() const noexcept {
+    return layout_.load(std::memory_order_acquire);
+  }
+  [[nodiscard]] std::size_t size() const noexcept { return current_layout().buckets; }
+
+  [[nodiscard]] decltype(bucket::records)& bucket_of(hash_bits hash, layout table) const noexcept {
+    return buckets_[scale_to(hash, table.buckets)].records;
+  }
+
+  batched_clock& evictions_from(arc_list list) noexcept {
+    return evictions_[static_cast<std::size_t>(list)];
+  }
+  std::uint16_t order_now(arc_list list, layout table) noexcept {
+    return static_cast<std::uint16_t>(evictions_from(list).now() >> table.order_shift);
+  }
+
+  [[gnu::noinline]] void extend_towards(std::size_t wanted) noexcept {
+    const guard lock(std::try_to_lock, growth_lock_, "cache.ghosts");
+    if (!lock) return;
+    for (std::size_t step = 0; step < buckets_per_step && buckets_.size() < wanted; ++step) {
+      if (buckets_.try_append() == nullptr) return;
+    }
+    if (buckets_.size() < wanted) return;
+    // The 16 bits of an order then span at least five lifetimes either way.
+    const auto built = static_cast<std::uint32_t>(buckets_.size());
+    const auto shift = static_cast<std::uint32_t>(std::bit_width(built >> 10U));
+    layout_.store({built, std::min(shift, 16U)}, std::memory_order_release);
+  }
+
+  std::atomic<layout> layout_{layout{0, 0}};
+  segmented_array<bucket> buckets_;
+  spinlock growth_lock_;
+  std::array<batched_clock, 2> evictions_;
+};
+
+}  // namespace arcline::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <limits>
+
+#include <arcline/cache/entry.hpp>
+#include <arcline/cache/stats.hpp>
+#include <arcline/policy.hpp>
+
+namespace arcline::detail {
+
+/// What a replacement has learnt of a new key, kept while room is made for it.
+struct arrival {
+  std::size_t home = 0;              ///< Its sublist.
+  arc_list list = arc_list::recent;  ///< The list that it is bound for.
+  arc_list ghost = arc_list::none;   ///< The list whose ghosts remembered it.
+  bool displaced_others = false;
+};
+
+/// All that the engine knows of an algorithm. Every member is safe to call from any thread, and
+/// none runs the user's code. There is also `evict(arrival, judge)`; see `residents::evict`.
+template <class Algorithm>
+concept replacement_algorithm =
+    cache_node<typename Algorithm::node> &&
+    requires(Algorithm algorithm, typename Algorithm::node& node, const arrival& plan,
+             std::size_t amount, cache_stats& stats) {
+      // Under the lock of the key's index chain. The writer's handle counts as a use in progress.
+      { algorithm.expect(node) } noexcept -> std::same_as<arrival>;
+      { algorithm.admit(node, plan) } noexcept;
+      { algorithm.succeed(node, node) } noexcept;
+      // With the entry pinned, and no lock held.
+      { algorithm.begin_use(node) } noexcept;
+      { algorithm.end_use(node) } noexcept;
+      { algorithm.unpark(node) } noexcept;
+      // After each write, with the number of entries.
+      { algorithm.settle(amount) } noexcept;
+      { algorithm.set_capacity(amount) } noexcept;
+      { algorithm.forget() } noexcept;
+      // For walks and statistics.
+      { algorithm.next_victim_list() } noexcept -> std::same_as<arc_list>;
+      { algorithm.would_spare(node) } noexcept -> std::same_as<bool>;
+      { algorithm.describe(stats) } noexcept;
+      algorithm.lists();
+    };
+
+template <class Replacement, class Policy>
+concept replacement_for = replacement_algorithm<typename Replacement::template algorithm<Policy>>;
+
+/// A real-valued target as a weight. The largest capacities round up to more than fits.
+constexpr std::size_t to_weight(double target) noexcept {
+  constexpr std::size_t most = std::numeric_limits<std::size_t>::max();
+  return target >= static_cast<double>(most) ? most : static_cast<std::size_t>(target);
+}
+
+}  // namespace arcline::detail

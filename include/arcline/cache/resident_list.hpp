@@ -1,0 +1,197 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <source_location>
+#include <string_view>
+#include <vector>
+
+#include <arcline/cache/entry.hpp>
+#include <arcline/cache/stats.hpp>
+#include <arcline/multilist.hpp>
+#include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/striped.hpp>
+
+namespace arcline::detail {
+
+/// How far the shared summaries of a list may lag behind its sublists. With both at 0 they are
+/// exact, and every change writes a shared line.
+struct alignas(cache_line_size) list_slack {
+  std::atomic<std::size_t> weight{0};
+  std::atomic<std::uint32_t> ticks{0};
+};
+
+/// One of ARC's two lists: a multilist, with the summaries that let a thread choose a sublist
+/// without locking any. An entry belongs to one sublist, and is counted there even while a pin
+/// keeps it unlinked.
+///
+/// Every atomic here is relaxed. Each is either written under its sublist's lock or a plain sum,
+/// and a stale reading only makes a slightly worse choice.
+template <cache_node Node, complete_policy Policy>
+class resident_list {
+  static constexpr auto relaxed = std::memory_order_relaxed;
+  using links = multilist<Node, Policy>;
+
+  struct alignas(cache_line_size) ledger {
+    std::atomic<std::size_t> entries{0};
+    std::atomic<std::size_t> weight{0};
+    std::atomic<std::size_t> unreported_weight{0};  ///< These two are differences, modulo 2^n.
+    std::size_t unreported_entries = 0;
+    std::atomic<std::size_t> rival{0};  ///< The next sublist to compare this one with.
+  };
+
+ public:
+  /// A locked sublist that keeps the summaries in step.
+  class view {
+   public:
+    view(resident_list& list, std::size_t index, std::source_location caller)
+        : list_(&list), locked_(list.links_.lock(index, caller)) {}
+
+    [[nodiscard]] arc_list name() const noexcept { return list_->name_; }
+    [[nodiscard]] const typename links::locked_sublist& nodes() const noexcept { return locked_; }
+
+    /// Makes an entry a member, linked as the newest.
+    void enter(Node& node, std::uint32_t now) noexcept {
+      node.list.store(name(), relaxed);
+      account(1, node.weight());
+      link(node, now);
+    }
+
+    /// Ends an entry's membership. It keeps naming this list until it enters another or is
+    /// marked as on none, so that nobody takes an entry in transit for one that has left.
+    void leave(Node& node) noexcept {
+      if (node.is_linked()) unlink(node);
+      account(0 - std::size_t{1}, 0 - node.weight());
+    }
+
+    void link(Node& node, std::uint32_t now) noexcept {
+      node.stamp = now;
+      locked_.push_newest(node);
+      if (locked_.size() == 1) publish_oldest();
+    }
+
+    void unlink(Node& node) noexcept {
+      const bool was_oldest = locked_.oldest() == &node;
+      locked_.remove(node);
+      if (was_oldest) publish_oldest();
+    }
+
+    void requeue(Node& node, std::uint32_t now) noexcept {
+      locked_.remove(node);
+      node.stamp = now;
+      locked_.push_newest(node);
+      publish_oldest();
+    }
+
+   private:
+    void account(std::size_t entries, std::size_t weight) noexcept {
+      ledger& books = list_->ledgers_[locked_.index()];
+      books.entries.store(books.entries.load(relaxed) + entries, relaxed);
+      books.weight.store(books.weight.load(relaxed) + weight, relaxed);
+      books.unreported_entries += entries;
+      std::size_t drift = books.unreported_weight.load(relaxed) + weight;
+      if (ticks_between(drift, std::size_t{0}) > list_->slack_->weight.load(relaxed)) {
+        list_->entries_.fetch_add(std::exchange(books.unreported_entries, 0), relaxed);
+        list_->weight_.fetch_add(std::exchange(drift, 0), relaxed);
+      }
+      books.unreported_weight.store(drift, relaxed);
+    }
+
+    void publish_oldest() noexcept {
+      std::atomic<std::uint32_t>& shown = list_->oldest_stamps_[locked_.index()];
+      const std::uint32_t before = shown.load(relaxed);
+      const Node* const oldest = locked_.oldest();
+      const std::uint32_t stamp = oldest == nullptr ? no_stamp : std::max(oldest->stamp, 1U);
+      if (stamp == no_stamp || before == no_stamp ||
+          ticks_between(stamp, before) > list_->slack_->ticks.load(relaxed)) {
+        shown.store(stamp, relaxed);
+      }
+    }
+
+    resident_list* list_;
+    typename links::locked_sublist locked_;
+  };
+
+  /// A sublist to evict from, and the age of its oldest entry.
+  struct tail {
+    std::size_t index;
+    std::uint32_t age;
+  };
+
+  resident_list(arc_list name, std::size_t sublists, const list_slack& slack)
+      : links_(sublists, name == arc_list::recent ? "cache.recent" : "cache.frequent"),
+        ledgers_(links_.sublist_count()),
+        oldest_stamps_(links_.sublist_count()),
+        slack_(&slack),
+        name_(name) {}
+
+  [[nodiscard]] view lock(std::size_t index,
+                          std::source_location caller = std::source_location::current()) {
+    return {*this, index, caller};
+  }
+
+  [[nodiscard]] links& sublists() noexcept { return links_; }
+
+  /// A tail that is old enough: that of `home`, whose lines the caller probably has, unless its
+  /// rival's is clearly older. A rival that wins is kept, so that the sublist of a thread that has
+  /// gone idle is drained at once; one that loses gives way to the next.
+  [[nodiscard]] std::optional<tail> old_enough(std::size_t home, std::uint32_t now) noexcept {
+    const std::optional<tail> own = tail_of(home, now);
+    if (!own) return oldest_tail(now);
+
+    std::atomic<std::size_t>& rival = ledgers_[home].rival;
+    const std::size_t index = rival.load(relaxed);
+    const std::optional<tail> theirs = tail_of(index, now);
+    if (theirs && theirs->age > own->age + (own->age / 16) + slack_->ticks.load(relaxed)) {
+      return theirs;
+    }
+    rival.store(index + 1 == ledgers_.size() ? 0 : index + 1, relaxed);
+    return own;
+  }
+
+  /// The list's weight: exact for the sublist `home`, and within the slack for each other.
+  [[nodiscard]] std::size_t weight_seen_from(std::size_t home) const noexcept {
+    return weight_.load(relaxed) + ledgers_[home].unreported_weight.load(relaxed);
+  }
+  [[nodiscard]] std::size_t reported_entries() const noexcept { return entries_.load(relaxed); }
+
+  [[nodiscard]] list_stats totals() const noexcept {
+    list_stats sum;
+    for (const ledger& books : ledgers_) {
+      sum.entries += books.entries.load(relaxed);
+      sum.weight += books.weight.load(relaxed);
+    }
+    return sum;
+  }
+
+ private:
+  static constexpr std::uint32_t no_stamp = 0;
+
+  [[nodiscard]] std::optional<tail> tail_of(std::size_t index, std::uint32_t now) const noexcept {
+    const std::uint32_t stamp = oldest_stamps_[index].load(relaxed);
+    if (stamp == no_stamp) return std::nullopt;
+    return tail{index, ticks_between(now, stamp)};
+  }
+
+  [[nodiscard]] std::optional<tail> oldest_tail(std::uint32_t now) const noexcept {
+    std::optional<tail> oldest;
+    for (std::size_t index = 0; index < ledgers_.size(); ++index) {
+      const std::optional<tail> each = tail_of(index, now);
+      if (each && (!oldest || each->age > oldest->age)) oldest = each;
+    }
+    return oldest;
+  }
+
+  links links_;
+  std::vector<ledger> ledgers_;
+  /// Packed, because they are read far more often than the slack lets them be written.
+  std::vector<std::atomic<std::uint32_t>> oldest_stamps_;
+  const list_slack* slack_;
+  arc_list name_;
+  alignas(cache_line_size) std::atomic<std::size_t> weight_{0};
+  std::atomic<std::size_t> entries_{0};
+};
+
+}  // namespace arcline::detail

@@ -1,0 +1,189 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <source_location>
+
+#include <arcline/cache/entry.hpp>
+#include <arcline/cache/resident_list.hpp>
+#include <arcline/multilist.hpp>
+#include <arcline/platform/backoff.hpp>
+#include <arcline/platform/striped.hpp>
+
+namespace arcline::detail {
+
+/// The engine's answer when a replacement offers it a victim.
+enum class verdict : std::uint8_t {
+  taken,   ///< It is out of the index, and the caller's to dispose of.
+  parked,  ///< Pinned by count: it stays off its list until the last release.
+  pinned,  ///< Pinned by a slot. Slots are few, so it just goes round.
+  busy,    ///< Its index chain is locked.
+};
+
+template <class Judge, class Node, class Policy>
+concept victim_judge = requires(
+    Judge judge, const typename multilist<Node, Policy>::locked_sublist& sublist, Node& node) {
+  { judge(sublist, node) } noexcept -> std::same_as<verdict>;
+};
+
+/// The recent and frequent lists, and the ways of moving through them that both replacements
+/// share. An entry keeps one sublist number for life, on either list.
+///
+/// Locking: a thread may hold recent's sublist and then frequent's of the same number.
+template <cache_node Node, complete_policy Policy>
+class residents {
+  static constexpr auto relaxed = std::memory_order_relaxed;
+  using site = std::source_location;
+
+ public:
+  using list = resident_list<Node, Policy>;
+  using view = typename list::view;
+
+  struct victim {
+    Node* node = nullptr;  ///< Null if every entry is pinned.
+    arc_list from = arc_list::none;
+  };
+
+  explicit residents(std::size_t sublists)
+      : recent_(arc_list::recent, sublists, slack_),
+        frequent_(arc_list::frequent, recent_.sublists().sublist_count(), slack_) {}
+
+  list& operator[](arc_list name) noexcept {
+    return name == arc_list::recent ? recent_ : frequent_;
+  }
+
+  [[nodiscard]] std::size_t sublist_count() noexcept { return recent_.sublists().sublist_count(); }
+  [[nodiscard]] std::size_t home_for(hash_bits hash) noexcept {
+    return recent_.sublists().select(hash);
+  }
+
+  /// Time is counted in new keys.
+  [[nodiscard]] std::uint32_t now() const noexcept { return clock_.now(); }
+  void tick() noexcept { clock_.tick(clock_batch()); }
+
+  /// The number of entries, to within a 64th: the scale for everything approximate.
+  [[nodiscard]] std::size_t scale() const noexcept { return scale_.load(relaxed); }
+  [[nodiscard]] std::uint32_t clock_batch() const noexcept {
+    return static_cast<std::uint32_t>(std::min<std::size_t>(scale() / 1024, 64));
+  }
+
+  void rescale(std::size_t entries) noexcept {
+    if (ticks_between(entries, scale()) <= entries / 64) return;
+    scale_.store(entries, relaxed);
+    slack_.ticks.store(static_cast<std::uint32_t>(entries / 256), relaxed);
+  }
+
+  /// Lets a list's reported weight be wrong by this much in all.
+  void allow_weight_error(std::size_t error) noexcept {
+    slack_.weight.store(error / sublist_count(), relaxed);
+  }
+
+  /// Locks the sublist that an entry belongs to; empty once it has left the cache.
+  [[nodiscard]] std::optional<view> lock_home(Node& node, site caller = site::current()) noexcept {
+    for (arc_list name{}; (name = node.list.load(relaxed)) != arc_list::none;) {
+      view locked = (*this)[name].lock(node.sublist_index(), caller);
+      if (node.list.load(relaxed) == name) return locked;
+    }
+    return std::nullopt;
+  }
+
+  /// Returns the list that the entry was on.
+  arc_list remove(Node& node) noexcept {
+    std::optional<view> home = lock_home(node);
+    if (!home) return arc_list::none;
+    expel(*home, node);
+    return home->name();
+  }
+
+  /// Moves an entry of the locked recent sublist to frequent, and returns that sublist locked.
+  view promote(view& recent, Node& node, site caller = site::current()) noexcept {
+    view frequent = frequent_.lock(recent.nodes().index(), caller);
+    recent.leave(node);
+    frequent.enter(node, now());
+    return frequent;
+  }
+
+  /// Ends a parking. `held_off` says whether the replacement has its own reason not to link it.
+  void unpark(Node& node, std::predicate auto held_off) noexcept {
+    std::optional<view> home = lock_home(node);
+    node.status.unpark();
+    if (home && !node.is_linked() && !held_off()) home->link(node, now());
+  }
+
+  /// Evicts one entry. `choose` names the list to take from; `reprieve` may move the oldest entry
+  /// elsewhere instead, and says whether it did. Each hold of a sublist deals with one entry.
+  template <victim_judge<Node, Policy> Judge, std::invocable Choose,
+            std::predicate<view&, Node&> Reprieve>
+  victim evict(std::size_t home, Judge& judge, Choose choose, Reprieve reprieve) noexcept {
+    // Each reprieve was paid for by a hit, and each parking by a pin. The limit on steps is for
+    // readers that keep paying as fast as this loop collects.
+    std::size_t refusals = 0;
+    for (std::size_t steps = (5 * scale()) + 64; steps > 0 && refusals < 2 * patience; --steps) {
+      arc_list name = refusals < patience ? choose() : other_than(choose());
+      auto tail = (*this)[name].old_enough(home, now());
+      if (!tail) tail = (*this)[name = other_than(name)].old_enough(home, now());
+      if (!tail) break;
+
+      view locked = (*this)[name].lock(tail->index);
+      Node* const oldest = locked.nodes().oldest();
+      if (oldest == nullptr || reprieve(locked, *oldest)) continue;
+      const verdict answer = offer(locked, *oldest, judge);
+      if (answer == verdict::taken) return {oldest, name};
+      if (answer != verdict::parked) refusals += locked.nodes().size() == 1 ? patience : 1;
+    }
+    return take_any(home, judge);
+  }
+
+  /// Offers every linked entry until one is taken, beginning at the sublists numbered `first`.
+  template <victim_judge<Node, Policy> Judge>
+  victim take_any(std::size_t first, Judge& judge) noexcept {
+    for (backoff waiting;; waiting.pause()) {
+      bool worth_retrying = false;
+      for (std::size_t step = 0; step < 2 * sublist_count(); ++step) {
+        const arc_list name = step % 2 == 0 ? arc_list::recent : arc_list::frequent;
+        view locked = (*this)[name].lock((first + (step / 2)) % sublist_count());
+        for (std::size_t unseen = locked.nodes().size(); unseen > 0; --unseen) {
+          Node& oldest = *locked.nodes().oldest();
+          const verdict answer = offer(locked, oldest, judge);
+          if (answer == verdict::taken) return {&oldest, name};
+          worth_retrying |= answer == verdict::busy;
+        }
+      }
+      if (!worth_retrying) return {};
+    }
+  }
+
+ private:
+  /// How many refusals it takes to try the other list, and then as many to try everything.
+  static constexpr std::size_t patience = 16;
+
+  static void expel(view& locked, Node& node) noexcept {
+    locked.leave(node);
+    node.list.store(arc_list::none, relaxed);
+  }
+
+  template <victim_judge<Node, Policy> Judge>
+  verdict offer(view& locked, Node& oldest, Judge& judge) noexcept {
+    const verdict answer = judge(locked.nodes(), oldest);
+    if (answer == verdict::taken) {
+      expel(locked, oldest);
+    } else if (answer == verdict::parked) {
+      locked.unlink(oldest);
+    } else {
+      locked.requeue(oldest, now());
+    }
+    return answer;
+  }
+
+  list_slack slack_;
+  std::atomic<std::size_t> scale_{0};  // Relaxed: only a scale.
+  batched_clock clock_;
+  list recent_;
+  list frequent_;
+};
+
+}  // namespace arcline::detail

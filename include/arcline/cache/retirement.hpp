@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <span>
+
+#include <arcline/cache/entry.hpp>
+#include <arcline/cache/pin_table.hpp>
+#include <arcline/platform/striped.hpp>
+#include <arcline/policy/guard.hpp>
+#include <arcline/policy/locks.hpp>
+
+namespace arcline::detail {
+
+/// Holds departed entries until no pin slot names them. The slots are read once for a batch.
+/// Apart from entries that were pinned when last looked at, a lane holds fewer than `max_waiting`,
+/// and all lanes together at most an eighth of the capacity.
+///
+/// Entries that may be destroyed are handed back in `doomed`, for the caller to destroy with no
+/// lock held. An entry with counted pins is left to the last of them.
+template <cache_node Node>
+class retirement {
+ public:
+  static constexpr std::size_t max_waiting = pin_table::max_batch;
+
+  explicit retirement(const pin_table& pins) : pins_(&pins) {}
+
+  /// With `promptly`, the entries do not wait for a batch to fill.
+  void retire(node_queue<Node>& departed, std::size_t capacity, bool promptly,
+              node_queue<Node>& doomed) noexcept {
+    const std::size_t allowance = capacity / 8 / lanes_.size();
+    lane& local = lanes_.local();
+    const guard lock(local.lock, lock_name);
+    while (Node* const node = departed.pop_front()) {
+      local.waiting.push_back(*node);
+      ++local.size;
+      ++local.new_entries;
+      // Each addend is capped, so that the sum cannot wrap.
+      local.new_weight =
+          std::min(local.new_weight, allowance + 1) + std::min(node->weight(), allowance + 1);
+    }
+    if (promptly || local.new_entries >= max_waiting || local.new_weight > allowance) {
+      sweep(local, doomed);
+    }
+  }
+
+  void sweep_all(node_queue<Node>& doomed) noexcept {
+    lanes_.for_each([&](lane& each) {
+      const guard lock(each.lock, lock_name);
+      sweep(each, doomed);
+    });
+  }
+
+ private:
+  static constexpr const char* lock_name = "cache.retired";
+
+  struct lane {
+    spinlock lock;
+    node_queue<Node> waiting;
+    std::size_t size = 0;
+    std::size_t new_entries = 0;  ///< Since the last sweep.
+    std::size_t new_weight = 0;
+  };
+
+  void sweep(lane& locked, node_queue<Node>& doomed) const noexcept {
+    for (std::size_t unseen = locked.size; unseen > 0;) {
+      const std::size_t count = std::min(unseen, pin_table::max_batch);
+      unseen -= count;
+      std::array<Node*, pin_table::max_batch> batch;
+      for (std::size_t at = 0; at < count; ++at) batch[at] = locked.waiting.pop_front();
+
+      const auto pinned = pins_->pinned_among(std::span(batch).first(count));
+      for (std::size_t at = 0; at < count; ++at) {
+        if (pinned[at]) {
+          locked.waiting.push_back(*batch[at]);
+        } else {
+          --locked.size;
+          if (batch[at]->status.abandon()) doomed.push_back(*batch[at]);
+        }
+      }
+    }
+    locked.new_entries = 0;
+    locked.new_weight = 0;
+  }
+
+  const pin_table* pins_;
+  striped<lane> lanes_;
+};
+
+}  // namespace arcline::detail
