@@ -1,0 +1,25 @@
+find_package(benchmark CONFIG REQUIRED)
+
+add_executable(arcline_benchmarks
+               main.cpp
+               cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
+               multilist/suite.cpp
+               support/measure.cpp support/ratio_table.cpp)
+target_include_directories(arcline_benchmarks PRIVATE .)
+target_link_libraries(arcline_benchmarks PRIVATE arcline::arcline benchmark::benchmark)
+
+# A rival that is not found is left out of the build, and shown as skipped.
+function(arcline_add_rival name header library)
+  find_path(ARCLINE_${name}_INCLUDE_DIR ${header})
+  find_library(ARCLINE_${name}_LIBRARY ${library})
+  option(ARCLINE_WITH_${name} "Benchmark ${library} if it is found" ON)
+  if(ARCLINE_WITH_${name} AND ARCLINE_${name}_INCLUDE_DIR AND ARCLINE_${name}_LIBRARY)
+    target_include_directories(arcline_benchmarks SYSTEM PRIVATE "${ARCLINE_${name}_INCLUDE_DIR}")
+    target_link_libraries(arcline_benchmarks PRIVATE "${ARCLINE_${name}_LIBRARY}")
+    set_property(SOURCE cache/rivals.cpp APPEND PROPERTY COMPILE_DEFINITIONS ARCLINE_WITH_${name})
+  endif()
+endfunction()
+
+arcline_add_rival(ROCKSDB rocksdb/cache.h rocksdb)
+arcline_add_rival(LEVELDB leveldb/cache.h leveldb)
+arcline_add_rival(TBB oneapi/tbb/concurrent_lru_cache.h tbb)

@@ -1,0 +1,110 @@
+#include "support/measure.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <iostream>
+#include <latch>
+#include <memory>
+#include <set>
+#include <thread>
+#include <utility>
+
+#include <benchmark/benchmark.h>
+
+#include <arcline/platform/cpu.hpp>
+
+namespace arcline::bench {
+namespace {
+
+using clock = std::chrono::steady_clock;
+
+struct slice {
+  tally done;
+  std::chrono::duration<double> elapsed{};
+};
+
+slice run_slice(const step& work, std::size_t threads) {
+  constexpr auto length = std::chrono::milliseconds(50);
+  std::latch ready(static_cast<std::ptrdiff_t>(threads));
+  std::latch go(1);
+  clock::time_point start;
+  std::vector<slice> shares(threads);
+  {
+    std::vector<std::jthread> workers;
+    workers.reserve(threads);
+    for (std::size_t thread = 0; thread < threads; ++thread) {
+      workers.emplace_back([&, thread] {
+        ready.count_down();
+        go.wait();
+        slice mine;
+        for (clock::time_point now; (now = clock::now()) < start + length;) {
+          const tally stepped = work(thread);
+          mine.done.operations += stepped.operations;
+          mine.done.misses += stepped.misses;
+        }
+        if (mine.done.operations != 0) mine.elapsed = clock::now() - start;
+        shares[thread] = mine;
+      });
+    }
+    ready.wait();
+    start = clock::now();
+    go.count_down();
+  }
+  slice all{{}, length};
+  for (const slice& share : shares) {
+    all.done.operations += share.done.operations;
+    all.done.misses += share.done.misses;
+    all.elapsed = std::max(all.elapsed, share.elapsed);
+  }
+  return all;
+}
+
+/// Interleaved trials finish together at the end, so the reporter cannot show progress.
+void show_progress(const std::string& name) {
+  static const clock::time_point began = clock::now();
+  static clock::time_point next_line = began;
+  const clock::time_point now = clock::now();
+  if (now < next_line) return;
+  next_line = now + std::chrono::seconds(4);
+  std::cerr << "  " << std::chrono::floor<std::chrono::seconds>(now - began).count()
+            << " s: measuring " << name << '\n';
+}
+
+}  // namespace
+
+void add(trial measured) {
+  const std::string name =
+      measured.workload + "/threads:" + std::to_string(measured.threads) + '/' + measured.contender;
+  auto run = [name, measured = std::move(measured),
+              work = step()](benchmark::State& state) mutable {
+    if (!measured.prepare) {
+      state.SkipWithError("skipped: its library was not found");
+      return;
+    }
+    show_progress(name);
+    if (!work) work = measured.prepare();
+    double operations = 0;
+    double misses = 0;
+    while (state.KeepRunning()) {
+      const slice measurement = run_slice(work, measured.threads);
+      state.SetIterationTime(measurement.elapsed.count());
+      operations += static_cast<double>(measurement.done.operations);
+      misses += static_cast<double>(measurement.done.misses);
+    }
+    state.counters["ops"] = benchmark::Counter(operations, benchmark::Counter::kIsRate);
+    state.counters["hit_ratio"] = 1 - (misses / std::max(operations, 1.0));
+  };
+  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
+  benchmark::RegisterBenchmark(name.c_str(), std::move(run))
+      ->UseManualTime()
+      ->Unit(benchmark::kMillisecond);
+}
+
+std::vector<std::size_t> thread_counts() {
+  std::set<std::size_t> counts{detail::cpu_count(), 32, 256};
+  for (std::size_t count = 1; count < detail::cpu_count(); count *= 2) counts.insert(count);
+  return {counts.begin(), counts.end()};
+}
+
+}  // namespace arcline::bench

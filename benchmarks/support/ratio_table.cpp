@@ -1,0 +1,137 @@
+#include "support/ratio_table.hpp"
+
+#include <algorithm>
+#include <cstddef>
+#include <iomanip>
+#include <ostream>
+#include <sstream>
+
+#include <arcline/platform/cpu.hpp>
+
+namespace arcline::bench {
+namespace {
+
+constexpr std::size_t page_width = 120;
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
+}
+
+std::string fixed(double value, int decimals) {
+  std::ostringstream text;
+  text << std::fixed << std::setprecision(decimals) << value;
+  return text.str();
+}
+
+/// Half the range, as a percentage of the median.
+std::string spread(const std::vector<double>& values) {
+  const auto [least, most] = std::ranges::minmax(values);
+  const std::string percent = fixed(50 * (most - least) / median(values), 0);
+  return (percent.size() < 2 ? "  ~" : " ~") + percent + '%';
+}
+
+std::size_t width_of(const std::vector<std::string>& cells) {
+  return std::ranges::max(cells, {}, &std::string::size).size();
+}
+
+void add_once(std::vector<std::string>& names, const std::string& name) {
+  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+}
+
+}  // namespace
+
+bool ratio_table::ReportContext(const Context& /*context*/) { return true; }
+
+void ratio_table::ReportRuns(const std::vector<Run>& runs) {
+  for (const Run& run : runs) {
+    // With --benchmark_report_aggregates_only, the median is all that there is.
+    trial_result& result = results_[run.family_index];
+    const bool usable = run.run_type == Run::RT_Iteration ||
+                        (run.aggregate_name == "median" && result.rates.empty());
+    const std::string& name = run.run_name.function_name;
+    const std::size_t split = name.find('/', name.find('/') + 1);
+    result.column = name.substr(0, split);
+    result.contender = name.substr(split + 1);
+    if (usable && run.counters.contains("ops")) {
+      result.rates.push_back(run.counters.at("ops"));
+      result.hit_ratios.push_back(run.counters.at("hit_ratio"));
+    }
+  }
+}
+
+const ratio_table::trial_result* ratio_table::find(const std::string& column,
+                                                   const std::string& contender) const {
+  for (const auto& [order, result] : results_) {
+    if (result.column == column && result.contender == contender) return &result;
+  }
+  return nullptr;
+}
+
+const ratio_table::trial_result* ratio_table::baseline_of(const std::string& column) const {
+  for (const std::string& name : baselines_) {
+    const trial_result* const result = find(column, name);
+    if (result != nullptr && !result->rates.empty()) return result;
+  }
+  for (const auto& [order, result] : results_) {
+    if (result.column == column && !result.rates.empty()) return &result;
+  }
+  return nullptr;
+}
+
+ratio_table::column_cells ratio_table::render(const std::string& column,
+                                              const std::vector<std::string>& contenders) const {
+  const trial_result* const baseline = baseline_of(column);
+  const double base_rate = baseline == nullptr ? 0 : median(baseline->rates);
+  const std::string threads = column.substr(column.find(':') + 1);
+  column_cells cells{column.substr(0, column.find('/')),
+                     threads + (threads == "1" ? " thread" : " threads")};
+  for (const std::string& contender : contenders) {
+    const trial_result* const result = find(column, contender);
+    if (result == nullptr || result->rates.empty()) {
+      cells.emplace_back(result == nullptr ? "-" : "skipped");
+      continue;
+    }
+    const double ratio = median(result->rates) / base_rate;
+    const double hit_ratio = median(result->hit_ratios);
+    cells.push_back(fixed(ratio, ratio < 0.01 ? 5 : 2) + 'x' + spread(result->rates) +
+                    (hit_ratio < 1 ? " (" + fixed(100 * hit_ratio, 1) + ')' : ""));
+  }
+  cells.push_back(fixed(base_rate / 1e6, 2));
+  return cells;
+}
+
+void ratio_table::Finalize() {
+  if (results_.empty()) return;
+  std::vector<std::string> columns;
+  std::vector<std::string> contenders;
+  std::size_t repetitions = 0;
+  for (const auto& [order, result] : results_) {
+    add_once(columns, result.column);
+    add_once(contenders, result.contender);
+    repetitions = std::max(repetitions, result.rates.size());
+  }
+  column_cells labels{"", ""};
+  labels.insert(labels.end(), contenders.begin(), contenders.end());
+  labels.emplace_back("1.00x in M ops/s");
+
+  std::ostream& out = GetOutputStream();
+  out << "\nThroughput against the baseline, on " << detail::cpu_count() << " CPUs. Median of "
+      << repetitions << " runs, ~half their range, (percent hits).\n";
+  for (std::size_t next = 0; next < columns.size();) {
+    column_cells lines = labels;
+    for (std::string& line : lines) line.resize(width_of(labels), ' ');
+    do {
+      const column_cells cells = render(columns[next], contenders);
+      const std::size_t width = width_of(cells) + 2;
+      if (lines[0].size() > width_of(labels) && lines[0].size() + width > page_width) break;
+      for (std::size_t row = 0; row < lines.size(); ++row) {
+        lines[row] += std::string(width - cells[row].size(), ' ') + cells[row];
+      }
+    } while (++next < columns.size());
+    out << '\n';
+    for (const std::string& line : lines) out << line << '\n';
+  }
+}
+
+}  // namespace arcline::bench

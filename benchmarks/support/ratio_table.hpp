@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <benchmark/benchmark.h>
+
+namespace arcline::bench {
+
+/// Prints one table when all trials are done: contenders down, workloads across, and in each cell
+/// the median throughput as a ratio to a baseline's.
+class ratio_table : public benchmark::BenchmarkReporter {
+ public:
+  /// A column's baseline is the first of `baselines` that ran in it, or else its first contender.
+  explicit ratio_table(std::vector<std::string> baselines) : baselines_(std::move(baselines)) {}
+
+  bool ReportContext(const Context& context) override;
+  void ReportRuns(const std::vector<Run>& runs) override;
+  void Finalize() override;
+
+ private:
+  struct trial_result {
+    std::string column;
+    std::string contender;
+    std::vector<double> rates;  ///< One for each repetition; none if it was skipped.
+    std::vector<double> hit_ratios;
+  };
+
+  using column_cells = std::vector<std::string>;
+
+  [[nodiscard]] const trial_result* find(const std::string& column,
+                                         const std::string& contender) const;
+  [[nodiscard]] const trial_result* baseline_of(const std::string& column) const;
+  [[nodiscard]] column_cells render(const std::string& column,
+                                    const std::vector<std::string>& contenders) const;
+
+  std::vector<std::string> baselines_;
+  std::map<std::int64_t, trial_result> results_;  ///< In order of registration.
+};
+
+}  // namespace arcline::bench
