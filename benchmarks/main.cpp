@@ -37,16 +37,17 @@ void print_usage(std::ostream& out) {
     out << "  " << std::left << std::setw(11) << each.name << each.description << '\n';
   }
   out << "\nOther flags go to Google Benchmark, such as --benchmark_filter=churn,\n"
-         "--benchmark_repetitions=9 and --benchmark_out=FILE.\n";
+         "--benchmark_repetitions=51 and --benchmark_out=FILE.\n";
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  // Many short repetitions, because a shared machine changes speed from second to second.
   // Defaults come first, so that the user's flags override them.
-  std::vector<std::string> flags{"benchmarks/run", "--benchmark_repetitions=5",
+  std::vector<std::string> flags{"benchmarks/run", "--benchmark_repetitions=17",
                                  "--benchmark_enable_random_interleaving=true",
-                                 "--benchmark_min_time=0.14"};
+                                 "--benchmark_min_time=0.04"};
   const suite* chosen = nullptr;
   bool own_table = true;
   for (const std::string_view argument : std::vector<std::string_view>(argv + 1, argv + argc)) {

@@ -19,13 +19,17 @@ namespace {
 
 using clock = std::chrono::steady_clock;
 
+constexpr std::chrono::milliseconds slice_length(50);
+
+/// Not measured: it refills the CPU's caches, which the trial before has emptied.
+constexpr std::chrono::milliseconds warm_up_length(20);
+
 struct slice {
   tally done;
   std::chrono::duration<double> elapsed{};
 };
 
-slice run_slice(const step& work, std::size_t threads) {
-  constexpr auto length = std::chrono::milliseconds(50);
+slice run_slice(const step& work, std::size_t threads, std::chrono::milliseconds length) {
   std::latch ready(static_cast<std::ptrdiff_t>(threads));
   std::latch go(1);
   clock::time_point start;
@@ -84,10 +88,11 @@ void add(trial measured) {
     }
     show_progress(name);
     if (!work) work = measured.prepare();
+    run_slice(work, measured.threads, warm_up_length);
     double operations = 0;
     double misses = 0;
     while (state.KeepRunning()) {
-      const slice measurement = run_slice(work, measured.threads);
+      const slice measurement = run_slice(work, measured.threads, slice_length);
       state.SetIterationTime(measurement.elapsed.count());
       operations += static_cast<double>(measurement.done.operations);
       misses += static_cast<double>(measurement.done.misses);

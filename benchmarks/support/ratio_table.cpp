@@ -24,10 +24,12 @@ std::string fixed(double value, int decimals) {
   return text.str();
 }
 
-/// Half the range, as a percentage of the median.
-std::string spread(const std::vector<double>& values) {
-  const auto [least, most] = std::ranges::minmax(values);
-  const std::string percent = fixed(50 * (most - least) / median(values), 0);
+/// Half the distance between the quartiles, as a percentage of the median.
+std::string spread(std::vector<double> values) {
+  std::ranges::sort(values);
+  const std::size_t quarter = values.size() / 4;
+  const double middle_half = values[values.size() - 1 - quarter] - values[quarter];
+  const std::string percent = fixed(50 * middle_half / median(values), 0);
   return (percent.size() < 2 ? "  ~" : " ~") + percent + '%';
 }
 
@@ -117,7 +119,7 @@ void ratio_table::Finalize() {
 
   std::ostream& out = GetOutputStream();
   out << "\nThroughput against the baseline, on " << detail::cpu_count() << " CPUs. Median of "
-      << repetitions << " runs, ~half their range, (percent hits).\n";
+      << repetitions << " runs, ~half the interquartile range, (percent hits).\n";
   for (std::size_t next = 0; next < columns.size();) {
     column_cells lines = labels;
     for (std::string& line : lines) line.resize(width_of(labels), ' ');

@@ -75,8 +75,9 @@ class cache {
     requires finds<K>
   [[nodiscard, gnu::always_inline]] handle get(const K& key) {
     const auto& sought = as_sought(key);
-    handle found = use(sought, core_.hash_of(sought));
-    if (!found) core_.counters.add(detail::cache_event::miss);
+    const detail::hash_bits key_hash = core_.hash_of(sought);
+    handle found = use(sought, key_hash);
+    if (!found) core_.record_miss(key_hash);
     return found;
   }
 

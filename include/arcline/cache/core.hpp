@@ -89,7 +89,7 @@ struct cache_core : immovable {
   }
 
   template <class K>
-  [[nodiscard]] hash_bits hash_of(const K& key) const {
+  [[nodiscard, gnu::always_inline]] hash_bits hash_of(const K& key) const {
     return static_cast<hash_bits>(mix(static_cast<std::uint64_t>(hasher(key)) ^ seed));
   }
 
@@ -103,31 +103,9 @@ struct cache_core : immovable {
   /// Pins the entry for a key. It takes a lock only after meeting a change in progress.
   template <class K>
   [[nodiscard, gnu::always_inline]] pin find(const K& key, hash_bits hash) {
-    pin found;
-    const search_result result = index.search(hash, [&](const std::atomic<item>& place) {
-      // Relaxed: the entry is not read until the second load below has acquired it.
-      const item seen = place.load(std::memory_order_relaxed);
-      entry* const candidate = seen.entry();
-      if (candidate == nullptr) return search_result::absent;
-
-      const pin_table::claim claim = pins.fill_slot(static_cast<node*>(candidate));
-      if (claim.slot == nullptr) return search_result::unsure;
-      rollback vacate([&] { claim.slot->release(); });
-      // Seq_cst: if the entry is still here, whoever removes it will see the slot.
-      if (place.load(std::memory_order_seq_cst) != seen || !candidate->status.confirm_slot_pin()) {
-        return search_result::unsure;
-      }
-      if (!equal(candidate->key, key)) return search_result::absent;
-
-      if (claim.lent) [[unlikely]] {
-        found = pin_by_count(*candidate);
-      } else {
-        vacate.keep();
-        found = {candidate, claim.slot};
-      }
-      return search_result::found;
-    });
-    return result == search_result::unsure ? find_under_lock(key, hash) : found;
+    pin_attempt<K> attempt{*this, key, {}};
+    return index.search(hash, attempt) == search_result::unsure ? find_under_lock(key, hash)
+                                                                : attempt.found;
   }
 
   /// Where a key's entry or load stands in its locked chain.
@@ -155,7 +133,7 @@ struct cache_core : immovable {
   }
 
   /// Hold no lock: this may destroy the value.
-  void unpin(pin released) noexcept {
+  [[gnu::always_inline]] void unpin(pin released) noexcept {
     if (released.slot != nullptr) [[likely]] {
       released.slot->release();
     } else if (released) {
@@ -163,13 +141,25 @@ struct cache_core : immovable {
     }
   }
 
-  void record_hit(pin found) noexcept {
+  [[gnu::always_inline]] void record_hit(pin found) noexcept {
     if (found.slot != nullptr) [[likely]] {
       found.slot->count_hit();
     } else {
       counters.add(cache_event::counted_hit);
     }
     replacement.begin_use(*found.held);
+  }
+
+  /// Starts to fetch the shared lines that adding or evicting a key will write.
+  [[gnu::always_inline]] void anticipate(hash_bits hash) const noexcept {
+    index.prefetch_bucket(hash);
+    replacement.anticipate(hash);
+  }
+
+  /// A write of the key is likely to follow.
+  void record_miss(hash_bits hash) noexcept {
+    counters.add(cache_event::miss);
+    anticipate(hash);
   }
 
   void destroy(node_queue<node>& doomed) noexcept {
@@ -216,6 +206,39 @@ struct cache_core : immovable {
   alignas(cache_line_size) waiting_room waiting;
 
  private:
+  /// The heart of a hit: pins the entry in an index slot, if it is the key's.
+  template <class K>
+  struct pin_attempt {
+    [[gnu::always_inline]] search_result operator()(const std::atomic<item>& place) {
+      // Relaxed: the entry is not read until the second load below has acquired it.
+      const item seen = place.load(std::memory_order_relaxed);
+      entry* const candidate = seen.entry();
+      if (candidate == nullptr) return search_result::absent;
+      prefetch_to_read(&candidate->status);
+
+      const pin_table::claim claim = core.pins.fill_slot(static_cast<node*>(candidate));
+      if (claim.slot == nullptr) return search_result::unsure;
+      rollback vacate([slot = claim.slot] { slot->release(); });
+      // Seq_cst: if the entry is still here, whoever removes it will see the slot.
+      if (place.load(std::memory_order_seq_cst) != seen || !candidate->status.confirm_slot_pin()) {
+        return search_result::unsure;
+      }
+      if (!core.equal(candidate->key, key)) return search_result::absent;
+
+      if (claim.lent) [[unlikely]] {
+        found = pin_by_count(*candidate);
+      } else {
+        vacate.keep();
+        found = {candidate, claim.slot};
+      }
+      return search_result::found;
+    }
+
+    cache_core& core;
+    const K& key;
+    pin found;
+  };
+
   /// Not secret from the process itself, but not to be guessed by whoever supplies the keys.
   static std::uint64_t fresh_seed(const void* address) noexcept {
     const auto now = std::chrono::steady_clock::now().time_since_epoch().count();

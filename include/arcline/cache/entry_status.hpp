@@ -36,7 +36,7 @@ class entry_status {
   [[nodiscard]] bool has_counted_pins() const noexcept { return peek() >= one_pin; }
 
   /// Follows the filling of a slot. False if the entry left before the pin could protect it.
-  [[nodiscard]] bool confirm_slot_pin() noexcept {
+  [[nodiscard, gnu::always_inline]] bool confirm_slot_pin() noexcept {
     if ((word_.load(std::memory_order_seq_cst) & (vetted | departed)) == 0) [[likely]] {
       return true;
     }

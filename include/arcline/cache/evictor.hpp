@@ -46,7 +46,7 @@ class evictor {
     node* each = sublist.oldest();
     for (std::size_t seen = 0; each != nullptr && seen < window; ++seen) {
       if (!each->status.is_vetted() && (seen == 0 || !core_->replacement.would_spare(*each))) {
-        core_->index.prefetch_bucket(each->hash);
+        core_->anticipate(each->hash);
         each->status.vet();
         batch[count++] = each;
       }

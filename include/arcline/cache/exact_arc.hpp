@@ -53,12 +53,13 @@ class exact_algorithm {
     lists_.unpark(parked, [&] { return parked.usage != 0; });
   }
 
+  void anticipate(hash_bits /*hash*/) const noexcept {}
+
   arrival expect(const node& newcomer) noexcept {
     lists_.tick();
     const exact_rules::counts ghosts = ghosts_.sizes();
     arrival plan{.home = lists_.home_for(newcomer.hash), .ghost = ghosts_.recall(newcomer.hash)};
     if (plan.ghost == arc_list::none) return plan;
-    plan.list = arc_list::frequent;
     target_.value.store(exact_rules::adapted_target(target(), plan.ghost, ghosts,
                                                     static_cast<double>(newcomer.weight()),
                                                     capacity_.load(relaxed)),
@@ -75,17 +76,16 @@ class exact_algorithm {
     return victim.node;
   }
 
-  void admit(node& newcomer, const arrival& plan) noexcept {
-    view locked = lists_[plan.list].lock(plan.home);
-    newcomer.usage = 1;
-    locked.enter(newcomer, lists_.now());
-    locked.unlink(newcomer);
+  arc_list admit(node& newcomer, const arrival& plan) noexcept {
+    enter_in_use(newcomer, plan.ghost == arc_list::none ? arc_list::recent : arc_list::frequent,
+                 plan.home);
+    return plan.ghost;
   }
 
   /// A write to a cached key is a second use of it.
   void succeed(node& old, node& successor) noexcept {
     lists_.remove(old);
-    admit(successor, {.home = lists_.home_for(successor.hash), .list = arc_list::frequent});
+    enter_in_use(successor, arc_list::frequent, lists_.home_for(successor.hash));
   }
 
   void settle(std::size_t entries) noexcept {
@@ -123,6 +123,13 @@ class exact_algorithm {
   using view = typename residents<node, Policy>::view;
 
   [[nodiscard]] double target() const noexcept { return target_.value.load(relaxed); }
+
+  void enter_in_use(node& newcomer, arc_list list, std::size_t home) noexcept {
+    view locked = lists_[list].lock(home);
+    newcomer.usage = 1;
+    locked.enter(newcomer, lists_.now());
+    locked.unlink(newcomer);
+  }
 
   arc_list victim_list(const arrival& plan) noexcept {
     const std::size_t recent = lists_[arc_list::recent].weight_seen_from(plan.home);

@@ -67,7 +67,7 @@ class hash_index {
   /// Shows `visit` each slot that may hold this hash, until it answers other than `absent`. The
   /// slot can change at any time, and its item may already be destroyed.
   template <std::invocable<const std::atomic<Item>&> Visit>
-  [[gnu::always_inline]] search_result search(hash_bits hash, Visit visit) const {
+  [[gnu::always_inline]] search_result search(hash_bits hash, Visit& visit) const {
     // Acquire throughout: each load that shows the effect of a move must be followed by a sight
     // of the version or the shape that announced it.
     constexpr auto acquire = std::memory_order_acquire;
@@ -90,6 +90,12 @@ class hash_index {
     return undisturbed ? search_result::absent : search_result::unsure;
   }
 
+  /// True only if no item had this hash a moment ago.
+  [[nodiscard]] bool lacks(hash_bits hash) const noexcept {
+    auto any = [](const std::atomic<Item>& /*slot*/) { return search_result::found; };
+    return search(hash, any) == search_result::absent;
+  }
+
   [[nodiscard]] chain lock(hash_bits hash) noexcept {
     for (backoff waiting;; waiting.pause()) {
       if (chain locked = try_lock(hash)) return locked;
@@ -103,8 +109,8 @@ class hash_index {
     return locked;
   }
 
-  void prefetch_bucket(hash_bits hash) const noexcept {
-    prefetch(&buckets_[shape().bucket_of(hash)]);
+  [[gnu::always_inline]] void prefetch_bucket(hash_bits hash) const noexcept {
+    prefetch_to_write(&buckets_[shape().bucket_of(hash)]);
   }
 
   /// Locks the next chain of a walk. `cursor` starts at 0, and is empty after the last chain. The

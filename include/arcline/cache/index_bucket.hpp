@@ -6,11 +6,13 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include <arcline/cache/entry.hpp>
 #include <arcline/cache/index_item.hpp>
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/memory.hpp>
+#include <arcline/platform/striped.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/locks.hpp>
 
@@ -65,6 +67,9 @@ struct alignas(fetch_size) index_bucket {
 
 /// Overflow buckets. They are reused but never freed, so a reader that strays into one after it
 /// has left the chain reads only valid memory, and learns from the version that it strayed.
+/// Under churn they come and go all the time, so each lane keeps a few.
+///
+/// Locking: one lock at a time, inside a chain's.
 template <indexable Item>
 class spare_buckets {
   using bucket = index_bucket<Item>;
@@ -72,24 +77,49 @@ class spare_buckets {
  public:
   /// An empty bucket, or null when there is no memory.
   bucket* take() noexcept {
-    const guard lock(lock_, "cache.overflow");
-    bucket* const taken = free_;
-    if (taken == nullptr) return all_.try_append();
-    // Release, here and below: a stray reader that sees the change also sees the new version.
-    free_ = taken->overflow.load(std::memory_order_relaxed);
-    taken->overflow.store(nullptr, std::memory_order_release);
-    return taken;
+    {
+      stack& local = lanes_.local();
+      const guard lock(local.lock, lock_name);
+      if (local.size > 0) return local.pop();
+    }
+    const guard lock(shared_.lock, lock_name);
+    return shared_.size > 0 ? shared_.pop() : all_.try_append();
   }
 
   void give_back(bucket& empty) noexcept {
-    const guard lock(lock_, "cache.overflow");
-    empty.overflow.store(free_, std::memory_order_release);
-    free_ = &empty;
+    {
+      stack& local = lanes_.local();
+      const guard lock(local.lock, lock_name);
+      if (local.size < kept_in_lane) return local.push(empty);
+    }
+    const guard lock(shared_.lock, lock_name);
+    shared_.push(empty);
   }
 
  private:
-  alignas(cache_line_size) spinlock lock_;
-  bucket* free_ = nullptr;
+  static constexpr const char* lock_name = "cache.overflow";
+  static constexpr std::size_t kept_in_lane = 64;
+
+  /// Its stores are release: a stray reader that sees one also sees the new version.
+  struct stack {
+    void push(bucket& empty) noexcept {
+      empty.overflow.store(std::exchange(top, &empty), std::memory_order_release);
+      ++size;
+    }
+    bucket* pop() noexcept {
+      bucket* const taken = std::exchange(top, top->overflow.load(std::memory_order_relaxed));
+      taken->overflow.store(nullptr, std::memory_order_release);
+      --size;
+      return taken;
+    }
+
+    spinlock lock;
+    bucket* top = nullptr;
+    std::size_t size = 0;
+  };
+
+  striped<stack> lanes_;
+  alignas(cache_line_size) stack shared_;
   segmented_array<bucket> all_;
 };
 

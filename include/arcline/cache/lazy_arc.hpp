@@ -38,30 +38,20 @@ class lazy_algorithm {
     lists_.unpark(parked, [] { return false; });
   }
 
-  arrival expect(const node& newcomer) noexcept {
-    lists_.tick();
-    arrival plan{.home = lists_.home_for(newcomer.hash)};
-    const auto ghost = ghosts_.recall(newcomer.hash, lists_.scale());
-    if (!ghost) return plan;
+  [[gnu::always_inline]] void anticipate(hash_bits hash) const noexcept {
+    ghosts_.prefetch_bucket(hash);
+  }
 
-    plan.ghost = ghost->list;
-    if (lazy_rules::is_near_miss(ghost->evictions_since, lists_.scale())) {
-      const double before = target();
-      const double after =
-          lazy_rules::adapted_share(before, ghost->list, share_of(newcomer.weight()));
-      if (after != before) target_.value.store(after, relaxed);
-    }
-    const std::uint32_t now = lists_.now();
-    const auto rival = lists_[arc_list::frequent].old_enough(plan.home, now);
-    plan.list = rival ? lazy_rules::list_for_ghost(ticks_between(now, ghost->stamp), rival->age)
-                      : arc_list::frequent;
-    return plan;
+  /// The ghosts are not asked until `admit`, by when their line has arrived.
+  arrival expect(const node& newcomer) noexcept {
+    anticipate(newcomer.hash);
+    return {.home = lists_.home_for(newcomer.hash)};
   }
 
   template <victim_judge<node, Policy> Judge>
   node* evict(const arrival& plan, Judge& judge) noexcept {
     const auto victim = lists_.evict(
-        plan.home, judge, [&] { return victim_list(plan); },
+        plan.home, judge, [&] { return victim_list(plan.home); },
         [&](view& locked, node& oldest) { return reprieve(locked, oldest); });
     if (victim.node != nullptr) {
       ghosts_.remember(victim.node->hash, victim.from, victim.node->stamp, lists_.scale(),
@@ -70,10 +60,14 @@ class lazy_algorithm {
     return victim.node;
   }
 
-  void admit(node& newcomer, const arrival& plan) noexcept {
-    view locked = lists_[plan.list].lock(plan.home);
+  arc_list admit(node& newcomer, const arrival& plan) noexcept {
+    lists_.tick();
+    const auto ghost = ghosts_.recall(newcomer.hash, lists_.scale());
+    if (ghost) adapt(*ghost, newcomer.weight());
+    view locked = lists_[ghost ? list_for(*ghost, plan.home) : arc_list::recent].lock(plan.home);
     locked.enter(newcomer, lists_.now());
-    if (plan.list == arc_list::recent && !plan.displaced_others) spill(locked);
+    if (locked.name() == arc_list::recent && !plan.displaced_others) spill(locked);
+    return ghost ? ghost->list : arc_list::none;
   }
 
   /// A new value for a key inherits its standing, and the write counts as a use.
@@ -96,9 +90,7 @@ class lazy_algorithm {
     target_.value.store(lazy_rules::initial_share, relaxed);
   }
 
-  [[nodiscard]] arc_list next_victim_list() noexcept {
-    return victim_list({.home = lists_.home_for(0)});
-  }
+  [[nodiscard]] arc_list next_victim_list() noexcept { return victim_list(lists_.home_for(0)); }
   [[nodiscard]] bool would_spare(const node& member) const noexcept {
     return lazy_rules::is_spared(member.list.load(relaxed), member.usage.load(relaxed));
   }
@@ -122,12 +114,23 @@ class lazy_algorithm {
     return static_cast<double>(weight) / capacity_.load(relaxed);
   }
 
-  arc_list victim_list(const arrival& plan) noexcept {
-    return lazy_rules::victim_list(
-        {.recent = share_of(lists_[arc_list::recent].weight_seen_from(plan.home)),
-         .frequent = share_of(lists_[arc_list::frequent].weight_seen_from(plan.home)),
-         .target = target()},
-        plan.list);
+  void adapt(const lazy_ghosts::ghost& ghost, std::size_t weight) noexcept {
+    if (!lazy_rules::is_near_miss(ghost.evictions_since, lists_.scale())) return;
+    const double before = target();
+    const double after = lazy_rules::adapted_share(before, ghost.list, share_of(weight));
+    if (after != before) target_.value.store(after, relaxed);
+  }
+
+  arc_list list_for(const lazy_ghosts::ghost& ghost, std::size_t home) noexcept {
+    const std::uint32_t now = lists_.now();
+    const auto oldest = lists_[arc_list::frequent].old_enough(home, now);
+    if (!oldest) return arc_list::frequent;
+    return lazy_rules::list_for_ghost(ticks_between(now, ghost.stamp), oldest->age);
+  }
+
+  arc_list victim_list(std::size_t home) noexcept {
+    return lazy_rules::victim_list(share_of(lists_[arc_list::recent].weight_seen_from(home)),
+                                   target());
   }
 
   bool reprieve(view& locked, node& oldest) noexcept {

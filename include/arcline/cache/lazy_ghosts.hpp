@@ -44,21 +44,22 @@ class lazy_ghosts {
     if (table.buckets == 0) return;
     evictions_from(list).tick(batch);
 
-    // Overwrite the record that has used most of its lifetime. Frequent's lifetime is a third.
+    // Overwrite the record that has used most of its lifetime; frequent's is a third as long. The
+    // slot's number rides below its wear, so that finding the most worn takes no branch.
     const std::array<std::uint16_t, 2> now{order_now(arc_list::recent, table),
                                            order_now(arc_list::frequent, table)};
-    std::atomic<record>* weakest = nullptr;
-    std::uint32_t most_worn = 0;
-    for (std::atomic<record>& slot : bucket_of(hash, table)) {
-      const record held = slot.load(relaxed);
-      const std::uint32_t age = ticks_between(now[held.list_bit()], held.order);
-      const std::uint32_t worn = held.empty() ? ~0U : age * (1 + (2 * held.list_bit()));
-      weakest = worn >= most_worn ? &slot : weakest;
-      most_worn = std::max(worn, most_worn);
+    auto& records = bucket_of(hash, table);
+    std::size_t most_worn = 0;
+    for (std::size_t slot = 0; slot < records.size(); ++slot) {
+      const record held = records[slot].load(relaxed);
+      const std::size_t age = ticks_between(now[held.list_bit()], held.order);
+      const std::size_t wear =
+          (age * (1 + (2 * held.list_bit()))) | (std::size_t{held.empty()} << 20U);
+      most_worn = std::max(most_worn, (wear * records.size()) + slot);
     }
     const auto list_bit = static_cast<std::uint16_t>(list);
-    weakest->store({stamp, now[list_bit], static_cast<std::uint16_t>(print_of(hash) | list_bit)},
-                   relaxed);
+    records[most_worn % records.size()].store(
+        {stamp, now[list_bit], static_cast<std::uint16_t>(print_of(hash) | list_bit)}, relaxed);
   }
 
   /// Finds a key's ghost, and removes it.
@@ -77,9 +78,9 @@ class lazy_ghosts {
     return std::nullopt;
   }
 
-  void prefetch_bucket(hash_bits hash) const noexcept {
+  [[gnu::always_inline]] void prefetch_bucket(hash_bits hash) const noexcept {
     if (const layout table = current_layout(); table.buckets != 0)
-      prefetch(&bucket_of(hash, table));
+      prefetch_to_write(&bucket_of(hash, table));
   }
 
   /// Counts a sample of the table, and scales that up.

@@ -44,16 +44,8 @@ constexpr arc_list list_for_ghost(std::uint32_t ghost_age, std::uint32_t frequen
   return ghost_age < frequent_age ? arc_list::frequent : arc_list::recent;
 }
 
-/// Each list's weight, as a share of the capacity.
-struct shares {
-  double recent;
-  double frequent;
-  double target;
-};
-
-constexpr arc_list victim_list(shares now, arc_list newcomer) noexcept {
-  if (newcomer == arc_list::frequent && now.frequent >= 1 - now.target) return arc_list::frequent;
-  return now.recent >= now.target ? arc_list::recent : arc_list::frequent;
+constexpr arc_list victim_list(double recent_share, double target_share) noexcept {
+  return recent_share >= target_share ? arc_list::recent : arc_list::frequent;
 }
 
 /// Whether the oldest entry of a list moves on, to frequent's new end, and is not evicted.

@@ -221,7 +221,7 @@ load_step<Core> join_or_begin_load(Core& core, const K& key, hash_bits hash,
     core.record_hit(found);
     step.hit = {core, found, pin_purpose::use};
   } else {
-    core.counters.add(cache_event::miss);
+    core.record_miss(hash);
     if (step.ticket) core.counters.add(cache_event::load);
   }
   return step;

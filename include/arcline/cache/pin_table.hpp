@@ -29,7 +29,7 @@ class pin_slot {
 
   /// Seq_cst, against `entry_status::vet` and the clearing of an index slot. The relaxed read
   /// only saves a failing exchange.
-  bool try_fill(const void* entry) noexcept {
+  [[gnu::always_inline]] bool try_fill(const void* entry) noexcept {
     const void* vacant = nullptr;
     return entry_.load(std::memory_order_relaxed) == nullptr &&
            entry_.compare_exchange_strong(vacant, entry, std::memory_order_seq_cst,
@@ -54,7 +54,7 @@ class pin_table {
   };
 
   /// The entry may already be gone: it is not read here, nor by those who read the slots.
-  [[nodiscard]] claim fill_slot(const void* entry) noexcept {
+  [[nodiscard, gnu::always_inline]] claim fill_slot(const void* entry) noexcept {
     const thread_hints& thread = this_thread_hints();
     line& mine = lines_.of(thread);
     if (mine.last_user.load(std::memory_order_relaxed) != thread.identity) [[unlikely]] {

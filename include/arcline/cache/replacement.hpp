@@ -12,9 +12,8 @@ namespace arcline::detail {
 
 /// What a replacement has learnt of a new key, kept while room is made for it.
 struct arrival {
-  std::size_t home = 0;              ///< Its sublist.
-  arc_list list = arc_list::recent;  ///< The list that it is bound for.
-  arc_list ghost = arc_list::none;   ///< The list whose ghosts remembered it.
+  std::size_t home = 0;             ///< Its sublist.
+  arc_list ghost = arc_list::none;  ///< The list whose ghosts remember it, if that is known yet.
   bool displaced_others = false;
 };
 
@@ -25,9 +24,13 @@ concept replacement_algorithm =
     cache_node<typename Algorithm::node> &&
     requires(Algorithm algorithm, typename Algorithm::node& node, const arrival& plan,
              std::size_t amount, cache_stats& stats) {
-      // Under the lock of the key's index chain. The writer's handle counts as a use in progress.
+      // A hint that the key is about to arrive or be evicted.
+      { algorithm.anticipate(node.hash) } noexcept;
+      // Before room is made for a new key.
       { algorithm.expect(node) } noexcept -> std::same_as<arrival>;
-      { algorithm.admit(node, plan) } noexcept;
+      // Under the lock of the key's index chain; the writer's handle counts as a use in progress.
+      // `admit` returns the list whose ghosts remembered the key.
+      { algorithm.admit(node, plan) } noexcept -> std::same_as<arc_list>;
       { algorithm.succeed(node, node) } noexcept;
       // With the entry pinned, and no lock held.
       { algorithm.begin_use(node) } noexcept;

@@ -51,7 +51,12 @@ class writer : immovable {
   template <std::predicate<item> Allowed>
   [[nodiscard]] pin store(fresh_entry& fresh, Allowed allowed) {
     std::optional<arrival> plan;
-    for (bool keepable = fresh->weight() <= core_.room.capacity();;) {
+    bool keepable = fresh->weight() <= core_.room.capacity();
+    // For a key that is plainly new, room is made while its chain is still on its way from memory.
+    if (keepable && core_.index.lacks(fresh->hash) && allowed(item{})) {
+      keepable = make_room(fresh->weight(), plan.emplace(core_.replacement.expect(*fresh)));
+    }
+    for (;;) {
       // The old value is pinned while room is made, lest it be evicted for its own successor.
       pin incumbent;
       const rollback unpin_incumbent([&] { core_.unpin(incumbent); });
@@ -64,11 +69,10 @@ class writer : immovable {
 
         entry* const old = at.item().entry();
         if (old != nullptr) needed -= std::min(needed, old->weight());
-        if (old == nullptr && !plan) plan = expect(*fresh);
+        if (old == nullptr && !plan) plan = core_.replacement.expect(*fresh);
         if (try_fund(needed)) return publish(locked, at, fresh, plan.value_or(arrival{}));
         if (old != nullptr) incumbent = core_.pin_in_place(*old);
       }
-      if (plan) plan->displaced_others = true;
       keepable = make_room(needed, plan ? *plan : no_arrival(fresh->hash));
     }
   }
@@ -130,11 +134,11 @@ class writer : immovable {
     return {.home = core_.replacement.lists().home_for(hash)};
   }
 
-  arrival expect(const entry& newcomer) noexcept {
-    const arrival plan = core_.replacement.expect(newcomer);
-    if (plan.ghost == arc_list::recent) core_.counters.add(cache_event::recent_ghost_hit);
-    if (plan.ghost == arc_list::frequent) core_.counters.add(cache_event::frequent_ghost_hit);
-    return plan;
+  void admit(entry& newcomer, arrival plan) noexcept {
+    plan.displaced_others = departures(removal_cause::evicted).front() != nullptr;
+    const arc_list ghost = core_.replacement.admit(newcomer, plan);
+    if (ghost == arc_list::recent) core_.counters.add(cache_event::recent_ghost_hit);
+    if (ghost == arc_list::frequent) core_.counters.add(cache_event::frequent_ghost_hit);
   }
 
   bool try_fund(std::size_t needed) noexcept {
@@ -145,10 +149,10 @@ class writer : immovable {
   }
 
   bool make_room(std::size_t needed, const arrival& plan) noexcept {
-    while (evict_one(plan)) {
-      if (try_fund(needed)) return true;
+    while (!try_fund(needed)) {
+      if (!evict_one(plan)) return try_fund(needed);
     }
-    return try_fund(needed);
+    return true;
   }
 
   bool evict_one(const arrival& plan) noexcept {
@@ -168,7 +172,7 @@ class writer : immovable {
     entry& added = *fresh.release();
     const pin held = core_.pin_in_place(added);
     if (old == nullptr) {
-      core_.replacement.admit(added, plan);
+      admit(added, plan);
     } else {
       core_.replacement.succeed(*old, added);
     }

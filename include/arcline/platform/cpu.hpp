@@ -55,7 +55,7 @@ struct thread_hints {
   hints.random_state = mix(hints.identity);
 }
 
-inline thread_hints& this_thread_hints() noexcept {
+[[gnu::always_inline]] inline thread_hints& this_thread_hints() noexcept {
   thread_local constinit thread_hints hints;
   if (hints.identity == 0) [[unlikely]] {
     assign_hints(hints);
