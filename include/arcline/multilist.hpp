@@ -10,6 +10,7 @@
 #include <functional>
 #include <optional>
 #include <source_location>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -89,12 +90,17 @@ class multilist : detail::immovable {
     return locked.has_value();
   }
 
-  /// Removes an element that is old enough: the oldest of a random sublist. Null if all are empty.
+  /// Removes an element that is old enough: the oldest of a random sublist. Null only if all were
+  /// empty at one moment.
   T* take_old(site caller = site::current()) {
-    return take_old_if([](const T& /*element*/) { return true; }, caller);
+    for (;;) {
+      T* const taken = take_old_if([](const T& /*element*/) { return true; }, caller);
+      if (taken != nullptr || empty()) return taken;
+    }
   }
 
-  /// The same, passing over elements that `accept` refuses. It runs under a sublist's lock.
+  /// Looks through each sublist once, for the oldest element that `accept` takes. That runs under
+  /// the sublist's lock.
   template <std::predicate<T&> Accept>
   T* take_old_if(Accept accept, site caller = site::current()) {
     const std::size_t first = detail::thread_random() % sublist_count();
@@ -134,18 +140,24 @@ class multilist : detail::immovable {
   [[nodiscard]] std::string_view name() const noexcept { return name_; }
   [[nodiscard]] std::size_t sublist_count() const noexcept { return sublists_.size(); }
 
-  /// The sizes take no lock, so they are exact only while nothing changes.
+  /// The sizes take no lock. While others are at work they may be too high, but never too low.
   [[nodiscard]] std::size_t sublist_size(std::size_t index) const {
-    return sublists_[checked(index)].size.load(std::memory_order_relaxed);
+    return size_of(std::span(sublists_).subspan(checked(index), 1));
   }
-  [[nodiscard]] std::size_t size() const noexcept {
-    std::size_t total = 0;
-    for (const auto& sublist : sublists_) total += sublist.size.load(std::memory_order_relaxed);
-    return total;
-  }
+  [[nodiscard]] std::size_t size() const noexcept { return size_of(sublists_); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
  private:
+  using sublist = detail::sublist<T, Policy, Tag>;
+
+  /// Departures first, so that an element which moves meanwhile is not missed.
+  static std::size_t size_of(std::span<const sublist> sublists) noexcept {
+    std::size_t size = 0;
+    for (const sublist& each : sublists) size -= each.departures.load(std::memory_order_acquire);
+    for (const sublist& each : sublists) size += each.arrivals.load(std::memory_order_relaxed);
+    return size;
+  }
+
   [[nodiscard]] std::size_t checked(std::size_t index) const {
     if (index >= sublist_count()) [[unlikely]] {
       refuse(index);
@@ -158,7 +170,7 @@ class multilist : detail::immovable {
                                     std::to_string(sublist_count())));
   }
 
-  std::vector<detail::sublist<T, Policy, Tag>> sublists_;
+  std::vector<sublist> sublists_;
   std::string_view name_;
   typename Policy::selector selector_{};
 };

@@ -119,23 +119,14 @@ class residents {
   template <victim_judge<Node, Policy> Judge, std::invocable Choose,
             std::predicate<view&, Node&> Reprieve>
   victim evict(std::size_t home, Judge& judge, Choose choose, Reprieve reprieve) noexcept {
-    // Each reprieve was paid for by a hit, and each parking by a pin. The limit on steps is for
-    // readers that keep paying as fast as this loop collects.
-    std::size_t refusals = 0;
-    for (std::size_t steps = (5 * scale()) + 64; steps > 0 && refusals < 2 * patience; --steps) {
-      arc_list name = refusals < patience ? choose() : other_than(choose());
-      auto tail = (*this)[name].old_enough(home, now());
-      if (!tail) tail = (*this)[name = other_than(name)].old_enough(home, now());
-      if (!tail) break;
-
-      view locked = (*this)[name].lock(tail->index);
-      Node* const oldest = locked.nodes().oldest();
-      if (oldest == nullptr || reprieve(locked, *oldest)) continue;
-      const verdict answer = offer(locked, *oldest, judge);
-      if (answer == verdict::taken) return {oldest, name};
-      if (answer != verdict::parked) refusals += locked.nodes().size() == 1 ? patience : 1;
+    const auto preferred = [&] { return frequent_is_resting() ? arc_list::recent : choose(); };
+    victim found = take_from_tails(home, judge, preferred, reprieve);
+    if (found.node == nullptr && found.from != arc_list::none) {
+      const arc_list refused = found.from;
+      if (refused == arc_list::frequent) frequent_refused_at_.store(now(), relaxed);
+      found = take_from_tails(home, judge, [&] { return other_than(refused); }, reprieve);
     }
-    return take_any(home, judge);
+    return found.node != nullptr ? found : take_any(home, judge);
   }
 
   /// Offers every linked entry until one is taken, beginning at the sublists numbered `first`.
@@ -158,8 +149,45 @@ class residents {
   }
 
  private:
-  /// How many refusals it takes to try the other list, and then as many to try everything.
+  /// How many pinned entries it takes to give up on a list.
   static constexpr std::size_t patience = 16;
+
+  /// Without a victim, `from` names the list whose pins stood in the way, if one did.
+  template <victim_judge<Node, Policy> Judge, std::invocable Choose,
+            std::predicate<view&, Node&> Reprieve>
+  victim take_from_tails(std::size_t home, Judge& judge, Choose choose,
+                         Reprieve& reprieve) noexcept {
+    // Each reprieve was paid for by a hit, and each parking by a pin. The limit on steps is for
+    // readers that keep paying as fast as this loop collects.
+    std::size_t refusals = 0;
+    for (std::size_t steps = (5 * scale()) + 64; steps > 0; --steps) {
+      arc_list name = choose();
+      auto tail = (*this)[name].old_enough(home, now());
+      if (!tail) {
+        name = other_than(name);
+        tail = (*this)[name].old_enough(home, now());
+      }
+      if (!tail) break;
+
+      view locked = (*this)[name].lock(tail->index);
+      Node* const oldest = locked.nodes().oldest();
+      if (oldest == nullptr || reprieve(locked, *oldest)) continue;
+      const verdict answer = offer(locked, *oldest, judge);
+      if (answer == verdict::taken) return {oldest, name};
+      if (answer != verdict::parked && ++refusals >= std::min(patience, locked.nodes().size())) {
+        return {nullptr, name};
+      }
+    }
+    return {};
+  }
+
+  /// A frequent list that is all pinned stays so, since newcomers go to recent. It is left alone
+  /// for a while, or every eviction would go through its pins again.
+  [[nodiscard]] bool frequent_is_resting() const noexcept {
+    const std::uint32_t refused_at = frequent_refused_at_.load(relaxed);
+    return refused_at != 0 &&
+           ticks_between(now(), refused_at) < std::min<std::size_t>(scale() / 64, 256);
+  }
 
   static void expel(view& locked, Node& node) noexcept {
     locked.leave(node);
@@ -180,7 +208,8 @@ class residents {
   }
 
   list_slack slack_;
-  std::atomic<std::size_t> scale_{0};  // Relaxed: only a scale.
+  std::atomic<std::size_t> scale_{0};  // These two are relaxed: they only steer.
+  std::atomic<std::uint32_t> frequent_refused_at_{0};
   batched_clock clock_;
   list recent_;
   list frequent_;

@@ -20,12 +20,14 @@ struct bookmark {
   bookmark* next = nullptr;
 };
 
-/// The lock guards all the rest; `size` may also be read without it.
+/// The lock guards all the rest, but the counts may also be read without it. They only rise, and
+/// are stored with release: whoever acquires a departure then sees every arrival that came before.
 template <class T, complete_policy Policy, class Tag>
 struct sublist {
   typename Policy::lock lock;
   typed_list<T, typename Policy::list, Tag> elements;
-  std::atomic<std::size_t> size{0};  // Relaxed: an unlocked reader gets only an estimate.
+  std::atomic<std::size_t> arrivals{0};
+  std::atomic<std::size_t> departures{0};
   bookmark<T>* bookmarks = nullptr;
 };
 
@@ -80,7 +82,8 @@ class locked_sublist {
 
   [[nodiscard]] std::size_t index() const noexcept { return index_; }
   [[nodiscard]] std::size_t size() const noexcept {
-    return sublist_->size.load(std::memory_order_relaxed);
+    return sublist_->arrivals.load(std::memory_order_relaxed) -
+           sublist_->departures.load(std::memory_order_relaxed);
   }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
@@ -103,7 +106,7 @@ class locked_sublist {
       if (mark->upcoming == &element) mark->upcoming = newer(element);
     }
     sublist_->elements.erase(element);
-    sublist_->size.store(size() - 1, std::memory_order_relaxed);
+    increment(sublist_->departures);
     list::set_place(element, index_, false);
   }
 
@@ -138,8 +141,12 @@ class locked_sublist {
  private:
   friend sublist_cursor<T, Policy, Tag>;
 
+  static void increment(std::atomic<std::size_t>& count) noexcept {
+    count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  }
+
   void note_arrival(T& element) noexcept {
-    sublist_->size.store(size() + 1, std::memory_order_relaxed);
+    increment(sublist_->arrivals);
     list::set_place(element, index_, true);
   }
 

@@ -15,15 +15,17 @@ class backoff {
     } else if (round_ < spinning_rounds + yielding_rounds) {
       std::this_thread::yield();
     } else {
-      std::this_thread::sleep_for(std::chrono::microseconds(50));
-      return;
+      const unsigned doublings = round_ - spinning_rounds - yielding_rounds;
+      std::this_thread::sleep_for(std::chrono::microseconds(32U << doublings));
+      if (doublings == max_doublings) return;
     }
     ++round_;
   }
 
  private:
   static constexpr unsigned spinning_rounds = 7;
-  static constexpr unsigned yielding_rounds = 32;
+  static constexpr unsigned yielding_rounds = 16;
+  static constexpr unsigned max_doublings = 5;  // A millisecond.
 
   static void relax() noexcept {
 #if defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__))

@@ -1,0 +1,3 @@
+set(CMAKE_BUILD_TYPE Debug CACHE STRING "")
+set(CMAKE_CXX_FLAGS_DEBUG "-g1" CACHE STRING "")
+set(CMAKE_CXX_FLAGS "-fsanitize=thread" CACHE STRING "")

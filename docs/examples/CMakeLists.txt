@@ -1,0 +1,11 @@
+function(arcline_add_example name expected_output)
+  add_executable(example_${name} ${name}.cpp)
+  target_link_libraries(example_${name} PRIVATE arcline::arcline)
+  add_test(NAME Example.${name} COMMAND example_${name})
+  set_tests_properties(Example.${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected_output}$")
+endfunction()
+
+arcline_add_example(first_cache "user 42\nuser 42\n1 hit, 1 miss\n")
+arcline_add_example(expiry "rate 1\nrate 1\nrate 2\n")
+arcline_add_example(batched_loads "one query for 2 keys\nrow 1\nrow 2\nrow 3\n")
+arcline_add_example(job_list "took 1\ncancelled 2\nleft 3\n")

@@ -1,0 +1,68 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+add_library(arcline_test_support INTERFACE)
+target_include_directories(arcline_test_support INTERFACE .)
+target_link_libraries(arcline_test_support INTERFACE arcline::arcline GTest::gmock)
+
+function(arcline_add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE arcline_test_support GTest::gmock_main ${arg_LIBRARIES})
+  # The limit only turns a deadlock into a failure.
+  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+endfunction()
+
+add_library(arcline_other_library SHARED cache/shared_library.cpp)
+target_link_libraries(arcline_other_library PRIVATE arcline_test_support)
+set_target_properties(arcline_other_library PROPERTIES
+                      CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+arcline_add_tests(arcline_tests
+  SOURCES platform_test.cpp policy_test.cpp multilist_test.cpp
+          cache/adaptation_test.cpp cache/capacity_test.cpp cache/cell_pool_test.cpp
+          cache/departures_test.cpp cache/handle_test.cpp cache/index_test.cpp cache/keys_test.cpp
+          cache/loads_test.cpp cache/operations_test.cpp cache/process_test.cpp
+          cache/rules_test.cpp
+  LIBRARIES arcline_other_library)
+
+# These replace operator new, which the other tests leave to the sanitizers.
+arcline_add_tests(arcline_heap_tests
+  SOURCES support/heap.cpp cache/faults_test.cpp cache/memory_test.cpp)
+
+arcline_add_tests(arcline_replay_tests
+  SOURCES replay/binary_test.cpp replay/command_test.cpp replay/text_test.cpp
+  LIBRARIES arcline_traces)
+
+arcline_add_tests(arcline_matrix_tests SOURCES matrix/shared_suite.cpp)
+
+function(arcline_add_to_matrix list selector)
+  set(part arcline_matrix_${list}_${selector})
+  add_library(${part} OBJECT matrix/instances.cpp)
+  target_link_libraries(${part} PRIVATE arcline_test_support)
+  target_compile_definitions(${part} PRIVATE ARCLINE_LIST=${list} ARCLINE_SELECTOR=${selector} ${ARGN})
+  target_compile_options(${part} PRIVATE -O0)  # Optimising 66 caches would double the build.
+  target_link_libraries(arcline_matrix_tests PRIVATE ${part})
+endfunction()
+
+foreach(list tailq slist)
+  foreach(selector single by_hash by_cpu by_thread)
+    arcline_add_to_matrix(${list} ${selector})
+  endforeach()
+endforeach()
+arcline_add_to_matrix(ring_list round_robin ARCLINE_LOCK=counting_lock)
+
+add_executable(arcline_no_exceptions cache/no_exceptions.cpp)
+target_link_libraries(arcline_no_exceptions PRIVATE arcline::arcline)
+target_compile_options(arcline_no_exceptions PRIVATE -fno-exceptions -fno-rtti)
+add_test(NAME Build.WithoutExceptions COMMAND arcline_no_exceptions)
+set_tests_properties(Build.WithoutExceptions PROPERTIES
+                     PASS_REGULAR_EXPRESSION "^arcline: sublists is 5000, but the limit is 4096\n$")
+
+add_test(NAME Build.ThroughFetchContent
+         COMMAND "${CMAKE_CTEST_COMMAND}" --build-and-test
+                 "${CMAKE_CURRENT_SOURCE_DIR}/consumer" "${CMAKE_CURRENT_BINARY_DIR}/consumer"
+                 --build-generator "${CMAKE_GENERATOR}"
+                 --build-options "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}"
+                                 "-DARCLINE_BOOST_INCLUDE_DIR=${ARCLINE_BOOST_INCLUDE_DIR}"
+                 --test-command consumer)

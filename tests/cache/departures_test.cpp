@@ -1,0 +1,165 @@
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <arcline/cache.hpp>
+
+#include "support/audit.hpp"
+#include "support/forms.hpp"
+#include "support/threads.hpp"
+#include "support/user_policies.hpp"
+
+namespace arcline::test {
+namespace {
+
+using enum removal_cause;
+using ::testing::ElementsAre;
+using ::testing::Pair;
+
+ARCLINE_SUITE_FOR_BOTH_FORMS(Departures);
+
+/// Under a lock that can tell whether user code runs inside it.
+template <class Form>
+using witness_cache =
+    cache<int, witness, policy<tailq, counting_lock, by_hash>, typename Form::replacement>;
+
+using notices = std::vector<std::pair<int, removal_cause>>;
+
+cache_options<int, witness> recording(std::size_t capacity, notices& heard) {
+  return {.capacity = capacity,
+          .weigher =
+              [](int /*key*/, const witness& value) {
+                EXPECT_EQ(counting_lock::held, 0);
+                return value.number < 0 ? std::size_t{1'000} : 1;
+              },
+          .on_removal =
+              [&heard](int /*key*/, const witness& value, removal_cause cause) {
+                EXPECT_EQ(counting_lock::held, 0);
+                heard.emplace_back(value.number, cause);
+              }};
+}
+
+TYPED_TEST(Departures, EachIsAnnouncedOnceWithItsTrueCause) {
+  notices heard;
+  {
+    witness_cache<TypeParam> cache(recording(1, heard));
+    cache.emplace(0, 1);
+    cache.emplace(0, 2);
+    cache.emplace(9, 3);
+    cache.erase(9);
+    cache.emplace(0, 4);
+    cache.emplace(0, -1);  // Too heavy: it displaces 4, but never enters, so it never leaves.
+    const auto pinned = cache.emplace(0, 5);
+    cache.clear();
+    cache.emplace(0, 6);
+    cache.erase_if([](int /*key*/) { return true; });
+    cache.emplace(0, 7);
+    cache.set_capacity(0);
+    cache.set_capacity(1);
+    cache.emplace(0, 8);
+  }
+  EXPECT_THAT(heard,
+              ElementsAre(Pair(1, replaced), Pair(2, evicted), Pair(3, erased), Pair(4, replaced),
+                          Pair(5, erased), Pair(6, erased), Pair(7, evicted)));
+}
+
+TYPED_TEST(Departures, TheListenerOrADestructorMayCallTheCache) {
+  for (const bool from_listener : {true, false}) {
+    notices heard;
+    std::unique_ptr<witness_cache<TypeParam>> cache;
+    const auto reenter = [&] {
+      EXPECT_EQ(counting_lock::held, 0);
+      EXPECT_FALSE(cache->get(1));
+      EXPECT_EQ(cache->get(2)->number, 20);
+      cache->emplace(2, 21);
+      EXPECT_TRUE(cache->erase(2));
+      cache->reclaim();
+    };
+    auto options = recording(1, heard);
+    options.on_removal = [&, record = options.on_removal](int key, const witness& value,
+                                                          removal_cause cause) {
+      record(key, value, cause);
+      if (from_listener && key == 1) reenter();
+    };
+    cache = std::make_unique<witness_cache<TypeParam>>(options);
+
+    cache->emplace(1, 10, from_listener ? std::function<void()>() : reenter);
+    EXPECT_EQ(cache->emplace(2, 20)->number, 20);
+    cache->reclaim();
+    EXPECT_THAT(heard, ElementsAre(Pair(10, evicted), Pair(20, replaced), Pair(21, erased)));
+    EXPECT_TRUE(is_consistent(*cache));
+  }
+}
+
+TYPED_TEST(Departures, AListenerThatThrowsLosesNoOtherNotice) {
+  witness_cache<TypeParam> cache(
+      {.capacity = 10, .on_removal = [](int, const witness&, removal_cause) {
+         throw std::runtime_error("listener");
+       }});
+  for (int key = 0; key < 15; ++key) cache.emplace(key, key);
+  cache.clear();
+  EXPECT_EQ(cache.stats().listener_errors, 15U);
+}
+
+TYPED_TEST(Departures, TheBacklogIsBoundedInCountAndInWeight) {
+  // Light values reach the bound on the count, and heavy ones that on the weight.
+  for (const auto& [weight, most_waiting] : {std::pair(1, 63), std::pair(1'000, 12)}) {
+    int alive = 0;
+    witness_cache<TypeParam> cache({.capacity = 100'000, .weigher = [](int, const witness& value) {
+                                      return static_cast<std::size_t>(value.number);
+                                    }});
+    for (int step = 0; step < 2'000; ++step) {
+      ++alive;
+      cache.emplace(step % 150, weight, [&] { --alive; });
+      ASSERT_LE(alive - static_cast<int>(cache.size()), most_waiting);
+    }
+    cache.reclaim();
+    EXPECT_EQ(alive, static_cast<int>(cache.size()));
+  }
+}
+
+TYPED_TEST(Departures, EraseDestroysAnUnpinnedValueAtOnce) {
+  bool destroyed = false;
+  witness_cache<TypeParam> cache(100'000);
+  cache.emplace(1, 1, [&] { destroyed = true; });
+  cache.erase(1);
+  EXPECT_TRUE(destroyed);
+}
+
+TYPED_TEST(Departures, TheDestructorDestroysValuesThatPinEachOtherAndUseTheCache) {
+  int destroyed = 0;
+  {
+    witness_cache<TypeParam> cache(100);
+    for (int key = 0; key < 20; ++key) {
+      auto parent = std::make_shared<typename witness_cache<TypeParam>::handle>(cache.get(key - 1));
+      cache.emplace(key, key, [&, parent] {
+        ++destroyed;
+        cache.emplace(100, 0, [&] { ++destroyed; });
+      });
+    }
+  }
+  EXPECT_EQ(destroyed, 40);
+}
+
+TEST(Departures, AHitTakesNoLockUnderLazyArcAndTwoUnderExactArc) {
+  const auto locks_for_a_hit = []<class Form>(Form /*form*/) {
+    witness_cache<Form> cache(10);
+    cache.emplace(1, 1);
+    EXPECT_TRUE(cache.get(1));
+    const int before = counting_lock::taken;
+    EXPECT_TRUE(cache.get(1));
+    return counting_lock::taken - before;
+  };
+  EXPECT_EQ(locks_for_a_hit(lazy{}), 0);
+  EXPECT_EQ(locks_for_a_hit(exact{}), 2);
+}
+
+}  // namespace
+}  // namespace arcline::test

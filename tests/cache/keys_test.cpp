@@ -1,0 +1,87 @@
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+
+#include <gtest/gtest.h>
+
+#include <arcline/cache.hpp>
+
+#include "support/audit.hpp"
+#include "support/forms.hpp"
+
+namespace arcline::test {
+namespace {
+
+ARCLINE_SUITE_FOR_BOTH_FORMS(Keys);
+
+struct constant_hash {
+  std::size_t operator()(int /*key*/) const noexcept { return 42; }
+};
+
+TYPED_TEST(Keys, AHitIsThatVeryKeysValueWhenEveryHashCollides) {
+  typename TypeParam::template cache_of<int, int, constant_hash> cache(100);
+  for (int key = 0; key < 300; ++key) cache.put(key, -key);
+  cache.erase_if([](int key) { return key % 10 == 0; });
+  std::size_t hits = 0;
+  for (int key = 0; key < 300; ++key) {
+    if (const auto found = cache.get(key)) {
+      ASSERT_EQ(*found, -key);
+      ++hits;
+    }
+  }
+  EXPECT_EQ(hits, cache.size());
+  EXPECT_GE(hits, 70U);
+  EXPECT_TRUE(is_consistent(cache));
+}
+
+TYPED_TEST(Keys, PatternedKeysSpreadAsRandomOnesDo) {
+  for (const unsigned shift : {0U, 12U, 32U, 48U}) {
+    typename TypeParam::template cache_of<std::uint64_t, int> cache(20'000);
+    for (std::uint64_t key = 0; key < 20'000; ++key) cache.put(key << shift, 0);
+    std::size_t longest_chain = 0;
+    for (std::optional<detail::hash_bits> cursor = 0; cursor;) {
+      std::size_t length = 0;
+      detail::cache_access::core_of(cache).index.lock_next(cursor).for_each(
+          [&](auto /*item*/) { ++length; });
+      longest_chain = std::max(longest_chain, length);
+    }
+    EXPECT_LE(longest_chain, 30U) << "keys shifted by " << shift;
+  }
+}
+
+TEST(Keys, PairsAndTuplesAreHashedByDefault) {
+  cache<std::tuple<std::string, std::pair<int, int>>, int> blocks(10);
+  blocks.put({"file", {1, 2}}, 12);
+  EXPECT_EQ(*blocks.get({"file", {1, 2}}), 12);
+  EXPECT_FALSE(blocks.get({"file", {2, 1}}));
+
+  std::set<std::size_t> hashes;
+  for (int first = 0; first < 100; ++first) {
+    for (int second = 0; second < 100; ++second) {
+      hashes.insert(hash<std::pair<int, int>>{}({first, second}));
+    }
+  }
+  EXPECT_EQ(hashes.size(), 10'000U);
+}
+
+/// A lookup key that compares equal to a `Key` must hash alike, whatever its own type.
+TEST(Keys, AnotherIntegerTypeFindsTheSameKey) {
+  cache<std::uint64_t, int> numbers(10);
+  numbers.put(7, 70);
+  EXPECT_EQ(*numbers.get(std::uint8_t{7}), 70);
+  EXPECT_TRUE(numbers.erase(7));
+}
+
+struct unhashable {};
+template <class Key>
+concept makes_a_cache = requires { typename cache<Key, int>; };
+static_assert(makes_a_cache<std::string> && !makes_a_cache<unhashable>);
+
+}  // namespace
+}  // namespace arcline::test

@@ -1,0 +1,30 @@
+// Built with -fno-exceptions -fno-rtti. The cache must work, and what would throw must abort with
+// its message, which ctest looks for.
+
+#include <csignal>
+#include <cstdlib>
+#include <optional>
+
+#include <arcline/cache.hpp>
+
+namespace {
+
+template <class Cache>
+bool works() {
+  Cache cache({.capacity = 2, .on_removal = [](int, int, arcline::removal_cause) {}});
+  for (int key = 0; key < 5; ++key) cache.get_or_load(key, [](int k) { return std::optional(k); });
+  return *cache.get(4) == 4 && cache.erase_if([](int) { return true; }) == 2;
+}
+
+extern "C" void leave_quietly(int /*signal*/) { std::_Exit(EXIT_SUCCESS); }
+
+}  // namespace
+
+int main() {
+  if (!works<arcline::cache<int, int>>() || !works<arcline::multilist_arc<int, int>>()) {
+    return EXIT_FAILURE;
+  }
+  static_cast<void>(std::signal(SIGABRT, leave_quietly));
+  const arcline::cache<int, int> refused({.capacity = 1, .sublists = 5'000});
+  return EXIT_FAILURE;
+}

@@ -1,0 +1,211 @@
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <arcline/cache.hpp>
+
+#include "support/audit.hpp"
+#include "support/forms.hpp"
+#include "support/threads.hpp"
+
+namespace arcline::test {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+ARCLINE_SUITE_FOR_BOTH_FORMS(Operations);
+
+template <class Form>
+using int_cache = typename Form::template cache_of<int, int>;
+
+TYPED_TEST(Operations, ReadsSeeWrites) {
+  int_cache<TypeParam> cache(10);
+  EXPECT_FALSE(cache.get(1));
+  cache.put(1, 10);
+  const auto old = cache.get(1);
+  EXPECT_EQ(*cache.put(1, 11), 11);
+  EXPECT_EQ(*cache.get(1), 11);
+  EXPECT_EQ(*old, 10);
+  EXPECT_EQ(old.key(), 1);
+  EXPECT_FALSE(old.cached());
+  EXPECT_TRUE(cache.erase(1));
+  EXPECT_FALSE(cache.erase(1));
+  EXPECT_FALSE(cache.contains(1));
+  EXPECT_TRUE(cache.empty());
+}
+
+TYPED_TEST(Operations, InsertKeepsAnExistingValue) {
+  int_cache<TypeParam> cache(10);
+  EXPECT_TRUE(cache.insert(1, 10).second);
+  const auto [kept, inserted] = cache.insert(1, 11);
+  EXPECT_FALSE(inserted);
+  EXPECT_EQ(*kept, 10);
+}
+
+TYPED_TEST(Operations, OneOfManyRacingInsertsWins) {
+  int_cache<TypeParam> cache(10'000);
+  std::atomic<int> wins{0};
+  on_threads(4, [&](int thread) {
+    for (int key = 0; key < 5'000; ++key) {
+      const auto [value, inserted] = cache.insert(key, thread);
+      wins += inserted ? 1 : 0;
+      ASSERT_EQ(*value, *cache.peek(key));
+    }
+  });
+  EXPECT_EQ(wins, 5'000);
+}
+
+TYPED_TEST(Operations, AHandleNamesOneVersion) {
+  int_cache<TypeParam> cache(10);
+  int_cache<TypeParam> other(10);
+  const auto first = cache.put(1, 10);
+  const auto second = cache.replace(first, 11);
+  EXPECT_EQ(*second, 11);
+  EXPECT_FALSE(cache.replace(first, 12));
+  EXPECT_FALSE(cache.erase(first));
+  EXPECT_FALSE(cache.replace({}, 12));
+  EXPECT_FALSE(other.erase(second));
+  EXPECT_EQ(*cache.get(1), 11);
+  EXPECT_TRUE(cache.erase(second));
+  EXPECT_FALSE(cache.contains(1));
+}
+
+TYPED_TEST(Operations, ReplaceBuildsAnAtomicCounterThatReadersNeverMiss) {
+  int_cache<TypeParam> cache(100);
+  cache.put(0, 0);
+  on_threads(4, [&](int /*thread*/) {
+    for (int added = 0; added < 3'000;) {
+      const auto seen = cache.get(0);
+      ASSERT_TRUE(seen);
+      if (cache.replace(seen, *seen + 1)) ++added;
+    }
+  });
+  EXPECT_EQ(*cache.get(0), 12'000);
+}
+
+TYPED_TEST(Operations, PeekAndContainsRecordNoUse) {
+  const auto survivors = [](bool look) {
+    int_cache<TypeParam> cache({.capacity = 50, .sublists = 1, .hash_seed = 1});
+    dice random(1);
+    for (int step = 0; step < 2'000; ++step) {
+      touch(cache, random.below(200));
+      if (look && cache.contains(step % 200)) {
+        EXPECT_EQ(*cache.peek(step % 200), step % 200);
+      }
+    }
+    EXPECT_EQ(cache.stats().hits + cache.stats().misses, 2'000U);
+    std::map<int, int> contents;
+    cache.for_each([&](int key, int value) { contents[key] = value; });
+    return contents;
+  };
+  EXPECT_EQ(survivors(true), survivors(false));
+}
+
+TYPED_TEST(Operations, EraseIfTakesAPredicateOnTheEntryOrTheKey) {
+  int_cache<TypeParam> cache(1'000);
+  for (int key = 0; key < 600; ++key) cache.put(key, key % 3);
+  EXPECT_EQ(cache.erase_if([](int /*key*/, int value) { return value == 0; }), 200U);
+  EXPECT_EQ(cache.erase_if([](int key) { return key >= 300; }), 200U);
+  for (int key = 0; key < 600; ++key) ASSERT_EQ(cache.contains(key), key < 300 && key % 3 != 0);
+  EXPECT_TRUE(is_consistent(cache));
+}
+
+TYPED_TEST(Operations, EraseIfSparesAValueWrittenAfterItsPredicateRan) {
+  int_cache<TypeParam> cache(10);
+  cache.put(1, 0);
+  EXPECT_EQ(cache.erase_if([&](int key, int /*value*/) { return cache.put(key, 1).cached(); }), 0U);
+  EXPECT_EQ(*cache.get(1), 1);
+}
+
+TYPED_TEST(Operations, ForEachVisitsEachKeyOnceWhileItsFunctionGrowsTheCache) {
+  int_cache<TypeParam> cache(100'000);
+  for (int key = 0; key < 500; ++key) cache.put(key, 0);
+  std::map<int, int> visits;
+  int next = 500;
+  cache.for_each([&](int key, int /*value*/) {
+    ++visits[key];
+    cache.put(key, 1);
+    for (int added = 0; key < 500 && added < 10; ++added) cache.put(next++, 0);
+  });
+  for (int key = 0; key < 500; ++key) ASSERT_EQ(visits[key], 1);
+  EXPECT_TRUE(std::ranges::all_of(visits, [](const auto& count) { return count.second == 1; }));
+}
+
+TYPED_TEST(Operations, AWalkThatThrowsLeavesNothingPinned) {
+  int_cache<TypeParam> cache(100);
+  for (int key = 0; key < 100; ++key) cache.put(key, key);
+  const auto fail = [](int /*key*/, int /*value*/) -> bool { throw std::runtime_error("stop"); };
+  EXPECT_THROW(cache.for_each(fail), std::runtime_error);
+  EXPECT_THROW(cache.for_each_coldest(5, fail), std::runtime_error);
+  EXPECT_THROW(cache.erase_if(fail), std::runtime_error);
+  cache.set_capacity(0);
+  EXPECT_TRUE(cache.empty());
+}
+
+TYPED_TEST(Operations, TheColdestWalkBeginsWithTheNextVictimAndEndsWithTheHotKeys) {
+  int_cache<TypeParam> cache({.capacity = 200, .sublists = 1});
+  for (int key = 0; key < 400; ++key) {
+    touch(cache, 1'000 + (key % 10));
+    touch(cache, key);
+  }
+  std::vector<int> order;
+  cache.for_each_coldest(1'000, [&](int key, int /*value*/) { order.push_back(key); });
+  ASSERT_EQ(order.size(), 200U);
+  EXPECT_TRUE(std::all_of(order.end() - 10, order.end(), [](int key) { return key >= 1'000; }));
+
+  int visited = 0;
+  cache.for_each_coldest(3, [&](int /*key*/, int /*value*/) { ++visited; });
+  EXPECT_EQ(visited, 3);
+  for (int key = 500; key < 503; ++key) cache.put(key, key);
+  for (std::size_t at = 0; at < 4; ++at) EXPECT_EQ(cache.contains(order[at]), at == 3);
+}
+
+TYPED_TEST(Operations, TheColdestWalkMergesSublistsByAge) {
+  int_cache<TypeParam> cache({.capacity = 1'000, .sublists = 8});
+  for (int key = 0; key < 16; ++key) on_threads(1, [&](int /*thread*/) { cache.put(key, key); });
+  std::vector<int> order;
+  cache.for_each_coldest(16, [&](int key, int /*value*/) { order.push_back(key); });
+  EXPECT_EQ(order.size(), 16U);
+  EXPECT_TRUE(std::ranges::is_sorted(order));
+}
+
+TYPED_TEST(Operations, StatsCountWhatHappened) {
+  int_cache<TypeParam> cache({.capacity = 100, .sublists = 1, .hash_seed = 1});
+  for (int key = 0; key < 100; ++key) touch(cache, key);
+  for (int key = 0; key < 50; ++key) touch(cache, key);
+  int victim = 0;
+  cache.for_each_coldest(1, [&](int key, int /*value*/) { victim = key; });
+  cache.get_or_load(100, [](int key) { return key; });
+  const std::size_t target_before = cache.stats().target;
+  EXPECT_EQ(cache.stats().recent.ghosts, 1U);
+  EXPECT_FALSE(touch(cache, victim));
+
+  const cache_stats stats = cache.stats();
+  EXPECT_EQ(stats.hits, 50U);
+  EXPECT_EQ(stats.misses, 102U);
+  EXPECT_EQ(stats.loads, 1U);
+  EXPECT_EQ(stats.evictions, 2U);
+  EXPECT_EQ(stats.ghost_hits, 1U);
+  EXPECT_EQ(stats.recent.ghost_hits, 1U);
+  EXPECT_EQ(stats.target, target_before + 1);
+  EXPECT_EQ(stats.recent.entries + stats.frequent.entries, 100U);
+  EXPECT_DOUBLE_EQ(stats.hit_ratio(), 50.0 / 152);
+}
+
+TYPED_TEST(Operations, BadOptionsAreNamed) {
+  using cache_type = int_cache<TypeParam>;
+  EXPECT_THAT([] { return cache_type({.capacity = 1, .sublists = max_sublists + 1}).size(); },
+              ThrowsMessage<std::invalid_argument>(HasSubstr("sublists")));
+  EXPECT_THAT([] { return cache_type({.capacity = 1, .reclaim = reclaim_mode{9}}).size(); },
+              ThrowsMessage<std::invalid_argument>(HasSubstr("reclaim")));
+}
+
+}  // namespace
+}  // namespace arcline::test

@@ -1,0 +1,113 @@
+// Compiled once for each ARCLINE_LIST and ARCLINE_SELECTOR, with every lock and both replacements.
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <arcline/cache.hpp>
+#include <arcline/multilist.hpp>
+
+#include "matrix/subject.hpp"
+#include "support/audit.hpp"
+#include "support/user_policies.hpp"
+
+namespace arcline::test {
+namespace {
+
+template <complete_policy Policy, class Replacement>
+class cache_adapter final : public any_cache {
+  using cache_type = cache<int, record, Policy, Replacement>;
+
+ public:
+  explicit cache_adapter(cache_options<int, record> options) : cache_(std::move(options)) {}
+
+  any_handle get(int key) override { return share(cache_.get(key)); }
+  any_handle peek(int key) override { return share(cache_.peek(key)); }
+  any_handle put(record value) override { return share(cache_.put(value.key, value)); }
+  any_handle get_or_load(int key, const std::function<record(int)>& loader) override {
+    return share(cache_.get_or_load(key, loader));
+  }
+  bool erase(int key) override { return cache_.erase(key); }
+  std::size_t erase_if(const std::function<bool(int)>& doomed) override {
+    return cache_.erase_if(doomed);
+  }
+  void clear() override { cache_.clear(); }
+  void set_capacity(std::size_t capacity) override { cache_.set_capacity(capacity); }
+  std::size_t size() override { return cache_.size(); }
+  cache_stats stats() override { return cache_.stats(); }
+  ::testing::AssertionResult audit() override { return is_consistent(cache_); }
+
+ private:
+  static any_handle share(typename cache_type::handle handle) {
+    if (!handle) return nullptr;
+    const record* const value = &*handle;
+    return {std::make_shared<typename cache_type::handle>(std::move(handle)), value};
+  }
+
+  cache_type cache_;
+};
+
+template <complete_policy Policy>
+class multilist_adapter final : public any_multilist {
+ public:
+  explicit multilist_adapter(std::size_t elements) : elements_(elements), list_(5) {}
+
+  void insert(std::size_t element) override { list_.insert(elements_[element]); }
+  bool remove(std::size_t element) override { return list_.remove(elements_[element]); }
+  bool requeue_an_old_one() override {
+    hook* const taken = list_.take_old();
+    if (taken != nullptr) list_.insert(*taken);
+    return taken != nullptr;
+  }
+  std::vector<std::size_t> contents() override {
+    std::vector<std::size_t> numbers;
+    for (std::size_t index = 0; index < list_.sublist_count(); ++index) {
+      for (const hook& each : list_.lock(index)) {
+        numbers.push_back(static_cast<std::size_t>(&each - elements_.data()));
+      }
+    }
+    return numbers;
+  }
+
+ private:
+  using hook = multilist_hook<typename Policy::list>;
+
+  std::vector<hook> elements_;
+  multilist<hook, Policy> list_;
+};
+
+template <complete_policy Policy, class Replacement>
+void add_subject() {
+  std::string name = Policy::name() + '/' + std::string(Replacement::name);
+  std::ranges::replace(name, '/', '_');
+  subjects().push_back({name,
+                        [](cache_options<int, record> options) -> std::unique_ptr<any_cache> {
+                          return std::make_unique<cache_adapter<Policy, Replacement>>(
+                              std::move(options));
+                        },
+                        [](std::size_t elements) -> std::unique_ptr<any_multilist> {
+                          return std::make_unique<multilist_adapter<Policy>>(elements);
+                        }});
+}
+
+template <lock_policy... Locks>
+bool add_subjects() noexcept {
+  (add_subject<policy<ARCLINE_LIST, Locks, ARCLINE_SELECTOR>, lazy_arc>(), ...);
+  (add_subject<policy<ARCLINE_LIST, Locks, ARCLINE_SELECTOR>, exact_arc>(), ...);
+  return true;
+}
+
+#if defined(ARCLINE_LOCK)
+[[maybe_unused]] const bool added = add_subjects<ARCLINE_LOCK>();
+#else
+[[maybe_unused]] const bool added =
+    add_subjects<std::mutex, spinlock, cache_aligned<std::mutex>, cache_aligned<spinlock>>();
+#endif
+
+}  // namespace
+}  // namespace arcline::test

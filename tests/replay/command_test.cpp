@@ -1,0 +1,73 @@
+#include <cstdio>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "replay/command.hpp"
+
+namespace arcline::replay {
+namespace {
+
+using ::testing::EndsWith;
+using ::testing::HasSubstr;
+
+class ReplayCommand : public ::testing::Test {
+ protected:
+  void TearDown() override { static_cast<void>(std::remove(path.c_str())); }
+
+  void write(const std::string& trace) const { std::ofstream(path) << trace; }
+
+  int run(std::vector<const char*> flags) {
+    flags.insert(flags.begin(), "replay");
+    flags.push_back(path.c_str());
+    return run_command(flags, out, errors);
+  }
+
+  std::string path =
+      std::string(::testing::UnitTest::GetInstance()->current_test_info()->name()) + ".trace";
+  std::ostringstream out;
+  std::ostringstream errors;
+};
+
+TEST_F(ReplayCommand, PrintsHitRatiosByCapacity) {
+  write("1\n2\n1\n2\n");
+  EXPECT_EQ(run({"--csv", "-c", "1,2k"}), 0);
+  EXPECT_EQ(out.str(),
+            "capacity,lazy_arc,exact_arc,lru\n1,0.00,0.00,0.00\n2000,50.00,50.00,50.00\n");
+}
+
+TEST_F(ReplayCommand, WithSizesTheCapacityIsInBytes) {
+  write("key,size\n1,600\n2,600\n1,600\n2,600\n");
+  EXPECT_EQ(run({"--sizes", "-c", "1KiB", "-c", "1200"}), 0);
+  EXPECT_THAT(out.str(), HasSubstr("4 requests from a cold start; capacity in bytes"));
+  EXPECT_THAT(out.str(), EndsWith("1024       0.00       0.00       0.00\n"
+                                  "          1200      50.00      50.00      50.00\n"));
+}
+
+TEST_F(ReplayCommand, AFaultNamesTheFileAndPrintsNoResult) {
+  write("1\n2\n3\nx\n");
+  EXPECT_EQ(run({}), 1);
+  EXPECT_THAT(errors.str(), HasSubstr(path + ": line 4: "));
+  EXPECT_EQ(out.str(), "");
+}
+
+TEST_F(ReplayCommand, AMissingFileIsNamed) {
+  EXPECT_EQ(run({}), 1);
+  EXPECT_THAT(errors.str(), HasSubstr(path + ": cannot open: No such file"));
+}
+
+TEST_F(ReplayCommand, BadCapacitiesAreRefused) {
+  write("1\n");
+  for (const char* bad : {"ten", "1.5", "10,000", "5MB", "99999999999999999999", "99999999TiB"}) {
+    errors.str("");
+    EXPECT_EQ(run({"-c", bad}), 2) << bad;
+    EXPECT_THAT(errors.str(), HasSubstr("--capacity"));
+  }
+}
+
+}  // namespace
+}  // namespace arcline::replay

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "replay/error.hpp"
+#include "replay/trace.hpp"
+
+namespace arcline::replay {
+
+struct reading {
+  std::vector<std::uint64_t> keys;
+  std::vector<std::uint64_t> sizes;
+  std::vector<std::string> notes;
+  std::string error;
+};
+
+/// The bytes arrive a few at a time, as from a pipe, so that every boundary is crossed.
+inline reading read(std::string bytes, const trace_options& options = {}) {
+  byte_stream trickle([&, at = std::size_t{0}](std::span<char> into) mutable {
+    const std::size_t count = bytes.copy(into.data(), bytes.size() > 4096 ? into.size() : 3, at);
+    at += count;
+    return count;
+  });
+  reading result;
+  try {
+    read_trace(std::move(trickle), options,
+               {[&](request next) {
+                  result.keys.push_back(next.key);
+                  result.sizes.push_back(next.size);
+                },
+                [&](const std::string& note) { result.notes.push_back(note); }});
+  } catch (const trace_error& error) {
+    result.error = error.what();
+  }
+  return result;
+}
+
+}  // namespace arcline::replay

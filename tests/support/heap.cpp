@@ -1,0 +1,75 @@
+#include "support/heap.hpp"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+namespace {
+
+thread_local std::uint64_t allocations = 0;
+thread_local int until_failure = -1;
+thread_local bool failed = false;
+std::atomic<std::size_t> in_use{0};
+
+void* try_allocate(std::size_t size, std::align_val_t alignment) noexcept {
+  ++allocations;
+  if (until_failure >= 0 && until_failure-- == 0) {
+    failed = true;
+    return nullptr;
+  }
+  void* memory = nullptr;
+  const std::size_t boundary = std::max(static_cast<std::size_t>(alignment), sizeof(void*));
+  if (posix_memalign(&memory, boundary, std::max<std::size_t>(size, 1)) != 0) return nullptr;
+  in_use.fetch_add(malloc_usable_size(memory), std::memory_order_relaxed);
+  return memory;
+}
+
+void* allocate(std::size_t size, std::align_val_t alignment) {
+  void* const memory = try_allocate(size, alignment);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+
+void release(void* memory) noexcept {
+  if (memory != nullptr) in_use.fetch_sub(malloc_usable_size(memory), std::memory_order_relaxed);
+  std::free(memory);
+}
+
+constexpr std::align_val_t usual{alignof(std::max_align_t)};
+
+}  // namespace
+
+// NOLINTBEGIN(readability-named-parameter, readability-inconsistent-declaration-parameter-name)
+void* operator new(std::size_t size) { return allocate(size, usual); }
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  return allocate(size, alignment);
+}
+void* operator new(std::size_t size, const std::nothrow_t&) noexcept {
+  return try_allocate(size, usual);
+}
+void* operator new(std::size_t size, std::align_val_t alignment, const std::nothrow_t&) noexcept {
+  return try_allocate(size, alignment);
+}
+void operator delete(void* memory) noexcept { release(memory); }
+void operator delete(void* memory, std::size_t) noexcept { release(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { release(memory); }
+void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { release(memory); }
+// NOLINTEND(readability-named-parameter, readability-inconsistent-declaration-parameter-name)
+
+namespace arcline::test::heap {
+
+std::uint64_t allocations_by_this_thread() { return allocations; }
+std::size_t bytes_in_use() { return in_use.load(std::memory_order_relaxed); }
+
+void fail_after(int skipped) { until_failure = skipped; }
+
+bool stop_failing() {
+  until_failure = -1;
+  return std::exchange(failed, false);
+}
+
+}  // namespace arcline::test::heap
