@@ -148,7 +148,7 @@ std::optional<std::size_t> find_header(rows table, std::size_t width,
       return at;
     }
     if (title) continue;
-    if (!(width == 1 && options.text_keys) && heads_numbers(table, at)) return at;
+    if ((width > 1 || !options.text_keys) && heads_numbers(table, at)) return at;
     first_full_row = first_full_row.value_or(at);
     if (std::ranges::any_of(cells, is_integer)) break;
   }
@@ -202,7 +202,21 @@ std::size_t find_column(const table_layout& layout, std::uint64_t line_number,
 
 }  // namespace
 
+bool is_total_row(const fields& row, const table_layout& layout) {
+  constexpr std::array<std::string_view, 4> labels{"total", "totals", "grand_total", "sum"};
+  return row.size() > 1 && !is_integer(row.front()) && is_among(row.front(), labels) &&
+         (layout.numeric_first_column || std::ranges::any_of(row, &std::string::empty));
+}
+
+std::string_view without_zero_fraction(std::string_view text) {
+  for (const std::string_view fraction : {".0", ".00"}) {
+    if (text.ends_with(fraction)) return text.substr(0, text.size() - fraction.size());
+  }
+  return text;
+}
+
 bool is_integer(std::string_view text) {
+  text = without_zero_fraction(text);
   if (text.starts_with('-')) text.remove_prefix(1);
   return !text.empty() &&
          std::ranges::all_of(text, [](char each) { return each >= '0' && each <= '9'; });
@@ -250,6 +264,7 @@ table_layout find_layout(std::span<const line> sample, const trace_options& opti
         find_column(layout, line_number, {options.size_column, size_names, "size"});
   }
   layout.numeric_keys = !options.text_keys && is_numeric_column(body, layout.key_column);
+  layout.numeric_first_column = is_numeric_column(body, 0);
   return layout;
 }
 

@@ -84,7 +84,7 @@ bool next_record(line_reader& lines, char delimiter, line& record, fields& cells
 }
 
 std::uint64_t number_in(const line& record, std::string_view cell, const std::string& role) {
-  if (const auto number = whole_number(cell)) return *number;
+  if (const auto number = whole_number(without_zero_fraction(cell))) return *number;
   throw trace_error(record.number, "the " + role + ' ' + excerpt(cell) +
                                        " is not a whole number from 0 to 2^64 - 1");
 }
@@ -117,7 +117,8 @@ bool is_rounded(std::string_view key) {
 std::uint64_t key_of(const line& record, const std::string& key, const table_layout& layout,
                      const trace_options& options) {
   if (key.empty()) throw trace_error(record.number, "the key is empty");
-  if (const auto number = whole_number(key); number && layout.numeric_keys) return *number;
+  if (const auto number = whole_number(without_zero_fraction(key)); number && layout.numeric_keys)
+    return *number;
   if (!options.text_keys && is_rounded(key)) {
     throw trace_error(record.number, "a spreadsheet has rounded the key " + excerpt(key) +
                                          "; export the column as text, or pass --text-keys");
@@ -148,8 +149,9 @@ void read_table(line_reader& lines, const table_layout& layout, const trace_opti
                                            " fields, found " + std::to_string(cells.size()) +
                                            " in " + excerpt(record.text));
     }
-    if (layout.columns > 1 && cells == layout.header) {
-      skip(record, "the header again");
+    const bool total = is_total_row(cells, layout);
+    if (total || (layout.columns > 1 && cells == layout.header)) {
+      skip(record, total ? "a row of totals" : "the header again");
       continue;
     }
     sink.accept({key_of(record, cells[layout.key_column], layout, options),

@@ -100,7 +100,6 @@ void add(trial measured) {
     state.counters["ops"] = benchmark::Counter(operations, benchmark::Counter::kIsRate);
     state.counters["hit_ratio"] = 1 - (misses / std::max(operations, 1.0));
   };
-  // NOLINTNEXTLINE(clang-analyzer-cplusplus.NewDeleteLeaks): the registry owns it
   benchmark::RegisterBenchmark(name.c_str(), std::move(run))
       ->UseManualTime()
       ->Unit(benchmark::kMillisecond);

@@ -75,9 +75,9 @@ class cache {
     requires finds<K>
   [[nodiscard, gnu::always_inline]] handle get(const K& key) {
     const auto& sought = as_sought(key);
-    const detail::hash_bits key_hash = core_.hash_of(sought);
-    handle found = use(sought, key_hash);
-    if (!found) core_.record_miss(key_hash);
+    const detail::hash_bits hashed = core_.hash_of(sought);
+    handle found = use(sought, hashed);
+    if (!found) core_.record_miss(hashed);
     return found;
   }
 
@@ -111,11 +111,10 @@ class cache {
     requires finds<K>
   handle get_or_load(const K& key, Loader&& loader, std::chrono::duration<Rep, Period> limit) {
     const auto& sought = as_sought(key);
-    const detail::hash_bits key_hash = core_.hash_of(sought);
-    if (handle found = use(sought, key_hash)) return found;
+    const detail::hash_bits hashed = core_.hash_of(sought);
+    if (handle found = use(sought, hashed)) return found;
 
-    load_step step =
-        detail::join_or_begin_load(core_, sought, key_hash, std::this_thread::get_id());
+    load_step step = detail::join_or_begin_load(core_, sought, hashed, std::this_thread::get_id());
     if (step.hit) return std::move(step.hit);
     if (step.ticket) return detail::run_loader(step.ticket, loader);
     if (!step.pending.wait_for(limit)) detail::raise(load_timeout());
@@ -128,9 +127,9 @@ class cache {
     requires finds<K>
   [[nodiscard]] load_step begin_load(const K& key) {
     const auto& sought = as_sought(key);
-    const detail::hash_bits key_hash = core_.hash_of(sought);
-    if (handle found = use(sought, key_hash)) return {std::move(found), {}, {}};
-    return detail::join_or_begin_load(core_, sought, key_hash, {});
+    const detail::hash_bits hashed = core_.hash_of(sought);
+    if (handle found = use(sought, hashed)) return {std::move(found), {}, {}};
+    return detail::join_or_begin_load(core_, sought, hashed, {});
   }
 
   // Writing. A value that cannot be kept comes back in a handle that is not `cached()`.
@@ -196,11 +195,14 @@ class cache {
     requires std::predicate<Doomed&, const Key&, const Value&> ||
              std::predicate<Doomed&, const Key&>
   std::size_t erase_if(Doomed doomed) {
+    std::size_t erased = 0;
     if constexpr (std::predicate<Doomed&, const Key&, const Value&>) {
-      return detail::erase_matching_entries(core_, doomed);
+      erased = detail::erase_matching_entries(core_, doomed);
     } else {
-      return detail::erase_matching_keys(core_, doomed);
+      erased = detail::erase_matching_keys(core_, doomed);
     }
+    core_.destroy_departed();  // The walk's own pins kept the last of them alive.
+    return erased;
   }
 
   /// Erases everything, and forgets what the replacement has learnt.
@@ -268,16 +270,17 @@ class cache {
   }
 
   template <class K>
-  [[gnu::always_inline]] handle use(const K& key, detail::hash_bits key_hash) {
-    const auto found = core_.find(key, key_hash);
+  [[gnu::always_inline]] handle use(const K& key, detail::hash_bits hashed) {
+    const auto found = core_.find(key, hashed);
     if (found) core_.record_hit(found);
     return {core_, found, purpose::use};
   }
 
   template <class K, class V>
   typename core::fresh_entry create(K&& key, V&& value) {
-    return core_.create(std::forward<K>(key),
-                        [&] { return static_cast<Value>(std::forward<V>(value)); });
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): the value may be a string literal
+    const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
+    return core_.create(std::forward<K>(key), make_value);
   }
 
   template <std::predicate<item> Allowed>

@@ -39,13 +39,14 @@ std::size_t choose_sublist_count(std::size_t requested) {
                                 ", but the limit is " + std::to_string(max_sublists)));
   }
   // Spare sublists make it unlikely that two busy threads are given the same one.
-  std::size_t count =
+  const std::size_t count =
       requested != 0 ? requested : std::clamp<std::size_t>(2 * cpu_count(), 16, max_sublists);
   if constexpr (requires { Selector::max_sublists; }) {
     static_assert(Selector::max_sublists > 0, "a selector must allow at least one sublist");
-    count = std::min<std::size_t>(count, Selector::max_sublists);
+    return std::min<std::size_t>(count, Selector::max_sublists);
+  } else {
+    return count;
   }
-  return count;
 }
 
 }  // namespace detail

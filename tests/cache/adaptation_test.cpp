@@ -110,6 +110,18 @@ TYPED_TEST(Adaptation, AScanDoesNotFlushEntriesInRepeatedUse) {
   }
 }
 
+TYPED_TEST(Adaptation, NorDoesAScanOfUnequalWeights) {
+  int_cache<TypeParam> cache(
+      {.capacity = 100'000,
+       .weigher = [](int key, int /*value*/) { return key % 100 == 0 ? 2'000U : 20U; },
+       .hash_seed = 1});
+  for (int step = 0; step < 5 * 1'000; ++step) touch(cache, step % 1'000);
+  for (int key = 1'000; key < 60'000; ++key) touch(cache, key);
+  int kept = 0;
+  for (int key = 0; key < 1'000; ++key) kept += cache.contains(key) ? 1 : 0;
+  EXPECT_GE(kept, 980);
+}
+
 TYPED_TEST(Adaptation, AWorkloadOfPureRecencyDoesAboutAsWellAsLru) {
   constexpr int requests = 100'000;
   int_cache<TypeParam> cache({.capacity = 500, .hash_seed = 1});

@@ -107,7 +107,7 @@ TYPED_TEST(Capacity, PinnedEntriesLeaveALoweredCapacityAsTheyAreReleased) {
 TYPED_TEST(Capacity, CountersMatchTheListsAtEveryStep) {
   sized_cache<TypeParam> cache(weighed_by_value(400, 4));
   dice random(1);
-  const auto weight = [&] { return static_cast<std::size_t>(1 + random.below(7)); };
+  const auto weight = [&] { return 1 + static_cast<std::size_t>(random.below(7)); };
   for (int step = 0; step < 5'000; ++step) {
     const int key = random.below(1 + random.below(400));
     if (!cache.get(key)) cache.put(key, weight());
@@ -119,6 +119,7 @@ TYPED_TEST(Capacity, CountersMatchTheListsAtEveryStep) {
   ASSERT_TRUE(is_consistent(cache));
 
   std::vector<typename sized_cache<TypeParam>::handle> pins;
+  pins.reserve(60);
   for (int key = 0; key < 60; ++key)
     pins.push_back(key % 2 == 0 ? cache.get(key) : cache.peek(key));
   ASSERT_TRUE(is_consistent(cache));

@@ -1,4 +1,4 @@
-#include <atomic>
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -130,7 +130,54 @@ TYPED_TEST(Departures, EraseDestroysAnUnpinnedValueAtOnce) {
   witness_cache<TypeParam> cache(100'000);
   cache.emplace(1, 1, [&] { destroyed = true; });
   cache.erase(1);
+  EXPECT_TRUE(std::exchange(destroyed, false));
+  cache.emplace(1, 1, [&] { destroyed = true; });
+  cache.erase_if([](int /*key*/) { return true; });
   EXPECT_TRUE(destroyed);
+}
+
+TYPED_TEST(Departures, AListenerThatShrinksOrClearsTheCacheDoesNotNestDeeply) {
+  for (const bool clearing : {false, true}) {
+    int depth = 0;
+    int deepest = 0;
+    std::function<void()> empty_it;
+    witness_cache<TypeParam> cache(
+        {.capacity = 1'000, .on_removal = [&](int, const witness&, removal_cause) {
+           deepest = std::max(deepest, ++depth);
+           empty_it();
+           --depth;
+         }});
+    empty_it = [&] { clearing ? cache.clear() : cache.set_capacity(0); };
+    for (int key = 0; key < 1'000; ++key) cache.emplace(key, key);
+    empty_it();
+    EXPECT_TRUE(cache.empty());
+    EXPECT_EQ(deepest, 2);
+  }
+}
+
+TYPED_TEST(Departures, ReclaimEndsThoughValuesKeepDeparting) {
+  witness_cache<TypeParam> cache(100'000);
+  int destroyed = 0;
+  std::function<void()> displace_another = [&] {
+    if (++destroyed < 100) cache.emplace(1, 1, displace_another);
+  };
+  cache.emplace(1, 1, displace_another);
+  cache.emplace(1, 1, displace_another);
+  cache.reclaim();
+  EXPECT_GE(destroyed, 1);
+  EXPECT_LE(destroyed, 2);
+  destroyed = 100;
+  cache.clear();
+}
+
+TYPED_TEST(Departures, HitsStayCheapWhilePinsHoldTheCacheOverItsCapacity) {
+  witness_cache<TypeParam> cache(20);
+  std::vector<typename witness_cache<TypeParam>::handle> pins(20);
+  for (int key = 0; auto& pin : pins) pin = cache.emplace(key++, 0);
+  cache.set_capacity(1);
+  const int before = counting_lock::taken;
+  EXPECT_TRUE(cache.peek(19));
+  EXPECT_EQ(counting_lock::taken, before);
 }
 
 TYPED_TEST(Departures, TheDestructorDestroysValuesThatPinEachOtherAndUseTheCache) {

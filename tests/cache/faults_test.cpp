@@ -23,7 +23,8 @@ struct injected : std::exception {};
 int calls_until_fault = -1;
 
 void maybe_throw() {
-  if (calls_until_fault >= 0 && calls_until_fault-- == 0) throw injected();
+  if (calls_until_fault < 0) return;
+  if (calls_until_fault-- == 0) throw injected();
 }
 
 /// Its copy, its hash and its comparison can each throw, and it allocates.

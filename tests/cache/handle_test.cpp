@@ -167,6 +167,18 @@ TYPED_TEST(Handles, ArgumentsMayReferIntoTheCache) {
   EXPECT_TRUE(cache.erase(key_in_cache(first)));
 }
 
+struct tree_node {
+  cache<int, tree_node>::handle parent;
+};
+
+TEST(Handles, AValueMayHoldAHandleOfItsOwnCache) {
+  cache<int, tree_node> nodes(2);
+  nodes.put(1, tree_node{});
+  nodes.put(2, tree_node{nodes.get(1)});
+  nodes.erase(1);
+  EXPECT_EQ(nodes.get(2)->parent.key(), 1);
+}
+
 TEST(Handles, MoveOnlyAndOverAlignedValuesWork) {
   struct alignas(256) wide {
     std::unique_ptr<int> number;

@@ -7,6 +7,7 @@
 #include <optional>
 #include <stdexcept>
 #include <thread>
+#include <vector>
 
 #include <gtest/gtest.h>
 
@@ -185,7 +186,7 @@ TYPED_TEST(Loads, AWaitCanHaveATimeLimit) {
   EXPECT_THROW(cache.get_or_load(7, giving(0), std::chrono::milliseconds::min()), load_timeout);
   EXPECT_EQ(*cache.get_or_load(8, giving(8), std::chrono::milliseconds(0)), 8);
 
-  std::jthread completer([&] {
+  const std::jthread completer([&] {
     wait_for_callers(cache, 5);
     step.ticket.complete(5);
   });
@@ -208,6 +209,13 @@ TYPED_TEST(Loads, AStepIsATicketThenAWaitThenAHit) {
   EXPECT_EQ(*cache.begin_load(7).hit, 5);
   EXPECT_THROW(first.ticket.complete(6), std::logic_error);
   EXPECT_THROW(static_cast<void>(first.pending.get()), std::logic_error);
+}
+
+TYPED_TEST(Loads, TheIndexGrowsForLoadsThatAreStillInProgress) {
+  int_cache<TypeParam> cache(10);
+  std::vector<typename int_cache<TypeParam>::load_step> steps(20'000);
+  for (int key = 0; auto& step : steps) step = cache.begin_load(key++);
+  EXPECT_GE(detail::cache_access::core_of(cache).index.bucket_count(), steps.size() / 16);
 }
 
 TYPED_TEST(Loads, ATicketMayFailOrBeEmptyOrBeDropped) {

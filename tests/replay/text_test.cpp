@@ -54,6 +54,8 @@ TEST(TextTraces, ATableHoweverItIsSaved) {
            "sep=;\ntime;size;lbn\n1;512;7\n2;1024;9\n"s,
            "time, size, lbn,\n1, 512, 7,\n2, 1024, 9,\n"s,
            "size,lbn\n512,7\nsize,lbn\n1024,9\n"s,
+           "size,lbn\n512.0,7.0\n1024.00,9\n"s,
+           "time,size,lbn\n1,512,7\n2,1024,9\nTotal,1536,16\n"s,
        }) {
     const reading got = read(text, {.sizes = true});
     EXPECT_EQ(got.error, "") << text;
@@ -102,7 +104,8 @@ TEST(TextTraces, AFaultIsNamedWithItsLine) {
            {"time,key\n1,\"7\"x\n2,8\n", "line 2", "closing quote"},
            {"time,key\n1,1.23457E+11\n", "line 2", "rounded"},
            {"key,size\n1,-5\n", "line 2", "size \"-5\"", {.sizes = true}},
-           {"a,b\n1,2\n", "line 1", "\"a\", \"b\""},
+           {"key,size\n1,1.000\n", "line 2", "size \"1.000\"", {.sizes = true}},
+           {"a,b\n1,2\n", "line 1", R"("a", "b")"},
            {"id,key\n1,2\n", "line 1", "more than one column"},
            {"a,b\n1,2\n", "line 1", "named \"c\"", {.key_column = "c"}},
            {"a,b\n1,2\n", "line 1", "1 to 2", {.key_column = "0"}},

@@ -17,7 +17,9 @@ std::atomic<std::size_t> in_use{0};
 
 void* try_allocate(std::size_t size, std::align_val_t alignment) noexcept {
   ++allocations;
-  if (until_failure >= 0 && until_failure-- == 0) {
+  const bool its_turn = until_failure == 0;
+  if (until_failure >= 0) --until_failure;
+  if (its_turn) {
     failed = true;
     return nullptr;
   }

@@ -22,6 +22,7 @@ class ring_list {
   ring_list& operator=(const ring_list&) = delete;
 
   void push_front(node& added) noexcept { insert(added, head_); }
+  // NOLINTNEXTLINE(readability-make-member-function-const): it changes the list
   void push_back(node& added) noexcept { insert(added, *head_.before); }
   static void erase(node& member) noexcept {
     member.before->after = member.after;

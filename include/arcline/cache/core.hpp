@@ -166,10 +166,13 @@ struct cache_core : immovable {
     while (node* const each = doomed.pop_front()) entries.destroy(*each);
   }
 
-  /// Destroys every departed value that has no pin, and those that only they kept pinned.
+  /// Destroys every departed value that has no pin, and those that only they kept pinned. Each
+  /// round after the first must free one that was pinned, so other writers cannot keep this going.
   void destroy_departed() noexcept {
-    for (node_queue<node> doomed; retired.sweep_all(doomed), doomed.front() != nullptr;) {
+    node_queue<node> doomed;
+    for (std::size_t rounds = retired.sweep_all(doomed); doomed.front() != nullptr; --rounds) {
       destroy(doomed);
+      if (rounds > 0) retired.sweep_all(doomed);
     }
   }
 
@@ -204,14 +207,15 @@ struct cache_core : immovable {
   algorithm replacement;
   retirement<node> retired;
   alignas(cache_line_size) waiting_room waiting;
+  std::atomic<std::size_t> long_jobs{0};  ///< See `long_job`.
 
  private:
   /// The heart of a hit: pins the entry in an index slot, if it is the key's.
   template <class K>
   struct pin_attempt {
     [[gnu::always_inline]] search_result operator()(const std::atomic<item>& place) {
-      // Relaxed: the entry is not read until the second load below has acquired it.
-      const item seen = place.load(std::memory_order_relaxed);
+      // Acquire: if the slot has been emptied by a move, the search must then see its version.
+      const item seen = place.load(std::memory_order_acquire);
       entry* const candidate = seen.entry();
       if (candidate == nullptr) return search_result::absent;
       prefetch_to_read(&candidate->status);

@@ -31,9 +31,9 @@ class entry_status {
 
   [[nodiscard]] bool is_weighed() const noexcept { return (peek() & weighed) != 0; }
   [[nodiscard]] bool is_vetted() const noexcept { return (peek() & vetted) != 0; }
-  [[nodiscard]] bool is_parked() const noexcept { return (peek() & parked) != 0; }
+
   [[nodiscard]] bool has_departed() const noexcept { return (peek() & departed) != 0; }
-  [[nodiscard]] bool has_counted_pins() const noexcept { return peek() >= one_pin; }
+  [[nodiscard]] std::uint32_t counted_pins() const noexcept { return peek() / one_pin; }
 
   /// Follows the filling of a slot. False if the entry left before the pin could protect it.
   [[nodiscard, gnu::always_inline]] bool confirm_slot_pin() noexcept {
@@ -45,7 +45,7 @@ class entry_status {
 
   /// The caller already keeps the entry alive, by a pin or a lock, so relaxed is enough.
   void add_pin() {
-    if (peek() / one_pin >= max_pins) [[unlikely]] {
+    if (counted_pins() >= max_pins) [[unlikely]] {
       raise(std::length_error("arcline: one entry may have at most 100,000,000 handles"));
     }
     word_.fetch_add(one_pin, std::memory_order_relaxed);

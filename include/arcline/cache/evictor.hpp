@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <ranges>
 #include <span>
 
 #include <arcline/cache/core.hpp>

@@ -51,13 +51,14 @@ class cache_handle {
 
   /// Releases the pin, and leaves the handle empty.
   [[gnu::always_inline]] void reset() noexcept {
-    if (!pin_) return;
+    if (!pin_ || core_ == nullptr) return;  // The second test quiets a false warning of g++ 12.
     Core& core = *core_;
     const pin released = std::exchange(pin_, {});
     if (purpose_ == pin_purpose::use) core.replacement.end_use(*released.held);
-    core.unpin(released);
     if (core.room.overdue()) [[unlikely]] {
-      writer<Core>::trim(core);
+      unpin_and_trim(core, released);
+    } else {
+      core.unpin(released);
     }
   }
 
@@ -67,6 +68,13 @@ class cache_handle {
   }
 
  private:
+  /// Pins hold the cache above its capacity, and this may be the last on its entry.
+  [[gnu::noinline]] static void unpin_and_trim(Core& core, pin released) noexcept {
+    const bool last = released.held->status.counted_pins() == (released.slot == nullptr ? 1 : 0);
+    core.unpin(released);
+    if (last) writer<Core>::trim(core);
+  }
+
   Core* core_ = nullptr;
   pin pin_;
   pin_purpose purpose_ = pin_purpose::look;

@@ -65,7 +65,7 @@ class hash_index {
   }
 
   /// Shows `visit` each slot that may hold this hash, until it answers other than `absent`. The
-  /// slot can change at any time, and its item may already be destroyed.
+  /// slot can change at any time, and its item may already be destroyed. Read it with acquire.
   template <std::invocable<const std::atomic<Item>&> Visit>
   [[gnu::always_inline]] search_result search(hash_bits hash, Visit& visit) const {
     // Acquire throughout: each load that shows the effect of a move must be followed by a sight

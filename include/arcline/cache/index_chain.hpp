@@ -82,6 +82,12 @@ class locked_chain {
     }
   }
 
+  /// More than two buckets, which chance alone seldom brings about.
+  [[nodiscard]] bool is_long() const noexcept {
+    const bucket* const second = home_->overflow.load(relaxed);
+    return second != nullptr && second->overflow.load(relaxed) != nullptr;
+  }
+
   /// An empty slot, which the caller must go on to fill. False when there is no memory for one.
   [[nodiscard]] position vacancy() noexcept {
     bucket& last = *last_two().second;

@@ -10,11 +10,11 @@ namespace arcline::detail {
 
 /// What the index holds: one word that knows its hash, and is false when empty.
 template <class Item>
-concept indexable =
-    std::regular<Item> && std::is_trivially_copyable_v<Item> && requires(const Item item) {
-      { item.hash() } noexcept -> std::same_as<hash_bits>;
-      static_cast<bool>(item);
-    };
+concept indexable = std::is_trivially_copyable_v<Item> && requires(const Item item) {
+  { item.hash() } noexcept -> std::same_as<hash_bits>;
+  static_cast<bool>(item);
+  item.operator==(item);  // Not `==`, whose lookup would need the value type to be complete.
+};
 
 /// An entry, or the load that will make one. Loads stand in the index itself, so that one lock
 /// settles every race between a load and a write to its key.

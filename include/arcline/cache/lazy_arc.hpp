@@ -50,6 +50,7 @@ class lazy_algorithm {
 
   template <victim_judge<node, Policy> Judge>
   node* evict(const arrival& plan, Judge& judge) noexcept {
+    if (filling_.load(relaxed)) filling_.store(false, relaxed);
     const auto victim = lists_.evict(
         plan.home, judge, [&] { return victim_list(plan.home); },
         [&](view& locked, node& oldest) { return reprieve(locked, oldest); });
@@ -66,7 +67,7 @@ class lazy_algorithm {
     if (ghost) adapt(*ghost, newcomer.weight());
     view locked = lists_[ghost ? list_for(*ghost, plan.home) : arc_list::recent].lock(plan.home);
     locked.enter(newcomer, lists_.now());
-    if (locked.name() == arc_list::recent && !plan.displaced_others) spill(locked);
+    if (locked.name() == arc_list::recent && filling_.load(relaxed)) spill(locked);
     return ghost ? ghost->list : arc_list::none;
   }
 
@@ -81,12 +82,14 @@ class lazy_algorithm {
   void settle(std::size_t entries) noexcept { lists_.rescale(entries); }
 
   void set_capacity(std::size_t capacity) noexcept {
-    capacity_.store(static_cast<double>(std::max<std::size_t>(capacity, 1)), relaxed);
+    const auto updated = static_cast<double>(std::max<std::size_t>(capacity, 1));
+    if (updated > capacity_.exchange(updated, relaxed)) filling_.store(true, relaxed);
     lists_.allow_weight_error(capacity / 256);
   }
 
   void forget() noexcept {
     ghosts_.clear();
+    filling_.store(true, relaxed);
     target_.value.store(lazy_rules::initial_share, relaxed);
   }
 
@@ -145,7 +148,8 @@ class lazy_algorithm {
     return true;
   }
 
-  /// While there is room, recent's excess over its target flows into frequent.
+  /// Until the first eviction, recent's excess over its target flows into frequent. Not whenever
+  /// there is room: with unequal weights there often is, and a scan would seep in.
   void spill(view& recent) noexcept {
     for (int step = 0; step < spills_per_admission && recent.nodes().size() > 1; ++step) {
       node& oldest = *recent.nodes().oldest();
@@ -156,6 +160,7 @@ class lazy_algorithm {
   }
 
   std::atomic<double> capacity_{1};
+  std::atomic<bool> filling_{true};
   padded<std::atomic<double>> target_{lazy_rules::initial_share};
   residents<node, Policy> lists_;
   lazy_ghosts ghosts_;

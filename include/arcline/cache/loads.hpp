@@ -1,8 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <concepts>
+#include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -177,6 +180,7 @@ class load_ticket {
   }
 
   void finish() noexcept {
+    core().counters.add(cache_event::load_ended);
     core().waiting.finish(*load_);
     load_.reset();
   }
@@ -192,6 +196,15 @@ struct load_step {
   load_ticket<Core> ticket;
 };
 
+/// Writers size the index for its entries alone. Counting the loads reads every lane, so it is
+/// left until a long chain shows that they may be many.
+template <some_cache_core Core>
+void make_index_room_for_loads(Core& core) noexcept {
+  const std::uint64_t begun = core.counters.total(cache_event::load);
+  const std::uint64_t ended = std::min(begun, core.counters.total(cache_event::load_ended));
+  core.index.grow_towards(core.room.entries() + static_cast<std::size_t>(begun - ended));
+}
+
 /// For a key that a lookup has just missed. `runner` is the thread that will run the loader.
 template <some_cache_core Core, class K>
 load_step<Core> join_or_begin_load(Core& core, const K& key, hash_bits hash,
@@ -203,6 +216,7 @@ load_step<Core> join_or_begin_load(Core& core, const K& key, hash_bits hash,
 
   load_step<Core> step;
   typename Core::pin found;
+  bool crowded = false;
   {
     auto locked = core.index.lock(hash);
     const typename Core::item current = core.locate(locked, key, hash).item();
@@ -215,6 +229,7 @@ load_step<Core> join_or_begin_load(Core& core, const K& key, hash_bits hash,
       if (!vacancy) raise(std::bad_alloc());
       locked.set(vacancy, hash, typename Core::item(*mine));
       step.ticket = load_ticket<Core>(std::move(mine));
+      crowded = locked.is_long();
     }
   }
   if (found) {
@@ -224,6 +239,7 @@ load_step<Core> join_or_begin_load(Core& core, const K& key, hash_bits hash,
     core.record_miss(hash);
     if (step.ticket) core.counters.add(cache_event::load);
   }
+  if (crowded) make_index_room_for_loads(core);
   return step;
 }
 

@@ -14,7 +14,6 @@ namespace arcline::detail {
 struct arrival {
   std::size_t home = 0;             ///< Its sublist.
   arc_list ghost = arc_list::none;  ///< The list whose ghosts remember it, if that is known yet.
-  bool displaced_others = false;
 };
 
 /// All that the engine knows of an algorithm. Every member is safe to call from any thread, and

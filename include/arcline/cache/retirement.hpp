@@ -46,11 +46,15 @@ class retirement {
     }
   }
 
-  void sweep_all(node_queue<Node>& doomed) noexcept {
+  /// Returns how many entries stay, because slots hold them.
+  std::size_t sweep_all(node_queue<Node>& doomed) noexcept {
+    std::size_t pinned = 0;
     lanes_.for_each([&](lane& each) {
       const guard lock(each.lock, lock_name);
       sweep(each, doomed);
+      pinned += each.size;
     });
+    return pinned;
   }
 
  private:

@@ -45,6 +45,7 @@ enum class cache_event : std::uint8_t {
   miss,
   load,
   load_error,
+  load_ended,
   eviction,
   examined,
   rejection,

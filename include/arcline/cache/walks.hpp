@@ -104,19 +104,20 @@ std::size_t erase_matching_keys(Core& core, Doomed& doomed) {
 
 template <some_cache_core Core>
 void erase_everything(Core& core) noexcept {
+  const long_job job(core.long_jobs);
   // From the old ends first: there, removal is cheap for any list. The count is fixed beforehand,
   // so that other threads' writes cannot keep this going.
   std::size_t sublist = 0;
   for (std::size_t left = core.room.entries(); left > 0;) {
     writer<Core> change(core);
-    for (std::size_t step = 0; step < writer<Core>::batch && left > 0; ++step) {
+    for (std::size_t step = 0; step < job.batch() && left > 0; ++step) {
       left = change.remove_oldest(sublist) ? left - 1 : 0;
     }
   }
   // What remains: loads, and entries that pins keep off their lists.
   for (std::optional<hash_bits> cursor = 0; cursor;) {
     writer<Core> change(core);
-    for (std::size_t step = 0; step < writer<Core>::batch && cursor; ++step) {
+    for (std::size_t step = 0; step < job.batch() && cursor; ++step) {
       auto locked = core.index.lock_next(cursor);
       change.remove_all(locked);
     }

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <concepts>
 #include <cstddef>
+#include <limits>
 #include <new>
 #include <optional>
-#include <ranges>
 #include <utility>
 
 #include <arcline/cache/core.hpp>
@@ -16,6 +17,24 @@
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
+
+/// Paces the removal of many entries: the listener and the destructors run after each batch. They
+/// may start another such job, so one that finds a job under way does all its work in one batch,
+/// and the nesting ends there. Relaxed: the count only chooses a batch size.
+class long_job : immovable {
+ public:
+  explicit long_job(std::atomic<std::size_t>& under_way) noexcept
+      : under_way_(&under_way), alone_(under_way.fetch_add(1, std::memory_order_relaxed) == 0) {}
+  ~long_job() { under_way_->fetch_sub(1, std::memory_order_relaxed); }
+
+  [[nodiscard]] std::size_t batch() const noexcept {
+    return alone_ ? 64 : std::numeric_limits<std::size_t>::max();
+  }
+
+ private:
+  std::atomic<std::size_t>* under_way_;
+  bool alone_;
+};
 
 /// One change to the cache. It gathers the weight and the entries that the change frees, and its
 /// destructor returns the first and announces the second: so the books balance whatever throws,
@@ -31,9 +50,6 @@ class writer : immovable {
   using pin = typename Core::pin;
 
  public:
-  /// How many entries a long job removes before it lets the listener and the destructors run.
-  static constexpr std::size_t batch = 64;
-
   explicit writer(Core& core) noexcept : core_(core), evictor_(core) {}
 
   ~writer() {
@@ -119,9 +135,10 @@ class writer : immovable {
   /// Evicts until the cache is within its capacity, or all that is left is pinned.
   [[gnu::noinline]] static void trim(Core& core) noexcept {
     core.room.begin_trim();
+    const long_job job(core.long_jobs);
     for (bool evicting = true; evicting && core.room.excess() != 0;) {
       writer change(core);
-      for (std::size_t step = 0; evicting && step < batch; ++step) {
+      for (std::size_t step = 0; evicting && step < job.batch(); ++step) {
         if (core.room.excess() <= change.credit_) break;
         evicting = change.evict_one(change.no_arrival(static_cast<hash_bits>(thread_random())));
       }
@@ -134,8 +151,7 @@ class writer : immovable {
     return {.home = core_.replacement.lists().home_for(hash)};
   }
 
-  void admit(entry& newcomer, arrival plan) noexcept {
-    plan.displaced_others = departures(removal_cause::evicted).front() != nullptr;
+  void admit(entry& newcomer, const arrival& plan) noexcept {
     const arc_list ghost = core_.replacement.admit(newcomer, plan);
     if (ghost == arc_list::recent) core_.counters.add(cache_event::recent_ghost_hit);
     if (ghost == arc_list::frequent) core_.counters.add(cache_event::frequent_ghost_hit);
