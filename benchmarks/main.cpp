@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <iomanip>
 #include <iostream>
+#include <optional>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,45 +42,77 @@ void print_usage(std::ostream& out) {
          "--benchmark_repetitions=51 and --benchmark_out=FILE.\n";
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
-  // Many short repetitions, because a shared machine changes speed from second to second.
-  // Defaults come first, so that the user's flags override them.
-  std::vector<std::string> flags{"benchmarks/run", "--benchmark_repetitions=17",
-                                 "--benchmark_enable_random_interleaving=true",
-                                 "--benchmark_min_time=0.04"};
+struct command {
   const suite* chosen = nullptr;
-  bool own_table = true;
-  for (const std::string_view argument : std::vector<std::string_view>(argv + 1, argv + argc)) {
-    if (argument == "--help" || argument == "-h") {
-      print_usage(std::cout);
-      return 0;
+  int repetitions = 17;  ///< Many short ones, as a shared machine's speed changes by the second.
+  bool native_output = false;
+  std::vector<std::string> flags;
+};
+
+/// Says what is wrong, and gives nothing, if the arguments make no sense.
+std::optional<command> parse(const std::vector<std::string_view>& arguments) {
+  constexpr std::string_view repetitions_flag = "--benchmark_repetitions=";
+  command parsed;
+  for (const std::string_view argument : arguments) {
+    const auto* const named = std::ranges::find(suites, argument, &suite::name);
+    if (argument.starts_with(repetitions_flag)) {
+      std::istringstream number(std::string(argument.substr(repetitions_flag.size())));
+      if (number >> parsed.repetitions && number.eof() && parsed.repetitions > 0) continue;
+      std::cerr << "--benchmark_repetitions needs a positive whole number\n";
+      return std::nullopt;
     }
     if (argument.starts_with('-')) {
-      own_table &= !argument.starts_with("--benchmark_format=");
-      flags.emplace_back(argument);
-      continue;
-    }
-    const auto* const named = std::ranges::find(suites, argument, &suite::name);
-    if (named == suites.end() || chosen != nullptr) {
+      parsed.native_output |=
+          argument.starts_with("--benchmark_format=") || argument.starts_with("--benchmark_out=");
+      parsed.flags.emplace_back(argument);
+    } else if (named != suites.end() && parsed.chosen == nullptr) {
+      parsed.chosen = named;
+    } else {
       std::cerr << (named == suites.end() ? "no suite is named " : "one suite at a time, not also ")
                 << std::quoted(argument) << "\n\n";
       print_usage(std::cerr);
-      return 2;
+      return std::nullopt;
     }
-    chosen = named;
   }
+  if (parsed.chosen == nullptr) parsed.chosen = suites.data();
+  return parsed;
+}
 
+/// For our table, each repetition is a round of all the trials, so that a contender and its
+/// baseline run within a second of each other. Google Benchmark's own output needs one single run,
+/// which it interleaves at random.
+int run(const command& asked) {
+  std::vector<std::string> flags{"benchmarks/run", "--benchmark_min_time=0.04"};
+  if (asked.native_output) {
+    flags.push_back("--benchmark_repetitions=" + std::to_string(asked.repetitions));
+    flags.emplace_back("--benchmark_enable_random_interleaving=true");
+  }
+  flags.insert(flags.end(), asked.flags.begin(), asked.flags.end());
   std::vector<char*> pointers(flags.size());
   std::ranges::transform(flags, pointers.begin(), [](std::string& flag) { return flag.data(); });
   auto count = static_cast<int>(pointers.size());
   benchmark::Initialize(&count, pointers.data());
   if (benchmark::ReportUnrecognizedArguments(count, pointers.data())) return 2;
 
-  (chosen != nullptr ? *chosen : suites.front()).add_trials();
+  asked.chosen->add_trials();
+  if (asked.native_output) return benchmark::RunSpecifiedBenchmarks() == 0 ? 2 : 0;
   bench::ratio_table table({"rocksdb_hyper_clock", "mutex_lru"});
-  const std::size_t trials = benchmark::RunSpecifiedBenchmarks(own_table ? &table : nullptr);
-  benchmark::Shutdown();
-  return trials == 0 ? 2 : 0;
+  for (int round = 0; round < asked.repetitions; ++round) {
+    if (benchmark::RunSpecifiedBenchmarks(&table) == 0) return 2;
+    if (table.empty()) return 0;  // The trials were only listed.
+  }
+  table.print(std::cout);
+  return 0;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const std::vector<std::string_view> arguments(argv + 1, argv + argc);
+  if (std::ranges::count(arguments, "--help") + std::ranges::count(arguments, "-h") > 0) {
+    print_usage(std::cout);
+    return 0;
+  }
+  const std::optional<command> asked = parse(arguments);
+  return asked ? run(*asked) : 2;
 }

@@ -64,7 +64,6 @@ slice run_slice(const step& work, std::size_t threads, std::chrono::milliseconds
   return all;
 }
 
-/// Interleaved trials finish together at the end, so the reporter cannot show progress.
 void show_progress(const std::string& name) {
   static const clock::time_point began = clock::now();
   static clock::time_point next_line = began;

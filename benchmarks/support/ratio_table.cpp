@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
 #include <iomanip>
 #include <ostream>
 #include <sstream>
@@ -47,15 +48,12 @@ bool ratio_table::ReportContext(const Context& /*context*/) { return true; }
 
 void ratio_table::ReportRuns(const std::vector<Run>& runs) {
   for (const Run& run : runs) {
-    // With --benchmark_report_aggregates_only, the median is all that there is.
     trial_result& result = results_[run.family_index];
-    const bool usable = run.run_type == Run::RT_Iteration ||
-                        (run.aggregate_name == "median" && result.rates.empty());
     const std::string& name = run.run_name.function_name;
     const std::size_t split = name.find('/', name.find('/') + 1);
     result.column = name.substr(0, split);
     result.contender = name.substr(split + 1);
-    if (usable && run.counters.contains("ops")) {
+    if (run.run_type == Run::RT_Iteration && run.counters.contains("ops")) {
       result.rates.push_back(run.counters.at("ops"));
       result.hit_ratios.push_back(run.counters.at("hit_ratio"));
     }
@@ -84,7 +82,6 @@ const ratio_table::trial_result* ratio_table::baseline_of(const std::string& col
 ratio_table::column_cells ratio_table::render(const std::string& column,
                                               const std::vector<std::string>& contenders) const {
   const trial_result* const baseline = baseline_of(column);
-  const double base_rate = baseline == nullptr ? 0 : median(baseline->rates);
   const std::string threads = column.substr(column.find(':') + 1);
   column_cells cells{column.substr(0, column.find('/')),
                      threads + (threads == "1" ? " thread" : " threads")};
@@ -94,17 +91,18 @@ ratio_table::column_cells ratio_table::render(const std::string& column,
       cells.emplace_back(result == nullptr ? "-" : "skipped");
       continue;
     }
-    const double ratio = median(result->rates) / base_rate;
+    std::vector<double> ratios(result->rates.size());
+    std::ranges::transform(result->rates, baseline->rates, ratios.begin(), std::divides<>{});
+    const double ratio = median(ratios);
     const double hit_ratio = median(result->hit_ratios);
-    cells.push_back(fixed(ratio, ratio < 0.01 ? 5 : 2) + 'x' + spread(result->rates) +
+    cells.push_back(fixed(ratio, ratio < 0.01 ? 5 : 2) + 'x' + spread(ratios) +
                     (hit_ratio < 1 ? " (" + fixed(100 * hit_ratio, 1) + ')' : ""));
   }
-  cells.push_back(fixed(base_rate / 1e6, 2));
+  cells.push_back(baseline == nullptr ? "-" : fixed(median(baseline->rates) / 1e6, 2));
   return cells;
 }
 
-void ratio_table::Finalize() {
-  if (results_.empty()) return;
+void ratio_table::print(std::ostream& out) const {
   std::vector<std::string> columns;
   std::vector<std::string> contenders;
   std::size_t repetitions = 0;
@@ -117,9 +115,8 @@ void ratio_table::Finalize() {
   labels.insert(labels.end(), contenders.begin(), contenders.end());
   labels.emplace_back("1.00x in M ops/s");
 
-  std::ostream& out = GetOutputStream();
   out << "\nThroughput against the baseline, on " << detail::cpu_count() << " CPUs. Median of "
-      << repetitions << " runs, ~half the interquartile range, (percent hits).\n";
+      << repetitions << " rounds, ~half the interquartile range, (percent hits).\n";
   for (std::size_t next = 0; next < columns.size();) {
     column_cells lines = labels;
     for (std::string& line : lines) line.resize(width_of(labels), ' ');

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <map>
 #include <string>
 #include <utility>
@@ -10,8 +11,8 @@
 
 namespace arcline::bench {
 
-/// Prints one table when all trials are done: contenders down, workloads across, and in each cell
-/// the median throughput as a ratio to a baseline's.
+/// Gathers rounds of trials into one table: contenders down, workloads across, and in each cell the
+/// median ratio of a contender's throughput to the baseline's in the same round.
 class ratio_table : public benchmark::BenchmarkReporter {
  public:
   /// A column's baseline is the first of `baselines` that ran in it, or else its first contender.
@@ -19,13 +20,14 @@ class ratio_table : public benchmark::BenchmarkReporter {
 
   bool ReportContext(const Context& context) override;
   void ReportRuns(const std::vector<Run>& runs) override;
-  void Finalize() override;
+  [[nodiscard]] bool empty() const { return results_.empty(); }
+  void print(std::ostream& out) const;
 
  private:
   struct trial_result {
     std::string column;
     std::string contender;
-    std::vector<double> rates;  ///< One for each repetition; none if it was skipped.
+    std::vector<double> rates;  ///< One for each round; none if it was skipped.
     std::vector<double> hit_ratios;
   };
 

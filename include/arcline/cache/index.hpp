@@ -96,7 +96,7 @@ class hash_index {
     return search(hash, any) == search_result::absent;
   }
 
-  [[nodiscard]] chain lock(hash_bits hash) noexcept {
+  [[nodiscard, gnu::flatten]] chain lock(hash_bits hash) noexcept {
     for (backoff waiting;; waiting.pause()) {
       if (chain locked = try_lock(hash)) return locked;
     }

@@ -61,7 +61,7 @@ class lazy_algorithm {
     return victim.node;
   }
 
-  arc_list admit(node& newcomer, const arrival& plan) noexcept {
+  [[gnu::flatten]] arc_list admit(node& newcomer, const arrival& plan) noexcept {
     lists_.tick();
     const auto ghost = ghosts_.recall(newcomer.hash, lists_.scale());
     if (ghost) adapt(*ghost, newcomer.weight());
@@ -150,7 +150,7 @@ class lazy_algorithm {
 
   /// Until the first eviction, recent's excess over its target flows into frequent. Not whenever
   /// there is room: with unequal weights there often is, and a scan would seep in.
-  void spill(view& recent) noexcept {
+  [[gnu::noinline]] void spill(view& recent) noexcept {
     for (int step = 0; step < spills_per_admission && recent.nodes().size() > 1; ++step) {
       node& oldest = *recent.nodes().oldest();
       const std::size_t weight = lists_[arc_list::recent].weight_seen_from(recent.nodes().index());

@@ -37,8 +37,8 @@ class lazy_ghosts {
   };
 
   /// `entries` is the size of the cache; `batch` is how far the counts of evictions may lag.
-  void remember(hash_bits hash, arc_list list, std::uint32_t stamp, std::size_t entries,
-                std::uint32_t batch) noexcept {
+  [[gnu::flatten]] void remember(hash_bits hash, arc_list list, std::uint32_t stamp,
+                                 std::size_t entries, std::uint32_t batch) noexcept {
     if (buckets_for(entries) > size() + (size() / 4)) extend_towards(buckets_for(entries));
     const layout table = current_layout();
     if (table.buckets == 0) return;

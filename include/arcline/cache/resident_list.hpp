@@ -40,6 +40,8 @@ class resident_list {
     std::atomic<std::size_t> unreported_weight{0};  ///< These two are differences, modulo 2^n.
     std::size_t unreported_entries = 0;
     std::atomic<std::size_t> rival{0};  ///< The next sublist to compare this one with.
+    Node* scout = nullptr;              ///< See `look_ahead`.
+    std::size_t scout_lead = 0;
   };
 
  public:
@@ -74,20 +76,48 @@ class resident_list {
 
     void unlink(Node& node) noexcept {
       const bool was_oldest = locked_.oldest() == &node;
-      locked_.remove(node);
+      remove(node);
       if (was_oldest) publish_oldest();
     }
 
     void requeue(Node& node, std::uint32_t now) noexcept {
-      locked_.remove(node);
+      remove(node);
       node.stamp = now;
       locked_.push_newest(node);
       publish_oldest();
     }
 
+    /// Call it for each step of eviction. Following links to cold entries is a chain of cache
+    /// misses, so a scout keeps some way ahead of the old end, and takes them one at a time while
+    /// other work goes on.
+    void look_ahead() noexcept {
+      ledger& books = own_ledger();
+      if (books.scout == nullptr) {
+        books.scout = locked_.oldest();
+        books.scout_lead = 0;
+      } else if (books.scout_lead < scout_distance) {
+        books.scout = locked_.newer(*books.scout);
+        ++books.scout_lead;
+      }
+      if (books.scout != nullptr) books.scout = locked_.newer(*books.scout);
+      if (books.scout == nullptr) return;
+      prefetch_to_write(books.scout);
+      prefetch_to_write(&books.scout->status);
+    }
+
    private:
+    /// Further than the evictor reads ahead.
+    static constexpr std::size_t scout_distance = 48;
+
+    ledger& own_ledger() noexcept { return list_->ledgers_[locked_.index()]; }
+
+    void remove(Node& node) noexcept {
+      if (own_ledger().scout == &node) own_ledger().scout = nullptr;
+      locked_.remove(node);
+    }
+
     void account(std::size_t entries, std::size_t weight) noexcept {
-      ledger& books = list_->ledgers_[locked_.index()];
+      ledger& books = own_ledger();
       books.entries.store(books.entries.load(relaxed) + entries, relaxed);
       books.weight.store(books.weight.load(relaxed) + weight, relaxed);
       books.unreported_entries += entries;

@@ -119,12 +119,16 @@ class residents {
   template <victim_judge<Node, Policy> Judge, std::invocable Choose,
             std::predicate<view&, Node&> Reprieve>
   victim evict(std::size_t home, Judge& judge, Choose choose, Reprieve reprieve) noexcept {
-    const auto preferred = [&] { return frequent_is_resting() ? arc_list::recent : choose(); };
+    arc_list refused = arc_list::none;
+    const auto preferred = [&] {
+      if (refused != arc_list::none) return other_than(refused);
+      return frequent_is_resting() ? arc_list::recent : choose();
+    };
     victim found = take_from_tails(home, judge, preferred, reprieve);
     if (found.node == nullptr && found.from != arc_list::none) {
-      const arc_list refused = found.from;
+      refused = found.from;
       if (refused == arc_list::frequent) frequent_refused_at_.store(now(), relaxed);
-      found = take_from_tails(home, judge, [&] { return other_than(refused); }, reprieve);
+      found = take_from_tails(home, judge, preferred, reprieve);
     }
     return found.node != nullptr ? found : take_any(home, judge);
   }
@@ -155,8 +159,8 @@ class residents {
   /// Without a victim, `from` names the list whose pins stood in the way, if one did.
   template <victim_judge<Node, Policy> Judge, std::invocable Choose,
             std::predicate<view&, Node&> Reprieve>
-  victim take_from_tails(std::size_t home, Judge& judge, Choose choose,
-                         Reprieve& reprieve) noexcept {
+  [[gnu::flatten]] victim take_from_tails(std::size_t home, Judge& judge, Choose choose,
+                                          Reprieve& reprieve) noexcept {
     // Each reprieve was paid for by a hit, and each parking by a pin. The limit on steps is for
     // readers that keep paying as fast as this loop collects.
     std::size_t refusals = 0;
@@ -170,6 +174,7 @@ class residents {
       if (!tail) break;
 
       view locked = (*this)[name].lock(tail->index);
+      locked.look_ahead();
       Node* const oldest = locked.nodes().oldest();
       if (oldest == nullptr || reprieve(locked, *oldest)) continue;
       const verdict answer = offer(locked, *oldest, judge);

@@ -9,7 +9,7 @@ namespace arcline::detail {
 /// The sleep is for a holder that yielding does not let run, such as one of lower priority.
 class backoff {
  public:
-  void pause() noexcept {
+  [[gnu::noinline]] void pause() noexcept {
     if (round_ < spinning_rounds) {
       for (unsigned spin = 0; spin < (1U << round_); ++spin) relax();
     } else if (round_ < spinning_rounds + yielding_rounds) {

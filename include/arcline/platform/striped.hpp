@@ -55,7 +55,7 @@ concept counted_enum = std::is_enum_v<Event> && requires { Event::count; };
 template <counted_enum Event>
 class striped_counters {
  public:
-  void add(Event event, std::uint64_t amount = 1) noexcept {
+  [[gnu::always_inline]] void add(Event event, std::uint64_t amount = 1) noexcept {
     rows_.local()[static_cast<std::size_t>(event)].fetch_add(amount, std::memory_order_relaxed);
   }
 

@@ -15,7 +15,7 @@ class spinlock {
  public:
   static constexpr std::string_view name = "spinlock";
 
-  void lock() noexcept {
+  [[gnu::always_inline]] void lock() noexcept {
     if (!try_lock()) wait_and_lock();
   }
 
