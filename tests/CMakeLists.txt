@@ -29,6 +29,13 @@ arcline_add_tests(arcline_tests
 # These replace operator new, which the other tests leave to the sanitizers.
 arcline_add_tests(arcline_heap_tests
   SOURCES support/heap.cpp cache/faults_test.cpp cache/memory_test.cpp)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  # The operator new of clang's static runtime cannot be replaced, but that of its shared one can.
+  execute_process(COMMAND "${CMAKE_CXX_COMPILER}" --print-resource-dir
+                  OUTPUT_VARIABLE resources OUTPUT_STRIP_TRAILING_WHITESPACE)
+  target_link_options(arcline_heap_tests PRIVATE -shared-libsan -frtlib-add-rpath
+                      "LINKER:-rpath,${resources}/lib/linux")
+endif()
 
 arcline_add_tests(arcline_replay_tests
   SOURCES replay/binary_test.cpp replay/command_test.cpp replay/text_test.cpp
