@@ -20,27 +20,13 @@ namespace bench = arcline::bench;
 
 struct suite {
   std::string_view name;
-  std::string_view description;
   void (*add_trials)();
 };
 
-constexpr std::array suites{
-    suite{"summary", "the cache beside its rivals, in about a minute (the default)",
-          bench::add_summary_suite},
-    suite{"cache", "the same at every thread count, with 32 and 256", bench::add_cache_suite},
-    suite{"multilist", "lists, locks and padding, and where slist is linear",
-          bench::add_multilist_suite},
-};
-
-void print_usage(std::ostream& out) {
-  out << "usage: benchmarks/run [SUITE] [--benchmark_FLAG=VALUE ...]\n"
-         "       benchmarks/run replay FILE [OPTIONS]    (see replay --help)\n\nSuites:\n";
-  for (const suite& each : suites) {
-    out << "  " << std::left << std::setw(11) << each.name << each.description << '\n';
-  }
-  out << "\nOther flags go to Google Benchmark, such as --benchmark_filter=churn,\n"
-         "--benchmark_repetitions=51 and --benchmark_out=FILE.\n";
-}
+/// The first is the default. `benchmarks/run --help` describes them.
+constexpr std::array suites{suite{"summary", bench::add_summary_suite},
+                            suite{"cache", bench::add_cache_suite},
+                            suite{"multilist", bench::add_multilist_suite}};
 
 struct command {
   const suite* chosen = nullptr;
@@ -69,8 +55,7 @@ std::optional<command> parse(const std::vector<std::string_view>& arguments) {
       parsed.chosen = named;
     } else {
       std::cerr << (named == suites.end() ? "no suite is named " : "one suite at a time, not also ")
-                << std::quoted(argument) << "\n\n";
-      print_usage(std::cerr);
+                << std::quoted(argument) << "; see benchmarks/run --help\n";
       return std::nullopt;
     }
   }
@@ -108,11 +93,6 @@ int run(const command& asked) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const std::vector<std::string_view> arguments(argv + 1, argv + argc);
-  if (std::ranges::count(arguments, "--help") + std::ranges::count(arguments, "-h") > 0) {
-    print_usage(std::cout);
-    return 0;
-  }
-  const std::optional<command> asked = parse(arguments);
+  const std::optional<command> asked = parse({argv + 1, argv + argc});
   return asked ? run(*asked) : 2;
 }

@@ -78,7 +78,7 @@ void describe_flags(CLI::App& app, settings& chosen) {
            }
            for (const std::string& text : texts) chosen.capacities.push_back(parse_capacity(text));
          },
-         "Capacities, such as 1000,64k or with sizes 512MiB")
+         "Capacities, such as 1000,64k or 512MiB; by default 100 to 1M, or 1MiB to 4GiB")
       ->delimiter(',')
       ->allow_extra_args(false);
   app.add_option_function<std::string>(
@@ -92,9 +92,14 @@ void describe_flags(CLI::App& app, settings& chosen) {
   app.add_option_function<std::string>(
          "--delimiter", [&](const std::string& name) { trace.delimiter = delimiters.at(name); },
          "comma, semicolon, tab, space or pipe")
-      ->check(CLI::IsMember(delimiters).description(""));
-  app.add_flag_callback("--header", [&] { trace.header = true; }, "The table has a header");
-  app.add_flag_callback("--no-header", [&] { trace.header = false; }, "The first row is a request");
+      ->check([](const std::string& name) {
+        return delimiters.contains(name) ? "" : "must be comma, semicolon, tab, space or pipe";
+      });
+  auto* const header =
+      app.add_flag_callback("--header", [&] { trace.header = true; }, "The table has a header");
+  app.add_flag_callback(
+         "--no-header", [&] { trace.header = false; }, "The first row is a request")
+      ->excludes(header);
   app.add_flag("--csv", chosen.csv, "Print CSV in place of a table");
 }
 

@@ -82,7 +82,7 @@ char find_delimiter(std::span<const line> sample, const trace_options& options) 
 
   // Where two divide the rows evenly, as with decimal commas, the header has only the true one.
   std::multimap<std::uint64_t, char> by_first_even_row;
-  for (const char candidate : {',', ';', '\t'}) {
+  for (const char candidate : {',', ';', '\t', '|'}) {
     const std::vector<row> table = rows_of(sample, candidate);
     const std::size_t width = usual_width(table);
     if (width == 1) continue;
@@ -115,10 +115,12 @@ bool names_a_column(const fields& cells, const trace_options& options) {
 }
 
 /// Words, with no number among them, right above a row that has a number in a numeric column.
-bool heads_numbers(rows table, std::size_t at) {
-  const fields& cells = table[at].cells;
-  const rows below = table.subspan(at + 1);
+bool heads_numbers(const fields& cells, rows below) {
   if (below.empty() || std::ranges::any_of(cells, is_integer)) return false;
+  // Such a word, alone, is more likely a hexadecimal key above ones that happen to be all digits.
+  if (cells.size() == 1 &&
+      cells[0].find_first_not_of("0123456789abcdefxABCDEF") == std::string::npos)
+    return false;
   for (std::size_t column = 0; column < std::min(cells.size(), below[0].cells.size()); ++column) {
     if (!cells[column].empty() && is_integer(below[0].cells[column]) &&
         is_numeric_column(below, column)) {
@@ -128,34 +130,38 @@ bool heads_numbers(rows table, std::size_t at) {
   return false;
 }
 
-/// A title is narrower than the table, or is one cell that a spreadsheet has padded.
-bool is_title(const fields& cells, std::size_t width) {
+/// A title is narrower than the table, or is one cell that a spreadsheet has padded. Above a single
+/// column, it is a phrase or a comment.
+bool may_be_title(const fields& cells, std::size_t width) {
+  if (width == 1) return cells[0].starts_with('#') || cells[0].find(' ') != std::string::npos;
   const auto filled = std::ranges::count_if(cells, [](const auto& cell) { return !cell.empty(); });
-  return width > 1 && (cells.size() < width || filled == 1);
+  return cells.size() < width || filled == 1;
 }
 
+/// The header is the first row that is no title, if it has a known name or stands over numbers.
 std::optional<std::size_t> find_header(rows table, std::size_t width,
                                        const trace_options& options) {
   if (options.header == false) return std::nullopt;
-  std::optional<std::size_t> first_full_row;
-  for (std::size_t at = 0; at < std::min(table.size(), max_heading_rows); ++at) {
+  const auto is_named = [&](std::size_t at) {
     const fields& cells = table[at].cells;
-    const bool title = is_title(cells, width);
-    // Among text keys, one that happens to be "key" is a header only at the very top.
-    const bool may_be_named = width > 1 || at == 0 || !options.key_column.empty();
-    if (may_be_named && names_a_column(cells, options) && !std::ranges::any_of(cells, is_integer) &&
-        cells.size() + 1 >= width && (cells.size() > 1 || width <= 2)) {
-      return at;
-    }
-    if (title) continue;
-    if ((width > 1 || !options.text_keys) && heads_numbers(table, at)) return at;
-    first_full_row = first_full_row.value_or(at);
-    if (std::ranges::any_of(cells, is_integer)) break;
-  }
-  if (options.header == true) return first_full_row.value_or(0);
-  if (width > 1 && first_full_row && whole_number(options.key_column) &&
-      std::ranges::none_of(table[*first_full_row].cells, is_integer)) {
-    throw trace_error(table[*first_full_row].line_number,
+    return names_a_column(cells, options) && std::ranges::none_of(cells, is_integer) &&
+           cells.size() + 1 >= width && (cells.size() > 1 || width <= 2);
+  };
+  const std::size_t last = std::min(table.size(), max_heading_rows) - 1;
+  std::size_t at = 0;
+  while (at < last && !is_named(at) && may_be_title(table[at].cells, width)) ++at;
+  if (is_named(at)) return at;
+  // A title such as "Exported,2024" is as wide as a narrow table.
+  if (width > 1 && at < last && is_named(at + 1)) return at + 1;
+
+  const bool text_column = width == 1 && options.text_keys;
+  if (!text_column && heads_numbers(table[at].cells, table.subspan(at + 1))) return at;
+  if (!text_column && width == 1 && at > 0 && heads_numbers(table[at - 1].cells, table.subspan(at)))
+    return at - 1;
+  if (options.header == true) return may_be_title(table[at].cells, width) ? 0 : at;
+  if (width > 1 && whole_number(options.key_column) &&
+      std::ranges::none_of(table[at].cells, is_integer)) {
+    throw trace_error(table[at].line_number,
                       "this may be a header or a request; pass --header or --no-header");
   }
   return std::nullopt;
@@ -176,11 +182,15 @@ std::size_t find_column(const table_layout& layout, std::uint64_t line_number,
                                        ", but the columns are numbered 1 to " +
                                        std::to_string(layout.columns));
   }
+  if (layout.columns == 1 && layout.header.empty()) {
+    throw trace_error(line_number, "no columns were found; pass --delimiter");
+  }
   if (layout.header.empty()) {
     throw trace_error(line_number, "no header names the " + wanted.role + " column" +
                                        (wanted.choice.empty() ? "" : ' ' + excerpt(wanted.choice)) +
                                        "; pass " + flag + " with a number from 1 to " +
-                                       std::to_string(layout.columns));
+                                       std::to_string(layout.columns) +
+                                       ", or --format keys if each whole line is a key");
   }
   std::vector<std::size_t> matches;
   std::string names;
@@ -202,10 +212,9 @@ std::size_t find_column(const table_layout& layout, std::uint64_t line_number,
 
 }  // namespace
 
-bool is_total_row(const fields& row, const table_layout& layout) {
+bool is_labelled_total(const fields& row) {
   constexpr std::array<std::string_view, 4> labels{"total", "totals", "grand_total", "sum"};
-  return row.size() > 1 && !is_integer(row.front()) && is_among(row.front(), labels) &&
-         (layout.numeric_first_column || std::ranges::any_of(row, &std::string::empty));
+  return row.size() > 1 && !is_integer(row.front()) && is_among(row.front(), labels);
 }
 
 std::string_view without_zero_fraction(std::string_view text) {
@@ -264,7 +273,6 @@ table_layout find_layout(std::span<const line> sample, const trace_options& opti
         find_column(layout, line_number, {options.size_column, size_names, "size"});
   }
   layout.numeric_keys = !options.text_keys && is_numeric_column(body, layout.key_column);
-  layout.numeric_first_column = is_numeric_column(body, 0);
   return layout;
 }
 

@@ -20,7 +20,6 @@ struct table_layout {
   std::size_t key_column = 0;
   std::optional<std::size_t> size_column;
   bool numeric_keys = false;
-  bool numeric_first_column = false;
 };
 
 /// Works out a layout from a file's first lines, and refuses where they allow more than one.
@@ -29,8 +28,8 @@ table_layout find_layout(std::span<const line> sample, const trace_options& opti
 /// Whether most lines are four whole numbers between blanks.
 bool looks_like_arc_trace(std::span<const line> sample);
 
-/// A spreadsheet's row of sums: "Total" where a number should be, or beside empty cells.
-bool is_total_row(const fields& row, const table_layout& layout);
+/// As the row of sums that ends a spreadsheet is.
+bool is_labelled_total(const fields& row);
 
 /// Drops the ".0" or ".00" that a data frame adds. Not ".000", which may be a thousand.
 std::string_view without_zero_fraction(std::string_view text);

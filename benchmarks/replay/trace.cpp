@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <limits>
+#include <optional>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -61,12 +62,12 @@ void read_oracle(byte_stream& stream, bool sizes, const trace_sink& sink) {
 
 // Text
 
-/// The next record that is not empty. A quoted field may run over several lines.
+/// The next record that is not empty. In a table, a quoted field may run over several lines.
 bool next_record(line_reader& lines, char delimiter, line& record, fields& cells) {
   while (lines.next(record)) {
     split_result result = split(record.text, delimiter, cells);
     for (line more; result == split_result::quote_open;) {
-      if (record.text.size() > max_line_bytes || !lines.next(more)) {
+      if (delimiter == no_delimiter || record.text.size() > max_line_bytes || !lines.next(more)) {
         throw trace_error(record.number, "a quote is opened and not closed");
       }
       record.text += '\n' + more.text;
@@ -131,32 +132,55 @@ std::uint64_t key_of(const line& record, const std::string& key, const table_lay
   return std::hash<std::string>{}(key);
 }
 
+void note_line(const trace_sink& sink, const line& noted, const std::string& role) {
+  sink.note("line " + std::to_string(noted.number) + ": taken as " + role + ": " +
+            excerpt(noted.text));
+}
+
+request request_in(const line& record, fields& cells, const table_layout& layout,
+                   const trace_options& options) {
+  while (cells.size() > layout.columns && cells.back().empty()) cells.pop_back();
+  if (cells.size() != layout.columns) {
+    throw trace_error(
+        record.number,
+        "expected " + std::to_string(layout.columns) + " fields, found " +
+            std::to_string(cells.size()) + " in " + excerpt(record.text) +
+            (layout.columns == 1 ? "; pass --format keys if each whole line is a key" : ""));
+  }
+  return {key_of(record, cells[layout.key_column], layout, options),
+          layout.size_column ? number_in(record, cells[*layout.size_column], "size") : 1};
+}
+
 void read_table(line_reader& lines, const table_layout& layout, const trace_options& options,
                 const trace_sink& sink) {
-  const auto skip = [&](const line& skipped, const std::string& role) {
-    sink.note("line " + std::to_string(skipped.number) + ": taken as " + role + ": " +
-              excerpt(skipped.text));
-  };
   // Titles are free text, so they are not split.
   line record;
   while (record.number < layout.header_line && lines.next(record)) {
-    skip(record, record.number == layout.header_line ? "the header" : "a title");
+    note_line(sink, record, record.number == layout.header_line ? "the header" : "a title");
   }
+  bool first = true;
+  bool any_spans_lines = false;
+  std::optional<std::pair<line, fields>> total;  // It is a request after all if a row follows.
   for (fields cells; next_record(lines, layout.delimiter, record, cells);) {
-    while (cells.size() > layout.columns && cells.back().empty()) cells.pop_back();
-    if (cells.size() != layout.columns) {
-      throw trace_error(record.number, "expected " + std::to_string(layout.columns) +
-                                           " fields, found " + std::to_string(cells.size()) +
-                                           " in " + excerpt(record.text));
+    if (auto held = std::exchange(total, std::nullopt)) {
+      sink.accept(request_in(held->first, held->second, layout, options));
     }
-    const bool total = is_total_row(cells, layout);
-    if (total || (layout.columns > 1 && cells == layout.header)) {
-      skip(record, total ? "a row of totals" : "the header again");
-      continue;
+    if (std::exchange(first, false) && layout.columns == 1 && !layout.numeric_keys) {
+      note_line(sink, record, "one key, as each whole line will be (else pass --delimiter)");
     }
-    sink.accept({key_of(record, cells[layout.key_column], layout, options),
-                 layout.size_column ? number_in(record, cells[*layout.size_column], "size") : 1});
+    if (!any_spans_lines && record.text.find('\n') != std::string::npos) {
+      any_spans_lines = true;
+      note_line(sink, record, "the first row whose quotes span several lines");
+    }
+    if (is_labelled_total(cells)) {
+      total.emplace(record, cells);
+    } else if (layout.columns > 1 && cells == layout.header) {
+      note_line(sink, record, "the header again");
+    } else {
+      sink.accept(request_in(record, cells, layout, options));
+    }
   }
+  if (total) note_line(sink, total->first, "a row of totals");
 }
 
 void read_text(byte_stream text, const trace_options& options, const trace_sink& sink) {
@@ -166,6 +190,11 @@ void read_text(byte_stream text, const trace_options& options, const trace_sink&
                       options.key_column.empty() && options.size_column.empty();
   if (options.format == trace_format::arc || (detect && looks_like_arc_trace(sample))) {
     if (options.sizes) throw trace_error("an ARC trace has no sizes");
+    if (options.format == trace_format::detect) {
+      sink.note(
+          "read as an ARC trace of \"first count ignored number\" (else pass --delimiter space and "
+          "--key-column)");
+    }
     read_arc(lines, sink);
   } else {
     read_table(lines, find_layout(sample, options), options, sink);
@@ -182,6 +211,12 @@ void read_trace(byte_stream raw, const trace_options& options, const trace_sink&
                            },
                            sink.note};
   byte_stream stream = decompressed(std::move(raw));
+  constexpr std::size_t tar_mark_at = 257;
+  if (const std::string_view head = stream.peek(512);
+      head.size() >= 512 && head.substr(tar_mark_at).starts_with("ustar") &&
+      head[tar_mark_at - 1] == '\0') {
+    throw trace_error("it is a tar archive; extract the trace, or pipe it in with tar -xO");
+  }
   const bool oracle = options.format == trace_format::oracle ||
                       (options.format == trace_format::detect && looks_like_oracle_trace(stream));
   const bool has_columns = !oracle && options.format != trace_format::arc;

@@ -38,7 +38,7 @@ struct trace_options {
 
 struct trace_sink {
   std::function<void(request)> accept;
-  /// Told of each line that is not blank and yet is no request, such as a title.
+  /// Told of each line that is not blank and yet is no request, and of guesses that may be wrong.
   std::function<void(const std::string&)> note;
 };
 

@@ -2,6 +2,8 @@
 
 // A concurrent adaptive replacement cache. docs/cache.md has the contract and the limits.
 
+#include <arcline/platform/standard.hpp>
+
 #include <chrono>
 #include <concepts>
 #include <cstddef>

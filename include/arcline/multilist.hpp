@@ -2,6 +2,8 @@
 
 // An intrusive list split into sublists with a lock each. See docs/multilist.md.
 
+#include <arcline/platform/standard.hpp>
+
 #include <algorithm>
 #include <atomic>
 #include <concepts>

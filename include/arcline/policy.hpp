@@ -2,6 +2,8 @@
 
 // The three choices that every arcline structure is built from. See docs/policies.md.
 
+#include <arcline/platform/standard.hpp>
+
 #include <mutex>
 #include <string>
 #include <type_traits>

@@ -60,6 +60,8 @@ TEST(BinaryTraces, OracleRecordsGiveKeysAndSizes) {
 TEST(BinaryTraces, OtherBinaryFilesAreNotTakenForTraces) {
   EXPECT_THAT(read(std::string(48, '\0')).error, HasSubstr("not text"));
   EXPECT_THAT(read("PK\x03\x04 and so on").error, HasSubstr("zip"));
+  EXPECT_THAT(read(std::string(512, '\0').replace(257, 5, "ustar")).error,
+              HasSubstr("tar archive"));
 }
 
 TEST(BinaryTraces, PackedFilesMayBeConcatenatedAndLarge) {

@@ -81,6 +81,31 @@ TEST(TextTraces, EverySkippedLineIsReported) {
                           "line 3: taken as the header: \"time,key\""));
 }
 
+TEST(TextTraces, RequestsAreNotMistakenForTitlesOrTotals) {
+  for (const auto& [text, requests] : std::vector<std::pair<std::string, std::size_t>>{
+           {"home\nabout\nhome\nabout\n404\n", 5},
+           {"0x10\n0x1F\n0x1f\n16\n", 4},
+           {"a\nb\nc\n1\n1\n2\n3\n", 7},
+           {"GET /a\nGET /b\nGET /a\n", 3},
+           {"Trace of Monday\n\nurl\n/a\n/a\n", 2},
+           {"Trace of Monday\n1\n1\n", 2},
+           {"Exported,2024\nkey,size\na,10\na,10\n", 2},
+           {"time|key\n1|7\n2|7\n", 2},
+           {"key,size\napple,1\napple,1\nTotal,2\n", 2},
+           {"op,key,size\nget,1,5\nsum,1,\nsum,1,\nget,1,5\n", 4}}) {
+    const reading got = read(text);
+    EXPECT_EQ(got.error, "") << text;
+    EXPECT_EQ(got.keys.size(), requests) << text;
+  }
+}
+
+TEST(TextTraces, AGuessThatMayBeWrongIsReported) {
+  EXPECT_THAT(read("1700000000 42 512 0\n").notes, ElementsAre(HasSubstr("ARC trace")));
+  EXPECT_THAT(read("0 R 8\n1 R 8\n").notes, ElementsAre(HasSubstr("each whole line")));
+  EXPECT_THAT(read("key,title\n1,\"a\n2,b\n3,c\"\n1,d\n").notes,
+              ElementsAre(HasSubstr("header"), StartsWith("line 2: taken as the first row whose")));
+}
+
 TEST(TextTraces, AFaultIsNamedWithItsLine) {
   struct fault {
     std::string text;
@@ -92,6 +117,14 @@ TEST(TextTraces, AFaultIsNamedWithItsLine) {
            {"1\n2\n\n3x\n4\n", "line 4", "\"3x\" is not a number"},
            {"1\n2\n3\n\x1b[2J\n", "line 4", "\\x1b[2J"},
            {"1\n2\0\n"s, "line 2", "NUL"},
+           {"deadbeef\n12345678\n87654321\n", "line 1", "--text-keys"},
+           {"\"a\nb\nc\"\na\n", "line 1", "not closed"},
+           {"/a?x=1,2\n/a?x=1,3\n", "line 1", "--format keys"},
+           {"time key\n0 k8\n", "line 1", "--delimiter", {.key_column = "key"}},
+           {"GET,/a,-\nGET,/b,-\nGET,/a,1\nGET,/b,1\n",
+            "line 1",
+            "--no-header",
+            {.key_column = "2"}},
            {"1 2\n3 4\n", "line 1", "--delimiter space"},
            {"1 1 0 0\n2 1 0 1\n3 1", "line 3", "four whole numbers"},
            {"1 1 0 0\n2 0 0 1\n", "line 2", "block count"},
