@@ -12,7 +12,7 @@
 
 namespace arcline::detail {
 
-/// A key's hash after seeding and mixing. Entries keep it, so the user's hash never runs twice.
+/// A key's hash after seeding and mixing. Entries keep it, for eviction and index growth.
 using hash_bits = std::uint32_t;
 
 enum class arc_list : std::uint8_t { recent, frequent, none };

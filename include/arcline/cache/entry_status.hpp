@@ -65,7 +65,7 @@ class entry_status {
   }
 
   // The next five are called under the lock of the entry's sublist. That lock orders all else, so
-  // they need only be atomic.
+  // they need only be atomic; but `vet` is seq_cst, as explained above.
 
   void vet() noexcept { word_.fetch_or(vetted, std::memory_order_seq_cst); }
   void unvet() noexcept { word_.fetch_and(~vetted, std::memory_order_relaxed); }

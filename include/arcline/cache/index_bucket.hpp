@@ -26,7 +26,6 @@ namespace arcline::detail {
 namespace control_word {
 
 inline constexpr std::size_t slots = 6;
-inline constexpr std::uint64_t tag_bits = (std::uint64_t{1} << 48U) - 1;
 inline constexpr std::uint64_t lock_bit = std::uint64_t{1} << 48U;
 inline constexpr std::uint64_t one_version = std::uint64_t{1} << 49U;
 

@@ -71,8 +71,7 @@ class lazy_ghosts {
       if ((held.print_and_list ^ held.list_bit()) != print_of(hash)) continue;
       slot.store({}, relaxed);
       const auto list = static_cast<arc_list>(held.list_bit());
-      const std::size_t since = std::size_t{ticks_between(order_now(list, table), held.order)}
-                                << table.order_shift;
+      const std::size_t since = held.evictions_until(order_now(list, table), table.order_shift);
       if (since < lazy_rules::ghost_lifetime(list, entries)) return ghost{list, held.stamp, since};
     }
     return std::nullopt;
@@ -93,7 +92,7 @@ class lazy_ghosts {
     for (std::size_t number = 0; number < sampled; ++number) {
       for (const std::atomic<record>& slot : buckets_[number].records) {
         const record held = slot.load(relaxed);
-        const std::size_t since = std::size_t{ticks_between(now, held.order)} << table.order_shift;
+        const std::size_t since = held.evictions_until(now, table.order_shift);
         if (!held.empty() && static_cast<arc_list>(held.list_bit()) == list && since < lifetime) {
           ++alive;
         }
@@ -112,6 +111,10 @@ class lazy_ghosts {
   struct alignas(std::uint64_t) record {
     [[nodiscard]] bool empty() const noexcept { return print_and_list == 0; }
     [[nodiscard]] unsigned list_bit() const noexcept { return print_and_list & 1U; }
+    [[nodiscard]] std::size_t evictions_until(std::uint16_t now,
+                                              std::uint32_t order_shift) const noexcept {
+      return std::size_t{ticks_between(now, order)} << order_shift;
+    }
 
     std::uint32_t stamp;
     std::uint16_t order;  ///< The list's count of evictions, shifted right to fit.
