@@ -3,8 +3,10 @@ find_package(benchmark CONFIG REQUIRED)
 add_executable(arcline_benchmarks
                main.cpp
                cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
-               multilist/suite.cpp
-               support/measure.cpp support/ratio_table.cpp)
+               cache/reclaim_suite.cpp
+               buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp
+               support/figure_table.cpp support/latencies.cpp support/measure.cpp
+               support/ratio_table.cpp support/table.cpp)
 target_include_directories(arcline_benchmarks PRIVATE .)
 target_link_libraries(arcline_benchmarks PRIVATE arcline::arcline benchmark::benchmark)
 
@@ -16,7 +18,8 @@ function(arcline_add_rival name header library)
   if(ARCLINE_WITH_${name} AND ARCLINE_${name}_INCLUDE_DIR AND ARCLINE_${name}_LIBRARY)
     target_include_directories(arcline_benchmarks SYSTEM PRIVATE "${ARCLINE_${name}_INCLUDE_DIR}")
     target_link_libraries(arcline_benchmarks PRIVATE "${ARCLINE_${name}_LIBRARY}")
-    set_property(SOURCE cache/rivals.cpp APPEND PROPERTY COMPILE_DEFINITIONS ARCLINE_WITH_${name})
+    set_property(SOURCE cache/rivals.cpp buffer_pool/suite.cpp
+                 APPEND PROPERTY COMPILE_DEFINITIONS ARCLINE_WITH_${name})
   endif()
 endfunction()
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <iomanip>
 #include <iostream>
+#include <memory>
 #include <optional>
 #include <sstream>
 #include <string>
@@ -12,25 +13,39 @@
 #include <benchmark/benchmark.h>
 
 #include "suites.hpp"
+#include "support/figure_table.hpp"
 #include "support/ratio_table.hpp"
 
 namespace {
 
 namespace bench = arcline::bench;
 
+using table_pointer = std::unique_ptr<bench::table>;
+
+table_pointer ratios() {
+  return std::make_unique<bench::ratio_table>(
+      std::vector<std::string>{"rocksdb_hyper_clock", "mutex_lru"});
+}
+table_pointer figures() { return std::make_unique<bench::figure_table>(); }
+
 struct suite {
   std::string_view name;
   void (*add_trials)();
+  table_pointer (*make_table)() = ratios;
+  int repetitions = 17;  ///< Many short ones, as a shared machine's speed changes by the second.
 };
 
 /// The first is the default. `benchmarks/run --help` describes them.
 constexpr std::array suites{suite{"summary", bench::add_summary_suite},
                             suite{"cache", bench::add_cache_suite},
-                            suite{"multilist", bench::add_multilist_suite}};
+                            suite{"multilist", bench::add_multilist_suite},
+                            suite{"pbuf", bench::add_pbuf_suite},
+                            suite{"reclaim", bench::add_reclaim_suite, figures, 9},
+                            suite{"pressure", bench::add_pressure_suite, figures, 5}};
 
 struct command {
   const suite* chosen = nullptr;
-  int repetitions = 17;  ///< Many short ones, as a shared machine's speed changes by the second.
+  int repetitions = 0;
   bool native_output = false;
   std::vector<std::string> flags;
 };
@@ -60,6 +75,7 @@ std::optional<command> parse(const std::vector<std::string_view>& arguments) {
     }
   }
   if (parsed.chosen == nullptr) parsed.chosen = suites.data();
+  if (parsed.repetitions == 0) parsed.repetitions = parsed.chosen->repetitions;
   return parsed;
 }
 
@@ -81,12 +97,12 @@ int run(const command& asked) {
 
   asked.chosen->add_trials();
   if (asked.native_output) return benchmark::RunSpecifiedBenchmarks() == 0 ? 2 : 0;
-  bench::ratio_table table({"rocksdb_hyper_clock", "mutex_lru"});
+  const table_pointer table = asked.chosen->make_table();
   for (int round = 0; round < asked.repetitions; ++round) {
-    if (benchmark::RunSpecifiedBenchmarks(&table) == 0) return 2;
-    if (table.empty()) return 0;  // The trials were only listed.
+    if (benchmark::RunSpecifiedBenchmarks(table.get()) == 0) return 2;
+    if (table->empty()) return 0;  // The trials were only listed.
   }
-  table.print(std::cout);
+  table->print(std::cout);
   return 0;
 }
 

@@ -7,5 +7,8 @@ namespace arcline::bench {
 void add_summary_suite();
 void add_cache_suite();
 void add_multilist_suite();
+void add_pbuf_suite();
+void add_reclaim_suite();
+void add_pressure_suite();
 
 }  // namespace arcline::bench

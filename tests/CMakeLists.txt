@@ -5,13 +5,21 @@ add_library(arcline_test_support INTERFACE)
 target_include_directories(arcline_test_support INTERFACE .)
 target_link_libraries(arcline_test_support INTERFACE arcline::arcline GTest::gmock)
 
+# The tests that match AGAIN_IN_BACKGROUND run a second time, with caches in that reclaim mode.
 function(arcline_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "AGAIN_IN_BACKGROUND" "SOURCES;LIBRARIES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE arcline_test_support GTest::gmock_main ${arg_LIBRARIES})
   # The limit only turns a deadlock into a failure.
-  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  set(settings NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${name} ${settings})
+  if(arg_AGAIN_IN_BACKGROUND)
+    gtest_discover_tests(${name} TEST_PREFIX InBackground. TEST_FILTER "${arg_AGAIN_IN_BACKGROUND}"
+                         ${settings} ENVIRONMENT ARCLINE_TEST_BACKGROUND=1)
+  endif()
 endfunction()
+
+set(suites_for_both_forms "*/0.*:*/1.*")
 
 add_library(arcline_other_library SHARED cache/shared_library.cpp)
 target_link_libraries(arcline_other_library PRIVATE arcline_test_support)
@@ -24,11 +32,19 @@ arcline_add_tests(arcline_tests
           cache/departures_test.cpp cache/handle_test.cpp cache/index_test.cpp cache/keys_test.cpp
           cache/loads_test.cpp cache/operations_test.cpp cache/process_test.cpp
           cache/rules_test.cpp
-  LIBRARIES arcline_other_library)
+  LIBRARIES arcline_other_library
+  AGAIN_IN_BACKGROUND "${suites_for_both_forms}")
+
+arcline_add_tests(arcline_reclaim_tests SOURCES cache/notifier_test.cpp cache/reclaimer_test.cpp)
+
+arcline_add_tests(arcline_memory_tests
+  SOURCES block_arena_test.cpp buffer_pool_test.cpp memory_governor_test.cpp
+          memory_governor/system_memory_test.cpp metrics_test.cpp)
 
 # These replace operator new, which the other tests leave to the sanitizers.
 arcline_add_tests(arcline_heap_tests
-  SOURCES support/heap.cpp cache/faults_test.cpp cache/memory_test.cpp)
+  SOURCES support/heap.cpp cache/faults_test.cpp cache/memory_test.cpp
+  AGAIN_IN_BACKGROUND "${suites_for_both_forms}")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # The operator new of clang's static runtime cannot be replaced, but that of its shared one can.
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" --print-resource-dir
@@ -41,7 +57,8 @@ arcline_add_tests(arcline_replay_tests
   SOURCES replay/binary_test.cpp replay/command_test.cpp replay/text_test.cpp
   LIBRARIES arcline_traces)
 
-arcline_add_tests(arcline_matrix_tests SOURCES matrix/shared_suite.cpp)
+arcline_add_tests(arcline_matrix_tests SOURCES matrix/shared_suite.cpp
+  AGAIN_IN_BACKGROUND "*AModel*:*ForeignValue*")
 
 function(arcline_add_to_matrix list selector)
   set(part arcline_matrix_${list}_${selector})

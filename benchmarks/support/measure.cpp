@@ -64,6 +64,8 @@ slice run_slice(const step& work, std::size_t threads, std::chrono::milliseconds
   return all;
 }
 
+}  // namespace
+
 void show_progress(const std::string& name) {
   static const clock::time_point began = clock::now();
   static clock::time_point next_line = began;
@@ -73,8 +75,6 @@ void show_progress(const std::string& name) {
   std::cerr << "  " << std::chrono::floor<std::chrono::seconds>(now - began).count()
             << " s: measuring " << name << '\n';
 }
-
-}  // namespace
 
 void add(trial measured) {
   const std::string name =

@@ -32,6 +32,9 @@ struct trial {
 /// there are more threads than CPUs.
 void add(trial measured);
 
+/// Shows on standard error, now and then, what is being measured.
+void show_progress(const std::string& name);
+
 /// 1, 2, 4 and so on up to the CPUs, and then 32 and 256 for oversubscription.
 std::vector<std::size_t> thread_counts();
 

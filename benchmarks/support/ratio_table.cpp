@@ -3,48 +3,11 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
-#include <iomanip>
 #include <ostream>
-#include <sstream>
 
 #include <arcline/platform/cpu.hpp>
 
 namespace arcline::bench {
-namespace {
-
-constexpr std::size_t page_width = 120;
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
-}
-
-std::string fixed(double value, int decimals) {
-  std::ostringstream text;
-  text << std::fixed << std::setprecision(decimals) << value;
-  return text.str();
-}
-
-/// Half the distance between the quartiles, as a percentage of the median.
-std::string spread(std::vector<double> values) {
-  std::ranges::sort(values);
-  const std::size_t quarter = values.size() / 4;
-  const double middle_half = values[values.size() - 1 - quarter] - values[quarter];
-  const std::string percent = fixed(50 * middle_half / median(values), 0);
-  return (percent.size() < 2 ? "  ~" : " ~") + percent + '%';
-}
-
-std::size_t width_of(const std::vector<std::string>& cells) {
-  return std::ranges::max(cells, {}, &std::string::size).size();
-}
-
-void add_once(std::vector<std::string>& names, const std::string& name) {
-  if (std::ranges::find(names, name) == names.end()) names.push_back(name);
-}
-
-}  // namespace
-
-bool ratio_table::ReportContext(const Context& /*context*/) { return true; }
 
 void ratio_table::ReportRuns(const std::vector<Run>& runs) {
   for (const Run& run : runs) {
@@ -79,8 +42,8 @@ const ratio_table::trial_result* ratio_table::baseline_of(const std::string& col
   return nullptr;
 }
 
-ratio_table::column_cells ratio_table::render(const std::string& column,
-                                              const std::vector<std::string>& contenders) const {
+column_cells ratio_table::render(const std::string& column,
+                                 const std::vector<std::string>& contenders) const {
   const trial_result* const baseline = baseline_of(column);
   const std::string threads = column.substr(column.find(':') + 1);
   column_cells cells{column.substr(0, column.find('/')),
@@ -117,20 +80,10 @@ void ratio_table::print(std::ostream& out) const {
 
   out << "\nThroughput against the baseline, on " << detail::cpu_count() << " CPUs. Median of "
       << repetitions << " rounds, ~half the interquartile range, (percent hits).\n";
-  for (std::size_t next = 0; next < columns.size();) {
-    column_cells lines = labels;
-    for (std::string& line : lines) line.resize(width_of(labels), ' ');
-    do {
-      const column_cells cells = render(columns[next], contenders);
-      const std::size_t width = width_of(cells) + 2;
-      if (lines[0].size() > width_of(labels) && lines[0].size() + width > page_width) break;
-      for (std::size_t row = 0; row < lines.size(); ++row) {
-        lines[row] += std::string(width - cells[row].size(), ' ') + cells[row];
-      }
-    } while (++next < columns.size());
-    out << '\n';
-    for (const std::string& line : lines) out << line << '\n';
-  }
+  std::vector<column_cells> rendered(columns.size());
+  std::ranges::transform(columns, rendered.begin(),
+                         [&](const std::string& column) { return render(column, contenders); });
+  print_columns(out, labels, rendered);
 }
 
 }  // namespace arcline::bench

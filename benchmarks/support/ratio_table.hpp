@@ -7,21 +7,20 @@
 #include <utility>
 #include <vector>
 
-#include <benchmark/benchmark.h>
+#include "support/table.hpp"
 
 namespace arcline::bench {
 
 /// Gathers rounds of trials into one table: contenders down, workloads across, and in each cell the
 /// median ratio of a contender's throughput to the baseline's in the same round.
-class ratio_table : public benchmark::BenchmarkReporter {
+class ratio_table : public table {
  public:
   /// A column's baseline is the first of `baselines` that ran in it, or else its first contender.
   explicit ratio_table(std::vector<std::string> baselines) : baselines_(std::move(baselines)) {}
 
-  bool ReportContext(const Context& context) override;
   void ReportRuns(const std::vector<Run>& runs) override;
-  [[nodiscard]] bool empty() const { return results_.empty(); }
-  void print(std::ostream& out) const;
+  [[nodiscard]] bool empty() const override { return results_.empty(); }
+  void print(std::ostream& out) const override;
 
  private:
   struct trial_result {
@@ -30,8 +29,6 @@ class ratio_table : public benchmark::BenchmarkReporter {
     std::vector<double> rates;  ///< One for each round; none if it was skipped.
     std::vector<double> hit_ratios;
   };
-
-  using column_cells = std::vector<std::string>;
 
   [[nodiscard]] const trial_result* find(const std::string& column,
                                          const std::string& contender) const;

@@ -20,6 +20,7 @@
 #include <arcline/cache/loads.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/stats.hpp>
+#include <arcline/cache/upkeep.hpp>
 #include <arcline/cache/walks.hpp>
 #include <arcline/cache/writer.hpp>
 #include <arcline/policy.hpp>
@@ -57,14 +58,20 @@ class cache {
 
   explicit cache(std::size_t capacity) : cache(options{.capacity = capacity}) {}
   explicit cache(options chosen, Hash hasher = Hash(), Equal equal = Equal())
-      : core_(std::move(chosen), std::move(hasher), std::move(equal)) {}
+      : core_(chosen, std::move(hasher), std::move(equal)) {
+    detail::check(chosen);
+    if (chosen.reclaim == reclaim_mode::background) {
+      detail::start_threads(core_, chosen.backlog_limit);
+    }
+  }
 
   cache(const cache&) = delete;
   cache& operator=(const cache&) = delete;
 
-  /// Destroys every value, without telling the listener. Their destructors may still use the cache.
+  /// Delivers the notices that are due, joins the threads, and then destroys every value without
+  /// telling the listener. Their destructors may still use the cache.
   ~cache() {
-    core_.on_removal = nullptr;
+    detail::stop_threads(core_);
     set_capacity_only(0);
     detail::erase_everything(core_);
     core_.destroy_departed();
@@ -203,14 +210,20 @@ class cache {
     } else {
       erased = detail::erase_matching_keys(core_, doomed);
     }
-    core_.destroy_departed();  // The walk's own pins kept the last of them alive.
+    detail::tidy(core_);  // The walk's own pins kept the last of them alive.
     return erased;
   }
 
   /// Erases everything, and forgets what the replacement has learnt.
   void clear() noexcept {
     detail::erase_everything(core_);
-    reclaim();
+    detail::tidy(core_);
+  }
+
+  /// Evicts all that is not pinned, and forgets likewise. Loads in progress go on.
+  void flush() noexcept {
+    detail::evict_everything(core_);
+    detail::tidy(core_);
   }
 
   // Walking. The function runs with no lock held, may call the cache, and records no use.
@@ -247,17 +260,14 @@ class cache {
   /// Evicts down to a lower capacity before it returns; pinned entries go as they are released.
   void set_capacity(std::size_t capacity) noexcept {
     set_capacity_only(capacity);
-    reclaim();
+    detail::tidy(core_);  // Departed values may hold the handles that would stop the trim.
+    detail::trim(core_);
+    detail::tidy(core_);
   }
 
-  /// Does all deferred work: evicts any excess, destroys departed values that have no handle, and
-  /// gives back memory.
-  void reclaim() noexcept {
-    core_.destroy_departed();
-    writer::trim(core_);
-    core_.destroy_departed();
-    core_.entries.trim();
-  }
+  /// Returns once all deferred work is done: any excess is evicted, the listener is told, departed
+  /// values that have no handle are destroyed, and free memory is given back.
+  void reclaim() noexcept { detail::finish_deferred_work(core_); }
 
  private:
   friend detail::cache_access;
@@ -287,8 +297,8 @@ class cache {
 
   template <std::predicate<item> Allowed>
   handle store(typename core::fresh_entry fresh, Allowed allowed) {
-    writer change(core_);
-    return {core_, change.store(fresh, allowed), purpose::use};
+    writer write(core_);
+    return {core_, write.store(fresh, allowed), purpose::use};
   }
 
   void set_capacity_only(std::size_t capacity) noexcept {

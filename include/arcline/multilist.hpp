@@ -36,10 +36,7 @@ namespace detail {
 
 template <selector_policy Selector>
 std::size_t choose_sublist_count(std::size_t requested) {
-  if (requested > max_sublists) {
-    raise(std::invalid_argument("arcline: sublists is " + std::to_string(requested) +
-                                ", but the limit is " + std::to_string(max_sublists)));
-  }
+  require_within("sublists", requested, 0, max_sublists);
   // Spare sublists make it unlikely that two busy threads are given the same one.
   const std::size_t count =
       requested != 0 ? requested : std::clamp<std::size_t>(2 * cpu_count(), 16, max_sublists);

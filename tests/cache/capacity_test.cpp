@@ -96,7 +96,9 @@ TYPED_TEST(Capacity, PinnedEntriesLeaveALoweredCapacityAsTheyAreReleased) {
   }
   cache.set_capacity(3);
   for (; !pins.empty(); pins.pop_back()) {
-    ASSERT_EQ(cache.size(), std::max<std::size_t>(pins.size(), 3));
+    const auto is_trimmed = [&] { return cache.size() == std::max<std::size_t>(pins.size(), 3); };
+    if (in_background()) yield_until(is_trimmed);
+    ASSERT_TRUE(is_trimmed());
     ASSERT_TRUE(std::ranges::all_of(pins, [](const auto& pin) { return pin.cached(); }));
   }
   cache.set_capacity(50);
@@ -152,16 +154,19 @@ TYPED_TEST(Capacity, NothingWrapsAtTheLargestCapacity) {
   EXPECT_TRUE(is_consistent(cache));
 }
 
-TYPED_TEST(Capacity, IsNeverPassedUnderConcurrentWrites) {
-  sized_cache<TypeParam> cache(weighed_by_value(200));
+TYPED_TEST(Capacity, IsNeverPassedByMoreThanTheOverflow) {
+  auto options = weighed_by_value(200);
+  options.overflow_shift = 3;
+  sized_cache<TypeParam> cache(options);
   on_threads(6, [&](int thread) {
     dice random(thread);
     for (int step = 0; step < 10'000; ++step) {
       cache.put(random.below(300), static_cast<std::size_t>(random.below(30)));
-      ASSERT_LE(cache.weight(), 200U);
+      ASSERT_LE(cache.weight(), in_background() ? 225U : 200U);
     }
   });
   EXPECT_TRUE(is_consistent(cache));
+  EXPECT_LE(cache.weight(), 200U);
   EXPECT_FALSE(cache.empty());
 }
 

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <stdexcept>
@@ -20,15 +22,19 @@ namespace arcline::test {
 namespace {
 
 using enum removal_cause;
+using ::testing::_;
+using ::testing::AllOf;
+using ::testing::Each;
 using ::testing::ElementsAre;
 using ::testing::Pair;
+using ::testing::SizeIs;
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(Departures);
 
 /// Under a lock that can tell whether user code runs inside it.
 template <class Form>
 using witness_cache =
-    cache<int, witness, policy<tailq, counting_lock, by_hash>, typename Form::replacement>;
+    moded<cache<int, witness, policy<tailq, counting_lock, by_hash>, typename Form::replacement>>;
 
 using notices = std::vector<std::pair<int, removal_cause>>;
 
@@ -105,35 +111,44 @@ TYPED_TEST(Departures, AListenerThatThrowsLosesNoOtherNotice) {
        }});
   for (int key = 0; key < 15; ++key) cache.emplace(key, key);
   cache.clear();
+  settle(cache);
   EXPECT_EQ(cache.stats().listener_errors, 15U);
 }
 
 TYPED_TEST(Departures, TheBacklogIsBoundedInCountAndInWeight) {
   // Light values reach the bound on the count, and heavy ones that on the weight.
   for (const auto& [weight, most_waiting] : {std::pair(1, 63), std::pair(1'000, 12)}) {
-    int alive = 0;
-    witness_cache<TypeParam> cache({.capacity = 100'000, .weigher = [](int, const witness& value) {
-                                      return static_cast<std::size_t>(value.number);
-                                    }});
+    std::atomic<int> alive = 0;
+    witness_cache<TypeParam> cache(
+        {.capacity = 100'000,
+         .weigher = [](int,
+                       const witness& value) { return static_cast<std::size_t>(value.number); },
+         .backlog_limit = 100});
+    // The second thread's bounds: the limit, and a quarter of the capacity.
+    const int most_posted = in_background() ? std::min(100, 25'000 / weight) : 0;
     for (int step = 0; step < 2'000; ++step) {
       ++alive;
       cache.emplace(step % 150, weight, [&] { --alive; });
-      ASSERT_LE(alive - static_cast<int>(cache.size()), most_waiting);
+      ASSERT_LE(alive - static_cast<int>(cache.size()), most_waiting + most_posted);
     }
     cache.reclaim();
     EXPECT_EQ(alive, static_cast<int>(cache.size()));
   }
 }
 
-TYPED_TEST(Departures, EraseDestroysAnUnpinnedValueAtOnce) {
-  bool destroyed = false;
+TYPED_TEST(Departures, AnErasedValueDoesNotWaitForABatch) {
+  std::atomic<bool> destroyed = false;
+  const auto is_destroyed = [&] {
+    if (in_background()) yield_until([&] { return destroyed.load(); });
+    return destroyed.exchange(false);
+  };
   witness_cache<TypeParam> cache(100'000);
   cache.emplace(1, 1, [&] { destroyed = true; });
   cache.erase(1);
-  EXPECT_TRUE(std::exchange(destroyed, false));
+  EXPECT_TRUE(is_destroyed());
   cache.emplace(1, 1, [&] { destroyed = true; });
   cache.erase_if([](int /*key*/) { return true; });
-  EXPECT_TRUE(destroyed);
+  EXPECT_TRUE(is_destroyed());
 }
 
 TYPED_TEST(Departures, AListenerThatShrinksOrClearsTheCacheDoesNotNestDeeply) {
@@ -150,24 +165,29 @@ TYPED_TEST(Departures, AListenerThatShrinksOrClearsTheCacheDoesNotNestDeeply) {
     empty_it = [&] { clearing ? cache.clear() : cache.set_capacity(0); };
     for (int key = 0; key < 1'000; ++key) cache.emplace(key, key);
     empty_it();
+    settle(cache);
     EXPECT_TRUE(cache.empty());
-    EXPECT_EQ(deepest, 2);
+    EXPECT_EQ(deepest, in_background() ? 1 : 2);
   }
 }
 
 TYPED_TEST(Departures, ReclaimEndsThoughValuesKeepDeparting) {
   witness_cache<TypeParam> cache(100'000);
-  int destroyed = 0;
+  std::atomic<int> destroyed = 0;
+  std::atomic<bool> displacing = true;
   std::function<void()> displace_another = [&] {
-    if (++destroyed < 100) cache.emplace(1, 1, displace_another);
+    ++destroyed;
+    if (displacing) cache.emplace(1, 1, displace_another);
   };
   cache.emplace(1, 1, displace_another);
   cache.emplace(1, 1, displace_another);
   cache.reclaim();
   EXPECT_GE(destroyed, 1);
-  EXPECT_LE(destroyed, 2);
-  destroyed = 100;
+  EXPECT_TRUE(in_background() || destroyed <= 2);
+  displacing = false;
+  settle(cache);
   cache.clear();
+  settle(cache);
 }
 
 TYPED_TEST(Departures, HitsStayCheapWhilePinsHoldTheCacheOverItsCapacity) {
@@ -193,6 +213,54 @@ TYPED_TEST(Departures, TheDestructorDestroysValuesThatPinEachOtherAndUseTheCache
     }
   }
   EXPECT_EQ(destroyed, 40);
+}
+
+TYPED_TEST(Departures, FlushEvictsAllThatIsNotPinned) {
+  notices heard;
+  witness_cache<TypeParam> cache(recording(1'000, heard));
+  std::vector<typename witness_cache<TypeParam>::handle> pins;
+  for (int key = 0; key < 1'000; ++key) {
+    cache.emplace(key, key);
+    for (int use = 0; use < key % 4; ++use) EXPECT_TRUE(cache.get(key));
+    if (key % 50 == 0) pins.push_back(key % 100 == 0 ? cache.get(key) : cache.peek(key));
+  }
+  auto loading = cache.begin_load(-1);
+
+  cache.flush();
+  for (int key = 0; key < 1'000; ++key) ASSERT_EQ(cache.contains(key), key % 50 == 0);
+  EXPECT_TRUE(is_consistent(cache));
+  EXPECT_THAT(heard, AllOf(SizeIs(980), Each(Pair(_, evicted))));
+  EXPECT_EQ(cache.stats().evictions, 980U);
+  EXPECT_TRUE(loading.ticket.complete_with([] { return witness(1); }).cached());
+
+  pins.clear();
+  cache.flush();
+  EXPECT_TRUE(cache.empty());
+}
+
+TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
+  std::atomic<std::uint64_t> heard = 0;
+  witness_cache<TypeParam> cache(
+      {.capacity = 512,
+       .on_removal = [&](int, const witness&, auto cause) { heard += cause == evicted ? 1 : 0; }});
+  std::atomic<int> flushers = 2;
+  on_threads(5, [&](int thread) {
+    for (int round = 0; thread < 2 && round < 100; ++round) {
+      const int first = -100 * (thread + 1);
+      const auto pin = cache.emplace(first, first);
+      for (int key = first + 1; key < first + 20; ++key) cache.emplace(key, key);
+      cache.flush();
+      EXPECT_TRUE(pin.cached());
+      for (int key = first + 1; key < first + 20; ++key) EXPECT_FALSE(cache.contains(key));
+    }
+    if (thread < 2) --flushers;
+    for (dice random(thread); flushers > 0;) {
+      const int key = random.below(2'000);
+      ASSERT_EQ(cache.get_or_load(key, [](int k) { return witness(k); })->number, key);
+    }
+  });
+  EXPECT_TRUE(is_consistent(cache));
+  EXPECT_EQ(heard, cache.stats().evictions);
 }
 
 TEST(Departures, AHitTakesNoLockUnderLazyArcAndTwoUnderExactArc) {

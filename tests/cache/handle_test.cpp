@@ -33,7 +33,7 @@ static_assert(std::is_same_v<decltype(*std::declval<some_handle>()), const witne
 
 TYPED_TEST(Handles, AValueOutlivesItsEntryAndGoesWithItsLastHandle) {
   witness_cache<TypeParam> cache(100);
-  int destroyed = 0;
+  std::atomic<int> destroyed = 0;
   handles<TypeParam> held;
   // More handles than there are pin slots, so that both kinds of pin are in play.
   for (int key = 0; key < 30; ++key) {
@@ -103,6 +103,7 @@ TYPED_TEST(Handles, WhenAllIsPinnedALoadStillWorks) {
 TYPED_TEST(Handles, APinTakenAfterThePinSlotsWereReadStillProtects) {
   witness_cache<TypeParam> cache({.capacity = 400, .sublists = 1});
   for (int key = 0; key < 401; ++key) cache.emplace(key, key);
+  settle(cache);
   int next_victim = 0;
   cache.for_each_coldest(1, [&](int key, const witness& /*value*/) { next_victim = key; });
   const auto pin = cache.peek(next_victim);

@@ -53,6 +53,7 @@ TYPED_TEST(Memory, ThreadsThatComeAndGoLeaveNothingBehind) {
       });
     }
     cache.clear();
+    settle(cache);
     return static_cast<double>(heap::bytes_in_use());
   };
   const double warm = run_threads(0, 100);
@@ -65,6 +66,7 @@ TYPED_TEST(Memory, ClearGivesBackTheEntriesMemory) {
   for (int key = 0; key < 50'000; ++key) cache.put(std::to_string(key), key);
   const std::size_t full = heap::bytes_in_use() - before;
   cache.clear();
+  settle(cache);
   EXPECT_LT(heap::bytes_in_use() - before, full / 2);
 }
 

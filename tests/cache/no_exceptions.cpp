@@ -10,8 +10,9 @@
 namespace {
 
 template <class Cache>
-bool works() {
-  Cache cache({.capacity = 2, .on_removal = [](int, int, arcline::removal_cause) {}});
+bool works(arcline::reclaim_mode mode) {
+  Cache cache(
+      {.capacity = 2, .on_removal = [](int, int, arcline::removal_cause) {}, .reclaim = mode});
   for (int key = 0; key < 5; ++key) cache.get_or_load(key, [](int k) { return std::optional(k); });
   return *cache.get(4) == 4 && cache.erase_if([](int) { return true; }) == 2;
 }
@@ -21,7 +22,8 @@ extern "C" void leave_quietly(int /*signal*/) { std::_Exit(EXIT_SUCCESS); }
 }  // namespace
 
 int main() {
-  if (!works<arcline::cache<int, int>>() || !works<arcline::multilist_arc<int, int>>()) {
+  if (!works<arcline::cache<int, int>>(arcline::reclaim_mode::background) ||
+      !works<arcline::multilist_arc<int, int>>(arcline::reclaim_mode::caller)) {
     return EXIT_FAILURE;
   }
   static_cast<void>(std::signal(SIGABRT, leave_quietly));

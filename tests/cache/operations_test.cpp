@@ -199,12 +199,54 @@ TYPED_TEST(Operations, StatsCountWhatHappened) {
   EXPECT_DOUBLE_EQ(stats.hit_ratio(), 50.0 / 152);
 }
 
+TYPED_TEST(Operations, StatsCountWhatEvictionPassedOverAndForgot) {
+  int_cache<TypeParam> cache({.capacity = 2, .sublists = 1, .hash_seed = 1});
+  cache.put(0, 0);
+  cache.put(1, 1);
+  auto first = cache.peek(0);
+  auto second = cache.peek(1);
+  EXPECT_FALSE(cache.put(2, 2).cached());
+  EXPECT_EQ(cache.stats().evict_not_enough, 1U);
+  EXPECT_GE(cache.stats().evict_skip, 2U);
+  EXPECT_EQ(cache.stats().deleted, 0U);
+
+  first.reset();
+  second.reset();
+  for (int key = 2; key < 1'002; ++key) cache.put(key, key);
+  const cache_stats stats = cache.stats();
+  EXPECT_EQ(stats.evictions, 1'000U);
+  EXPECT_LE(stats.deleted + stats.ghost_hits, stats.evictions);
+  EXPECT_GE(stats.deleted, 900U);
+  EXPECT_EQ(stats.evict_not_enough, 1U);
+  EXPECT_EQ(stats.mutex_miss, 0U);
+  EXPECT_EQ(stats.entries + stats.weight + stats.capacity, 6U);
+}
+
+TEST(Operations, EvennessIsTheMeanSublistOverTheLongest) {
+  cache<int, int> by_one_thread({.capacity = 10'000, .sublists = 8});
+  multilist_arc<int, int> hashed({.capacity = 10'000, .sublists = 8, .hash_seed = 1});
+  EXPECT_EQ(hashed.stats().recent.evenness, 1);
+  for (int key = 0; key < 10'000; ++key) {
+    by_one_thread.put(key, key);
+    hashed.put(key, key);
+  }
+  EXPECT_EQ(by_one_thread.stats().recent.evenness, 1.0 / 8);
+  EXPECT_EQ(by_one_thread.stats().frequent.evenness, 1.0 / 8);
+  EXPECT_GT(hashed.stats().recent.evenness, 0.9);
+  EXPECT_LT(hashed.stats().recent.evenness, 1);
+}
+
 TYPED_TEST(Operations, BadOptionsAreNamed) {
   using cache_type = int_cache<TypeParam>;
-  EXPECT_THAT([] { return cache_type({.capacity = 1, .sublists = max_sublists + 1}).size(); },
-              ThrowsMessage<std::invalid_argument>(HasSubstr("sublists")));
-  EXPECT_THAT([] { return cache_type({.capacity = 1, .reclaim = reclaim_mode{9}}).size(); },
-              ThrowsMessage<std::invalid_argument>(HasSubstr("reclaim")));
+  const auto refuses = [](const char* field, const cache_options<int, int>& options) {
+    EXPECT_THAT([&] { return cache_type(options).size(); },
+                ThrowsMessage<std::invalid_argument>(HasSubstr(field)));
+  };
+  refuses("sublists", {.sublists = max_sublists + 1});
+  refuses("reclaim", {.reclaim = reclaim_mode{9}});
+  refuses("evict_batch_limit", {.evict_batch_limit = 0});
+  refuses("overflow_shift", {.overflow_shift = 64});
+  refuses("backlog_limit", {.backlog_limit = 0});
 }
 
 }  // namespace

@@ -9,11 +9,14 @@
 #include <utility>
 #include <vector>
 
+#include <arcline/block_arena.hpp>
+#include <arcline/buffer_pool.hpp>
 #include <arcline/cache.hpp>
 #include <arcline/multilist.hpp>
 
 #include "matrix/subject.hpp"
 #include "support/audit.hpp"
+#include "support/mode.hpp"
 #include "support/user_policies.hpp"
 
 namespace arcline::test {
@@ -24,7 +27,8 @@ class cache_adapter final : public any_cache {
   using cache_type = cache<int, record, Policy, Replacement>;
 
  public:
-  explicit cache_adapter(cache_options<int, record> options) : cache_(std::move(options)) {}
+  explicit cache_adapter(cache_options<int, record> options)
+      : cache_(in_this_mode(std::move(options))) {}
 
   any_handle get(int key) override { return share(cache_.get(key)); }
   any_handle peek(int key) override { return share(cache_.peek(key)); }
@@ -37,6 +41,8 @@ class cache_adapter final : public any_cache {
     return cache_.erase_if(doomed);
   }
   void clear() override { cache_.clear(); }
+  void flush() override { cache_.flush(); }
+  void reclaim() override { cache_.reclaim(); }
   void set_capacity(std::size_t capacity) override { cache_.set_capacity(capacity); }
   std::size_t size() override { return cache_.size(); }
   cache_stats stats() override { return cache_.stats(); }
@@ -81,6 +87,29 @@ class multilist_adapter final : public any_multilist {
   multilist<hook, Policy> list_;
 };
 
+template <complete_policy Policy>
+class memory_adapter final : public any_memory {
+ public:
+  explicit memory_adapter(const pool_options& options)
+      : pool_(options), arena_({.block_size = options.buffer_size, .sublists = options.sublists}) {}
+
+  any_block acquire() override { return share(pool_.acquire()); }
+  std::size_t buffers_in_use() override { return pool_.stats().in_use; }
+  any_block allocate() override { return share(arena_.allocate()); }
+  void trim() override { arena_.trim(); }
+  std::size_t resident_bytes() override { return arena_.stats().resident_bytes; }
+
+ private:
+  template <std::movable Handle>
+  static any_block share(Handle handle) {
+    std::byte* const first = handle.data();
+    return {std::make_shared<Handle>(std::move(handle)), first};
+  }
+
+  buffer_pool<Policy> pool_;
+  block_arena<Policy> arena_;
+};
+
 template <complete_policy Policy, class Replacement>
 void add_subject() {
   std::string name = Policy::name() + '/' + std::string(Replacement::name);
@@ -92,6 +121,9 @@ void add_subject() {
                         },
                         [](std::size_t elements) -> std::unique_ptr<any_multilist> {
                           return std::make_unique<multilist_adapter<Policy>>(elements);
+                        },
+                        [](const pool_options& options) -> std::unique_ptr<any_memory> {
+                          return std::make_unique<memory_adapter<Policy>>(options);
                         }});
 }
 

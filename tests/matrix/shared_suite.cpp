@@ -10,6 +10,7 @@
 #include <gtest/gtest.h>
 
 #include "matrix/subject.hpp"
+#include "support/mode.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
@@ -75,13 +76,16 @@ TEST_P(EveryPolicy, OneThreadAgreesWithAModel) {
       const bool overwrite = choice < 70;
       const any_handle stored =
           overwrite ? cache->put(value) : cache->get_or_load(key, [&](int) { return value; });
+      settle(*cache);
       ASSERT_EQ(stored->version, present && !overwrite ? versions.at(key) : step);
       versions[key] = stored->version;
       ASSERT_EQ(cache->size(), size_after_adding);
     } else if (step % 30 != 0) {
       ASSERT_EQ(cache->erase(key), present);
+      settle(*cache);
     } else {
       cache->clear();
+      settle(*cache);
     }
     ASSERT_EQ(cache->size(), versions.size());
     if (step % 50 == 0) {
@@ -103,12 +107,15 @@ TEST_P(EveryPolicy, ManyThreadsNeverSeeAStaleOrForeignValue) {
   };
   std::vector<source> sources(key_count);
   std::atomic<std::uint64_t> evictions_heard{0};
-  const auto cache = GetParam().make_cache(
-      {.capacity = 24,
-       .sublists = 3,
-       .on_removal = [&](int /*key*/, const record& /*value*/, removal_cause cause) {
-         if (cause == removal_cause::evicted) ++evictions_heard;
-       }});
+  const auto cache =
+      GetParam().make_cache({.capacity = 24,
+                             .sublists = 3,
+                             .on_removal =
+                                 [&](int /*key*/, const record& /*value*/, removal_cause cause) {
+                                   if (cause == removal_cause::evicted) ++evictions_heard;
+                                 },
+                             .overflow_shift = 2,
+                             .backlog_limit = 64});
 
   on_threads(5, [&](int thread) {
     dice random(thread);
@@ -125,7 +132,7 @@ TEST_P(EveryPolicy, ManyThreadsNeverSeeAStaleOrForeignValue) {
         ASSERT_TRUE(found || choice < 300);
         ASSERT_TRUE(!found || (found->key == key && found->version >= oldest_allowed));
         if (choice % 8 == 0) pins.at(static_cast<std::size_t>(step) % pins.size()) = found;
-      } else if (choice < 995) {
+      } else if (choice < 993) {
         const std::lock_guard lock(truth.writing);
         const int version = ++truth.latest;
         if (choice < 900) {
@@ -138,6 +145,8 @@ TEST_P(EveryPolicy, ManyThreadsNeverSeeAStaleOrForeignValue) {
           cache->clear();
         }
         truth.visible = version;
+      } else if (choice < 995) {
+        cache->flush();
       } else {
         cache->set_capacity(static_cast<std::size_t>(random.below(48)));
       }
@@ -148,7 +157,31 @@ TEST_P(EveryPolicy, ManyThreadsNeverSeeAStaleOrForeignValue) {
   EXPECT_GT(cache->stats().hits, 1'000U);
   cache->set_capacity(0);
   EXPECT_EQ(cache->size(), 0U);
+  settle(*cache);
   EXPECT_EQ(cache->stats().evictions, evictions_heard);
+}
+
+TEST_P(EveryPolicy, ThreadsShareFewBuffersAndManyBlocks) {
+  const auto memory = GetParam().make_memory({.buffers = 3, .buffer_size = 64, .sublists = 5});
+  on_threads(5, [&](int thread) {
+    const auto mark = static_cast<std::byte>(thread + 1);
+    const auto is_marked = [&](const any_block& block) { return *block == mark; };
+    std::vector<any_block> blocks;
+    for (int step = 0; step < 500; ++step) {
+      const any_block buffer = memory->acquire();
+      *buffer = mark;
+      *blocks.emplace_back(memory->allocate()) = mark;
+      if (step % 100 == 99) {
+        memory->trim();
+        ASSERT_TRUE(std::ranges::all_of(blocks, is_marked));
+        blocks.clear();
+      }
+      ASSERT_TRUE(is_marked(buffer));
+    }
+  });
+  memory->trim();
+  EXPECT_EQ(memory->resident_bytes(), 0U);
+  EXPECT_EQ(memory->buffers_in_use(), 0U);
 }
 
 INSTANTIATE_TEST_SUITE_P(, EveryPolicy, ::testing::ValuesIn(subjects()),

@@ -1,6 +1,6 @@
 #pragma once
 
-// The shared suite sees each policy's cache and multilist through these interfaces, so that it is
+// The shared suite sees each policy's structures through these interfaces, so that it is
 // compiled once and only a thin adapter is compiled for every policy.
 
 #include <cstddef>
@@ -12,6 +12,7 @@
 
 #include <gtest/gtest.h>
 
+#include <arcline/buffer_pool/options.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/stats.hpp>
 
@@ -37,6 +38,8 @@ class any_cache {
   virtual bool erase(int key) = 0;
   virtual std::size_t erase_if(const std::function<bool(int)>& doomed) = 0;
   virtual void clear() = 0;
+  virtual void flush() = 0;
+  virtual void reclaim() = 0;
   virtual void set_capacity(std::size_t capacity) = 0;
   virtual std::size_t size() = 0;
   virtual cache_stats stats() = 0;
@@ -54,10 +57,26 @@ class any_multilist {
   virtual std::vector<std::size_t> contents() = 0;
 };
 
+/// Points at a block's first byte, and owns its handle.
+using any_block = std::shared_ptr<std::byte>;
+
+/// A buffer pool and a block arena.
+class any_memory {
+ public:
+  virtual ~any_memory() = default;
+
+  virtual any_block acquire() = 0;
+  virtual std::size_t buffers_in_use() = 0;
+  virtual any_block allocate() = 0;
+  virtual void trim() = 0;
+  virtual std::size_t resident_bytes() = 0;
+};
+
 struct subject {
   std::string name;
   std::function<std::unique_ptr<any_cache>(cache_options<int, record>)> make_cache;
   std::function<std::unique_ptr<any_multilist>(std::size_t elements)> make_multilist;
+  std::function<std::unique_ptr<any_memory>(const pool_options&)> make_memory;
 
   friend std::ostream& operator<<(std::ostream& out, const subject& shown) {
     return out << shown.name;

@@ -22,6 +22,7 @@ template <class Cache>
 ::testing::AssertionResult is_consistent(Cache& cache) {
   using detail::arc_list;
   auto& core = detail::cache_access::core_of(cache);
+  if (core.reclaim_thread) cache.reclaim();
 
   list_stats recent;
   list_stats frequent;

@@ -9,7 +9,16 @@
 
 #include <arcline/cache.hpp>
 
+#include "support/mode.hpp"
+
 namespace arcline::test {
+
+/// A cache in the reclaim mode of this run.
+template <class Cache>
+struct moded : Cache {
+  explicit moded(std::size_t capacity) : moded(typename Cache::options{.capacity = capacity}) {}
+  explicit moded(typename Cache::options chosen) : Cache(in_this_mode(std::move(chosen))) {}
+};
 
 /// A replacement under the policy that it is usually given.
 template <complete_policy Policy, class Replacement>
@@ -17,7 +26,7 @@ struct form {
   using replacement = Replacement;
 
   template <class Key, class Value, class Hash = hash<Key>, class Equal = std::equal_to<>>
-  using cache_of = cache<Key, Value, Policy, Replacement, Hash, Equal>;
+  using cache_of = moded<cache<Key, Value, Policy, Replacement, Hash, Equal>>;
 };
 
 struct lazy : form<default_policy, lazy_arc> {};

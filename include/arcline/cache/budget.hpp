@@ -3,23 +3,33 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <limits>
 
 #include <arcline/platform/cache_line.hpp>
 
 namespace arcline::detail {
 
+/// How far a grant may take the weight. In caller mode there is no overflow, and they are one.
+enum class ceiling : bool { capacity, overflow };
+
 /// The one capacity, and what is charged to it. A writer is granted weight before its entry goes
-/// in, so no write takes the cache over its capacity and no sum wraps. The weight of a victim
-/// passes straight to the newcomer, so a full cache of equal weights only reads these lines.
+/// in, so no write takes the cache past its overflow and no sum wraps. The weight of a writer's
+/// victim passes straight to its newcomer, so then a full cache of equal weights only reads these
+/// lines.
 ///
 /// Seq_cst unless noted: a grant and a lowering of the capacity each write one field and then
 /// read the other, and one of them must notice.
 class budget {
  public:
-  explicit budget(std::size_t capacity) noexcept : capacity_(capacity) {}
+  static constexpr unsigned no_overflow = std::numeric_limits<std::size_t>::digits;
+
+  budget(std::size_t capacity, unsigned overflow_shift) noexcept
+      : capacity_(capacity), overflow_shift_(overflow_shift) {}
 
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_.load(); }
   void set_capacity(std::size_t capacity) noexcept { capacity_.store(capacity); }
+
+  [[nodiscard]] std::size_t overflow() const noexcept { return overflow_of(capacity()); }
 
   [[nodiscard]] std::size_t weight() const noexcept { return weight_.load(); }
 
@@ -33,10 +43,10 @@ class budget {
     return charged - std::min(charged, capacity());
   }
 
-  [[nodiscard]] bool try_grant(std::size_t amount) noexcept {
+  [[nodiscard]] bool try_grant(std::size_t amount, ceiling up_to) noexcept {
     for (std::size_t charged = weight();;) {
-      const std::size_t limit = capacity();
-      if (charged > limit || amount > limit - charged) return false;
+      const std::size_t most = limit(up_to);
+      if (charged > most || amount > most - charged) return false;
       if (weight_.compare_exchange_weak(charged, charged + amount)) break;
     }
     note_excess();
@@ -49,19 +59,29 @@ class budget {
     if (weight_returned != 0) weight_.fetch_sub(weight_returned);
   }
 
-  /// Whether pins have kept the cache above a lowered capacity. Every release of a handle asks;
-  /// relaxed, since a late answer leaves the work to the next one.
+  /// Whether pins have kept the cache above its capacity. Every release of a handle asks; relaxed,
+  /// since a late answer leaves the work to the next one.
   [[nodiscard]] bool overdue() const noexcept { return overdue_.load(std::memory_order_relaxed); }
 
-  void note_excess() noexcept {
-    if (excess() != 0) overdue_.store(true);
+  void set_overdue(bool overdue) noexcept {
+    if (overdue_.load() != overdue) overdue_.store(overdue);
   }
-  void begin_trim() noexcept {
-    if (overdue_.load()) overdue_.store(false);
+  void note_excess() noexcept {
+    if (weight() > limit(ceiling::overflow)) set_overdue(true);
   }
 
  private:
+  [[nodiscard]] std::size_t overflow_of(std::size_t capacity) const noexcept {
+    return overflow_shift_ < no_overflow ? std::min(capacity >> overflow_shift_, ~capacity) : 0;
+  }
+
+  [[nodiscard]] std::size_t limit(ceiling up_to) const noexcept {
+    const std::size_t base = capacity();
+    return up_to == ceiling::overflow ? base + overflow_of(base) : base;
+  }
+
   alignas(cache_line_size) std::atomic<std::size_t> capacity_;
+  unsigned overflow_shift_;
   std::atomic<bool> overdue_{false};
   alignas(cache_line_size) std::atomic<std::size_t> weight_{0};
   std::atomic<std::ptrdiff_t> entries_{0};

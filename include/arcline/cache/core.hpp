@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <exception>
 #include <functional>
-#include <stdexcept>
+#include <memory>
 #include <utility>
 
 #include <arcline/cache/budget.hpp>
@@ -15,8 +15,10 @@
 #include <arcline/cache/entry_store.hpp>
 #include <arcline/cache/index.hpp>
 #include <arcline/cache/keys.hpp>
+#include <arcline/cache/notifier.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/pin_table.hpp>
+#include <arcline/cache/reclaimer.hpp>
 #include <arcline/cache/replacement.hpp>
 #include <arcline/cache/retirement.hpp>
 #include <arcline/cache/stats.hpp>
@@ -31,14 +33,15 @@ namespace arcline::detail {
 ///
 /// An entry's life: built privately; then in the index and a member of a list, which begin and
 /// end together under the lock of its index chain; then departed, and owned by the thread that
-/// removed it, which tells the listener; then retired, until its pins are gone.
+/// removed it or by the notifier, which tells the listener; then retired, until its pins are gone.
 ///
 /// Locking, outermost first:
 ///   1. one index chain;
-///   2. a recent sublist, then the frequent sublist of the same number; or a shard of ghosts.
+///   2. a recent sublist, then the frequent sublist of the same number;
+///   3. a shard of ghosts.
 /// An evictor starts from a sublist, so it only tries the chain, and passes over the entry if that
-/// fails. The locks of the pool, the retirement and the waiting room are taken with none of these
-/// held. Of the user's code, only `Equal` ever runs under a lock.
+/// fails. The locks of the pool, the retirement, the waiting room and the two threads are taken
+/// with none of these held. Of the user's code, only `Equal` ever runs under a lock.
 template <class Key, class Value, complete_policy Policy, replacement_for<Policy> Replacement,
           hash_for<Key> Hash, equality_for<Key> Equal>
 struct cache_core : immovable {
@@ -74,19 +77,17 @@ struct cache_core : immovable {
     pin_slot* slot = nullptr;
   };
 
-  cache_core(cache_options<Key, Value> options, Hash key_hasher, Equal key_equal)
+  cache_core(cache_options<Key, Value>& options, Hash key_hasher, Equal key_equal)
       : hasher(std::move(key_hasher)),
         equal(std::move(key_equal)),
         seed(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
         on_removal(std::move(options.on_removal)),
+        evict_batch_limit(options.evict_batch_limit),
         entries(std::move(options.weigher)),
-        room(options.capacity),
+        room(options.capacity, options.reclaim == reclaim_mode::caller ? budget::no_overflow
+                                                                       : options.overflow_shift),
         replacement(options.capacity, options.sublists),
-        retired(pins) {
-    if (options.reclaim != reclaim_mode::caller) {
-      raise(std::invalid_argument("arcline: reclaim is not a reclaim_mode"));
-    }
-  }
+        retired(pins) {}
 
   template <class K>
   [[nodiscard, gnu::always_inline]] hash_bits hash_of(const K& key) const {
@@ -162,6 +163,38 @@ struct cache_core : immovable {
     anticipate(hash);
   }
 
+  /// The plan for an eviction that makes room for no new key.
+  [[nodiscard]] arrival no_arrival(hash_bits hash) noexcept {
+    return {.home = replacement.lists().home_for(hash)};
+  }
+
+  [[nodiscard]] bool is_notice_thread() const noexcept {
+    return notice_thread && notice_thread->is_this_thread();
+  }
+
+  /// False if the deadline came first.
+  bool await(const load& awaited, deadline until) {
+    if (!is_notice_thread()) return waiting.wait(awaited, until);
+    // The loader may have to write before it can finish, and the backlog cannot fall meanwhile.
+    notice_thread->hold_gate_open(true);
+    const rollback let_go([&] { notice_thread->hold_gate_open(false); });
+    return waiting.wait(awaited, until);
+  }
+
+  /// Hold no lock. With `promptly`, the values do not wait for a batch to fill.
+  void announce_and_retire(node_queue<node>& departed, bool promptly) noexcept {
+    for (node* each = departed.front(); on_removal && each != nullptr;
+         each = departed.next(*each)) {
+      const auto& whole = static_cast<const entry&>(*each);
+      if (!succeeds([&] { on_removal(whole.key, whole.value, whole.cause()); })) {
+        counters.add(cache_event::listener_error);
+      }
+    }
+    node_queue<node> doomed;
+    retired.retire(departed, room.capacity(), promptly, doomed);
+    destroy(doomed);
+  }
+
   void destroy(node_queue<node>& doomed) noexcept {
     while (node* const each = doomed.pop_front()) entries.destroy(*each);
   }
@@ -177,20 +210,14 @@ struct cache_core : immovable {
   }
 
   [[nodiscard]] cache_stats stats() noexcept {
-    cache_stats all;
-    all.hits = pins.hits() + counters.total(cache_event::counted_hit);
-    all.misses = counters.total(cache_event::miss);
-    all.loads = counters.total(cache_event::load);
-    all.load_errors = counters.total(cache_event::load_error);
-    all.evictions = counters.total(cache_event::eviction);
-    all.examined = counters.total(cache_event::examined);
-    all.rejections = counters.total(cache_event::rejection);
-    all.listener_errors = counters.total(cache_event::listener_error);
-    all.recent = replacement.lists()[arc_list::recent].totals();
-    all.frequent = replacement.lists()[arc_list::frequent].totals();
-    all.recent.ghost_hits = counters.total(cache_event::recent_ghost_hit);
-    all.frequent.ghost_hits = counters.total(cache_event::frequent_ghost_hit);
-    all.ghost_hits = all.recent.ghost_hits + all.frequent.ghost_hits;
+    cache_stats all = counted_stats(counters);
+    all.hits += pins.hits();
+    all.entries = room.entries();
+    all.weight = room.weight();
+    all.capacity = room.capacity();
+    all.backlog = notice_thread ? notice_thread->backlog() : 0;
+    replacement.lists()[arc_list::recent].describe(all.recent);
+    replacement.lists()[arc_list::frequent].describe(all.frequent);
     replacement.describe(all);
     return all;
   }
@@ -201,6 +228,7 @@ struct cache_core : immovable {
   pin_table pins;
   cache_counters counters;
   std::function<void(const Key&, const Value&, removal_cause)> on_removal;
+  std::size_t evict_batch_limit;
   hash_index<item> index;
   store entries;
   budget room;
@@ -208,6 +236,9 @@ struct cache_core : immovable {
   retirement<node> retired;
   alignas(cache_line_size) waiting_room waiting;
   std::atomic<std::size_t> long_jobs{0};  ///< See `long_job`.
+  /// Null in caller mode. They come last, since their threads use all the rest.
+  alignas(cache_line_size) std::unique_ptr<notifier<node>> notice_thread;
+  std::unique_ptr<reclaimer> reclaim_thread;
 
  private:
   /// The heart of a hit: pins the entry in an index slot, if it is the key's.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <arcline/cache/entry_status.hpp>
+#include <arcline/cache/options.hpp>
 #include <arcline/multilist/hook.hpp>
 
 namespace arcline::detail {
@@ -40,6 +41,10 @@ struct entry_node : multilist_hook<List> {
   void set_weight(std::size_t weight) noexcept {
     std::memcpy(reinterpret_cast<std::byte*>(this) - sizeof weight, &weight, sizeof weight);
   }
+
+  /// A departed entry has no more use for its stamp, and keeps the cause there.
+  [[nodiscard]] removal_cause cause() const noexcept { return static_cast<removal_cause>(stamp); }
+  void set_cause(removal_cause cause) noexcept { stamp = static_cast<std::uint32_t>(cause); }
 
   Usage usage{};
   /// Relaxed: changed under the sublist's lock, and read without it only to find that lock.

@@ -23,12 +23,12 @@ class evictor {
   template <std::ranges::input_range Sublist>
   verdict operator()(const Sublist& sublist, node& oldest) noexcept {
     ++examined_;
-    if (oldest.status.try_park()) return verdict::parked;
+    if (oldest.status.try_park()) return counted(cache_event::evict_skip, verdict::parked);
     if (!oldest.status.is_vetted()) vet_oldest(sublist);
 
     typename Core::chain locked = core_->index.try_lock(oldest.hash);
-    if (!locked) return verdict::busy;
-    if (!oldest.status.try_evict()) return verdict::pinned;
+    if (!locked) return counted(cache_event::mutex_miss, verdict::busy);
+    if (!oldest.status.try_evict()) return counted(cache_event::evict_skip, verdict::pinned);
     locked.remove(locked.find(oldest.hash, item(static_cast<typename Core::entry&>(oldest))));
     return verdict::taken;
   }
@@ -39,6 +39,11 @@ class evictor {
   /// Enough to make reading the pin slots cheap for each, and few enough that most are evicted
   /// before a hit undoes the vetting.
   static constexpr std::size_t window = 32;
+
+  [[gnu::noinline]] verdict counted(cache_event event, verdict refusal) noexcept {
+    core_->counters.add(event);
+    return refusal;
+  }
 
   template <std::ranges::input_range Sublist>
   [[gnu::noinline]] void vet_oldest(const Sublist& sublist) noexcept {

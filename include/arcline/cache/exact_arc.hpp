@@ -27,6 +27,8 @@ class exact_algorithm {
  public:
   /// The usage is the number of users now, under the lock of the entry's sublist.
   using node = entry_node<typename Policy::list, std::uint32_t>;
+  using hold = typename residents<node, Policy>::hold;
+  using victim = typename residents<node, Policy>::victim;
 
   exact_algorithm(std::size_t capacity, std::size_t sublists)
       : capacity_(static_cast<double>(capacity)),
@@ -68,13 +70,13 @@ class exact_algorithm {
   }
 
   template <victim_judge<node, Policy> Judge>
-  node* evict(const arrival& plan, Judge& judge) noexcept {
-    const auto victim = lists_.evict(
-        plan.home, judge, [&] { return victim_list(plan); },
+  victim evict(const arrival& plan, hold& held, Judge& judge) noexcept {
+    return lists_.evict(
+        plan.home, held, judge, [&] { return victim_list(plan); },
         [](view& /*locked*/, node& /*oldest*/) { return false; });
-    if (victim.node != nullptr) ghosts_.remember(victim.node->hash, victim.from);
-    return victim.node;
   }
+
+  void remember(const victim& gone) noexcept { ghosts_.remember(gone.node->hash, gone.from); }
 
   arc_list admit(node& newcomer, const arrival& plan) noexcept {
     enter_in_use(newcomer, plan.ghost == arc_list::none ? arc_list::recent : arc_list::frequent,
@@ -114,6 +116,7 @@ class exact_algorithm {
     const exact_rules::counts ghosts = ghosts_.sizes();
     stats.recent.ghosts = ghosts.recent;
     stats.frequent.ghosts = ghosts.frequent;
+    stats.deleted = ghosts_.dropped();
     stats.target = to_weight(target());
   }
 

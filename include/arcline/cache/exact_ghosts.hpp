@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <unordered_map>
 #include <vector>
 
@@ -21,7 +22,7 @@ namespace arcline::detail {
 /// hash whatever the selector; and each ghost hit removes one from the middle, so the lists are
 /// doubly linked whatever the list policy.
 ///
-/// Locking: one lock a shard, taken last. The sizes are relaxed sums.
+/// Locking: one lock a shard, taken last. The sizes and counts are relaxed sums.
 template <lock_policy Lock>
 class exact_ghosts {
   static constexpr auto relaxed = std::memory_order_relaxed;
@@ -63,10 +64,17 @@ class exact_ghosts {
       const guard lock(each.lock, lock_name, number);
       if (const ghost* const oldest = each.in_order[number_of(list)].front()) {
         forget(each, oldest->hash);
+        each.dropped.store(each.dropped.load(relaxed) + 1, relaxed);
         return true;
       }
     }
     return false;
+  }
+
+  [[nodiscard]] std::uint64_t dropped() const noexcept {
+    std::uint64_t sum = 0;
+    for (const shard& each : shards_) sum += each.dropped.load(relaxed);
+    return sum;
   }
 
  private:
@@ -81,6 +89,7 @@ class exact_ghosts {
     Lock lock;
     std::unordered_map<hash_bits, ghost> by_hash;
     std::array<typed_list<ghost, tailq>, 2> in_order;
+    std::atomic<std::uint64_t> dropped{0};
   };
 
   static std::size_t number_of(arc_list list) noexcept { return static_cast<std::size_t>(list); }

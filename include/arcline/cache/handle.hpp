@@ -4,7 +4,7 @@
 #include <utility>
 
 #include <arcline/cache/core.hpp>
-#include <arcline/cache/writer.hpp>
+#include <arcline/cache/upkeep.hpp>
 
 namespace arcline::detail {
 
@@ -72,7 +72,7 @@ class cache_handle {
   [[gnu::noinline]] static void unpin_and_trim(Core& core, pin released) noexcept {
     const bool last = released.held->status.counted_pins() == (released.slot == nullptr ? 1 : 0);
     core.unpin(released);
-    if (last) writer<Core>::trim(core);
+    if (last) trim_soon(core);
   }
 
   Core* core_ = nullptr;

@@ -24,6 +24,8 @@ class lazy_algorithm {
 
  public:
   using node = entry_node<typename Policy::list, std::atomic<std::uint8_t>>;
+  using hold = typename residents<node, Policy>::hold;
+  using victim = typename residents<node, Policy>::victim;
 
   lazy_algorithm(std::size_t capacity, std::size_t sublists) : lists_(sublists) {
     set_capacity(capacity);
@@ -49,16 +51,15 @@ class lazy_algorithm {
   }
 
   template <victim_judge<node, Policy> Judge>
-  node* evict(const arrival& plan, Judge& judge) noexcept {
+  victim evict(const arrival& plan, hold& held, Judge& judge) noexcept {
     if (filling_.load(relaxed)) filling_.store(false, relaxed);
-    const auto victim = lists_.evict(
-        plan.home, judge, [&] { return victim_list(plan.home); },
+    return lists_.evict(
+        plan.home, held, judge, [&] { return victim_list(plan.home); },
         [&](view& locked, node& oldest) { return reprieve(locked, oldest); });
-    if (victim.node != nullptr) {
-      ghosts_.remember(victim.node->hash, victim.from, victim.node->stamp, lists_.scale(),
-                       lists_.clock_batch());
-    }
-    return victim.node;
+  }
+
+  void remember(const victim& gone) noexcept {
+    ghosts_.remember(gone.node->hash, gone.from, gone.stamp, lists_.scale(), lists_.clock_batch());
   }
 
   [[gnu::flatten]] arc_list admit(node& newcomer, const arrival& plan) noexcept {
@@ -101,6 +102,7 @@ class lazy_algorithm {
   void describe(cache_stats& stats) noexcept {
     stats.recent.ghosts = ghosts_.estimate(arc_list::recent, lists_.scale());
     stats.frequent.ghosts = ghosts_.estimate(arc_list::frequent, lists_.scale());
+    stats.deleted = ghosts_.dropped();
     stats.target = to_weight(target() * capacity_.load(relaxed));
   }
 

@@ -53,10 +53,10 @@ class lazy_ghosts {
     for (std::size_t slot = 0; slot < records.size(); ++slot) {
       const record held = records[slot].load(relaxed);
       const std::size_t age = ticks_between(now[held.list_bit()], held.order);
-      const std::size_t wear =
-          (age * (1 + (2 * held.list_bit()))) | (std::size_t{held.empty()} << 20U);
+      const std::size_t wear = (age * (1 + (2 * held.list_bit()))) | (held.empty() ? vacant : 0);
       most_worn = std::max(most_worn, (wear * records.size()) + slot);
     }
+    if (most_worn / records.size() < vacant) counts_.add(event::dropped);
     const auto list_bit = static_cast<std::uint16_t>(list);
     records[most_worn % records.size()].store(
         {stamp, now[list_bit], static_cast<std::uint16_t>(print_of(hash) | list_bit)}, relaxed);
@@ -73,6 +73,7 @@ class lazy_ghosts {
       const auto list = static_cast<arc_list>(held.list_bit());
       const std::size_t since = held.evictions_until(order_now(list, table), table.order_shift);
       if (since < lazy_rules::ghost_lifetime(list, entries)) return ghost{list, held.stamp, since};
+      counts_.add(event::dropped);
     }
     return std::nullopt;
   }
@@ -101,6 +102,9 @@ class lazy_ghosts {
     return sampled == 0 ? 0 : std::min(lifetime, alive * table.buckets / sampled);
   }
 
+  /// Ghosts that were overwritten, or were found to have expired.
+  [[nodiscard]] std::uint64_t dropped() const noexcept { return counts_.total(event::dropped); }
+
   void clear() noexcept {
     for (std::size_t number = size(); number-- > 0;) {
       for (std::atomic<record>& slot : buckets_[number].records) slot.store({}, relaxed);
@@ -108,6 +112,11 @@ class lazy_ghosts {
   }
 
  private:
+  enum class event : std::uint8_t { dropped, count };
+
+  /// More wear than any ghost can have.
+  static constexpr std::size_t vacant = std::size_t{1} << 20U;
+
   struct alignas(std::uint64_t) record {
     [[nodiscard]] bool empty() const noexcept { return print_and_list == 0; }
     [[nodiscard]] unsigned list_bit() const noexcept { return print_and_list & 1U; }
@@ -173,6 +182,7 @@ class lazy_ghosts {
   segmented_array<bucket> buckets_;
   spinlock growth_lock_;
   std::array<batched_clock, 2> evictions_;
+  striped_counters<event> counts_;
 };
 
 }  // namespace arcline::detail

@@ -62,14 +62,14 @@ class pending_load {
   template <class Rep, class Period>
   [[nodiscard]] bool wait_for(std::chrono::duration<Rep, Period> limit) const {
     const auto& awaited = load();
-    return core().waiting.wait(awaited, deadline_after(limit));
+    return core().await(awaited, deadline_after(limit));
   }
 
   /// Waits, and gives the loaded value, or an empty handle if there was none, or throws the load's
   /// error.
   [[nodiscard]] cache_handle<Core> get() const {
     const auto& awaited = load();
-    core().waiting.wait(awaited, std::nullopt);
+    core().await(awaited, std::nullopt);
     if (awaited.error) std::rethrow_exception(awaited.error);
     if (awaited.failed) raise(load_abandoned());
     if (awaited.result == nullptr) return {};
@@ -127,13 +127,13 @@ class load_ticket {
     auto& mine = load();
     Core& cache = core();
     // Declared first, so that the waiters are woken before the listener runs.
-    writer<Core> change(cache);
+    writer<Core> write(cache);
     return observing_errors(
         [&] {
           auto fresh = cache.entries.create(mine.key, std::move(make_value));
           fresh->hash = mine.hash;
-          auto stored = change.store(fresh, [&](item current) { return current == item(mine); });
-          if (!stored) stored = change.hand_out_uncached(fresh);
+          auto stored = write.store(fresh, [&](item current) { return current == item(mine); });
+          if (!stored) stored = write.hand_out_uncached(fresh);
           handle loaded(cache, stored, pin_purpose::use);
           share_with_waiters(*stored.held);
           return loaded;

@@ -5,16 +5,19 @@
 #include <functional>
 #include <optional>
 
+#include <arcline/platform/errors.hpp>
+
 namespace arcline {
 
 enum class removal_cause : std::uint8_t {
-  evicted,   ///< To make room.
+  evicted,   ///< To make room, or by `flush`.
   replaced,  ///< By a write to its key, even one whose own value could not be kept.
   erased,    ///< By `erase`, `erase_if` or `clear`.
 };
 
 enum class reclaim_mode : std::uint8_t {
-  caller,  ///< Whoever writes makes room. The cache starts no thread.
+  caller,      ///< Whoever writes makes room. The cache starts no thread.
+  background,  ///< One thread evicts, and another runs the listener and the destructors.
 };
 
 template <class Key, class Value>
@@ -34,8 +37,30 @@ struct cache_options {
 
   reclaim_mode reclaim = reclaim_mode::caller;
 
+  /// The most entries that eviction deals with in one hold of a sublist's lock.
+  std::size_t evict_batch_limit = 10;
+
+  /// In background mode, writers run on until the cache is `capacity >> overflow_shift` over.
+  unsigned overflow_shift = 8;
+
+  /// In background mode, writers wait while this many departed values await the second thread, or
+  /// while those weigh this much and a quarter of the capacity.
+  std::size_t backlog_limit = 4096;
+
   /// Mixed into every hash. It differs from cache to cache unless it is set, for repeatable runs.
   std::optional<std::uint64_t> hash_seed = std::nullopt;
 };
 
+namespace detail {
+
+template <class Key, class Value>
+void check(const cache_options<Key, Value>& options) {
+  require(options.reclaim == reclaim_mode::caller || options.reclaim == reclaim_mode::background,
+          "reclaim is not a reclaim_mode");
+  require_within("evict_batch_limit", options.evict_batch_limit, 1);
+  require_within("overflow_shift", options.overflow_shift, 0, 63);
+  require_within("backlog_limit", options.backlog_limit, 1);
+}
+
+}  // namespace detail
 }  // namespace arcline

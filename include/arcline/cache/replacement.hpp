@@ -17,12 +17,12 @@ struct arrival {
 };
 
 /// All that the engine knows of an algorithm. Every member is safe to call from any thread, and
-/// none runs the user's code. There is also `evict(arrival, judge)`; see `residents::evict`.
+/// none runs the user's code. There is also `evict(arrival, hold, judge)`; see `residents::evict`.
 template <class Algorithm>
 concept replacement_algorithm =
     cache_node<typename Algorithm::node> &&
     requires(Algorithm algorithm, typename Algorithm::node& node, const arrival& plan,
-             std::size_t amount, cache_stats& stats) {
+             const typename Algorithm::victim& gone, std::size_t amount, cache_stats& stats) {
       // A hint that the key is about to arrive or be evicted.
       { algorithm.anticipate(node.hash) } noexcept;
       // Before room is made for a new key.
@@ -31,6 +31,8 @@ concept replacement_algorithm =
       // `admit` returns the list whose ghosts remembered the key.
       { algorithm.admit(node, plan) } noexcept -> std::same_as<arc_list>;
       { algorithm.succeed(node, node) } noexcept;
+      // After an eviction, perhaps with its sublist still held.
+      { algorithm.remember(gone) } noexcept;
       // With the entry pinned, and no lock held.
       { algorithm.begin_use(node) } noexcept;
       { algorithm.end_use(node) } noexcept;

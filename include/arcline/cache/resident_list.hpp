@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -144,6 +145,37 @@ class resident_list {
     typename links::locked_sublist locked_;
   };
 
+  /// Keeps a sublist locked from one entry to the next, for `limit` entries at most.
+  class hold {
+   public:
+    explicit hold(std::size_t limit) noexcept : limit_(limit) {}
+
+    /// Call it for each entry. It lets go of any other sublist first.
+    view& on(resident_list& list, std::size_t index,
+             std::source_location caller = std::source_location::current()) noexcept {
+      if (!locked_ || left_ == 0 || locked_->name() != list.name_ ||
+          locked_->nodes().index() != index) {
+        relock(list, index, caller);
+      }
+      --left_;
+      return *locked_;
+    }
+
+    void release() noexcept { locked_.reset(); }
+
+   private:
+    /// Inlined, it draws a false warning from g++ 12.
+    [[gnu::noinline]] void relock(resident_list& list, std::size_t index,
+                                  std::source_location caller) noexcept {
+      locked_.emplace(list, index, caller);
+      left_ = limit_;
+    }
+
+    std::optional<view> locked_;
+    std::size_t limit_;
+    std::size_t left_ = 0;
+  };
+
   /// A sublist to evict from, and the age of its oldest entry.
   struct tail {
     std::size_t index;
@@ -187,13 +219,17 @@ class resident_list {
   }
   [[nodiscard]] std::size_t reported_entries() const noexcept { return entries_.load(relaxed); }
 
-  [[nodiscard]] list_stats totals() const noexcept {
-    list_stats sum;
+  void describe(list_stats& stats) const noexcept {
+    std::size_t longest = 0;
     for (const ledger& books : ledgers_) {
-      sum.entries += books.entries.load(relaxed);
-      sum.weight += books.weight.load(relaxed);
+      const std::size_t entries = books.entries.load(relaxed);
+      longest = std::max(longest, entries);
+      stats.entries += entries;
+      stats.weight += books.weight.load(relaxed);
     }
-    return sum;
+    if (longest == 0) return;
+    stats.evenness = static_cast<double>(stats.entries) /
+                     (static_cast<double>(longest) * static_cast<double>(ledgers_.size()));
   }
 
  private:

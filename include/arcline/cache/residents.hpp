@@ -5,6 +5,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <source_location>
 
@@ -30,6 +31,18 @@ concept victim_judge = requires(
   { judge(sublist, node) } noexcept -> std::same_as<verdict>;
 };
 
+/// How far one round of all the sublists has got. It meets each entry that is linked when its
+/// sublist's turn comes, so other threads' writes cannot keep it going.
+struct sweep {
+  static constexpr std::size_t not_counted = std::numeric_limits<std::size_t>::max();
+
+  std::size_t first = 0;
+  bool waits_for_busy = true;  ///< Or else passes over such an entry.
+  bool passed_busy = false;
+  std::size_t sublists_done = 0;
+  std::size_t unseen = not_counted;
+};
+
 /// The recent and frequent lists, and the ways of moving through them that both replacements
 /// share. An entry keeps one sublist number for life, on either list.
 ///
@@ -42,10 +55,12 @@ class residents {
  public:
   using list = resident_list<Node, Policy>;
   using view = typename list::view;
+  using hold = typename list::hold;
 
   struct victim {
     Node* node = nullptr;  ///< Null if every entry is pinned.
     arc_list from = arc_list::none;
+    std::uint32_t stamp = 0;
   };
 
   explicit residents(std::size_t sublists)
@@ -115,51 +130,72 @@ class residents {
   }
 
   /// Evicts one entry. `choose` names the list to take from; `reprieve` may move the oldest entry
-  /// elsewhere instead, and says whether it did. Each hold of a sublist deals with one entry.
+  /// elsewhere instead, and says whether it did.
   template <victim_judge<Node, Policy> Judge, std::invocable Choose,
             std::predicate<view&, Node&> Reprieve>
-  victim evict(std::size_t home, Judge& judge, Choose choose, Reprieve reprieve) noexcept {
+  victim evict(std::size_t home, hold& held, Judge& judge, Choose choose,
+               Reprieve reprieve) noexcept {
     arc_list refused = arc_list::none;
     const auto preferred = [&] {
       if (refused != arc_list::none) return other_than(refused);
       return frequent_is_resting() ? arc_list::recent : choose();
     };
-    victim found = take_from_tails(home, judge, preferred, reprieve);
+    victim found = take_from_tails(home, held, judge, preferred, reprieve);
     if (found.node == nullptr && found.from != arc_list::none) {
       refused = found.from;
       if (refused == arc_list::frequent) frequent_refused_at_.store(now(), relaxed);
-      found = take_from_tails(home, judge, preferred, reprieve);
+      found = take_from_tails(home, held, judge, preferred, reprieve);
     }
-    return found.node != nullptr ? found : take_any(home, judge);
+    return found.node != nullptr ? found : take_any(home, held, judge);
   }
 
-  /// Offers every linked entry until one is taken, beginning at the sublists numbered `first`.
+  /// Offers the entries of a sweep until one is taken, or the sweep ends. Recent's sublist comes
+  /// before frequent's, so that an entry cannot slip past by being promoted.
   template <victim_judge<Node, Policy> Judge>
-  victim take_any(std::size_t first, Judge& judge) noexcept {
-    for (backoff waiting;; waiting.pause()) {
-      bool worth_retrying = false;
-      for (std::size_t step = 0; step < 2 * sublist_count(); ++step) {
-        const arc_list name = step % 2 == 0 ? arc_list::recent : arc_list::frequent;
-        view locked = (*this)[name].lock((first + (step / 2)) % sublist_count());
-        for (std::size_t unseen = locked.nodes().size(); unseen > 0; --unseen) {
-          Node& oldest = *locked.nodes().oldest();
-          const verdict answer = offer(locked, oldest, judge);
-          if (answer == verdict::taken) return {&oldest, name};
-          worth_retrying |= answer == verdict::busy;
-        }
+  victim take_next(sweep& place, hold& held, Judge& judge) noexcept {
+    for (backoff waiting; place.sublists_done < 2 * sublist_count();) {
+      const arc_list name = place.sublists_done % 2 == 0 ? arc_list::recent : arc_list::frequent;
+      view& locked =
+          held.on((*this)[name], (place.first + (place.sublists_done / 2)) % sublist_count());
+      place.unseen = std::min(place.unseen, locked.nodes().size());
+      if (place.unseen == 0) {
+        ++place.sublists_done;
+        place.unseen = sweep::not_counted;
+        continue;
       }
-      if (!worth_retrying) return {};
+      Node& oldest = *locked.nodes().oldest();
+      const verdict answer = judge(locked.nodes(), oldest);
+      if (answer == verdict::busy && place.waits_for_busy) {
+        held.release();
+        waiting.pause();
+        continue;
+      }
+      --place.unseen;
+      place.passed_busy |= answer == verdict::busy;
+      carry_out(answer, locked, oldest);
+      if (answer == verdict::taken) return {&oldest, name, oldest.stamp};
     }
+    return {};
   }
 
  private:
   /// How many pinned entries it takes to give up on a list.
   static constexpr std::size_t patience = 16;
 
+  template <victim_judge<Node, Policy> Judge>
+  [[gnu::noinline]] victim take_any(std::size_t first, hold& held, Judge& judge) noexcept {
+    for (backoff waiting;; waiting.pause()) {
+      sweep place{.first = first, .waits_for_busy = false};
+      const victim found = take_next(place, held, judge);
+      if (found.node != nullptr || !place.passed_busy) return found;
+      held.release();
+    }
+  }
+
   /// Without a victim, `from` names the list whose pins stood in the way, if one did.
   template <victim_judge<Node, Policy> Judge, std::invocable Choose,
             std::predicate<view&, Node&> Reprieve>
-  [[gnu::flatten]] victim take_from_tails(std::size_t home, Judge& judge, Choose choose,
+  [[gnu::flatten]] victim take_from_tails(std::size_t home, hold& held, Judge& judge, Choose choose,
                                           Reprieve& reprieve) noexcept {
     // Each reprieve was paid for by a hit, and each parking by a pin. The limit on steps is for
     // readers that keep paying as fast as this loop collects.
@@ -173,12 +209,13 @@ class residents {
       }
       if (!tail) break;
 
-      view locked = (*this)[name].lock(tail->index);
+      view& locked = held.on((*this)[name], tail->index);
       locked.look_ahead();
       Node* const oldest = locked.nodes().oldest();
       if (oldest == nullptr || reprieve(locked, *oldest)) continue;
-      const verdict answer = offer(locked, *oldest, judge);
-      if (answer == verdict::taken) return {oldest, name};
+      const verdict answer = judge(locked.nodes(), *oldest);
+      carry_out(answer, locked, *oldest);
+      if (answer == verdict::taken) return {oldest, name, oldest->stamp};
       if (answer != verdict::parked && ++refusals >= std::min(patience, locked.nodes().size())) {
         return {nullptr, name};
       }
@@ -199,9 +236,7 @@ class residents {
     node.list.store(arc_list::none, relaxed);
   }
 
-  template <victim_judge<Node, Policy> Judge>
-  verdict offer(view& locked, Node& oldest, Judge& judge) noexcept {
-    const verdict answer = judge(locked.nodes(), oldest);
+  void carry_out(verdict answer, view& locked, Node& oldest) noexcept {
     if (answer == verdict::taken) {
       expel(locked, oldest);
     } else if (answer == verdict::parked) {
@@ -209,7 +244,6 @@ class residents {
     } else {
       locked.requeue(oldest, now());
     }
-    return answer;
   }
 
   list_slack slack_;

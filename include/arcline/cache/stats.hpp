@@ -1,8 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <string_view>
 
+#include <arcline/platform/metric.hpp>
 #include <arcline/platform/striped.hpp>
 
 namespace arcline {
@@ -13,6 +16,8 @@ struct list_stats {
   std::size_t weight = 0;
   std::size_t ghosts = 0;  ///< An estimate under `lazy_arc`, whose ghosts expire unseen.
   std::uint64_t ghost_hits = 0;
+  /// The mean length of its sublists over the longest: 1 if even or empty, 1/n if one has it all.
+  double evenness = 1;
 };
 
 /// Counts are exact and never reset. They are read one by one, so they agree with each other only
@@ -28,8 +33,22 @@ struct cache_stats {
   std::uint64_t listener_errors = 0;
   std::uint64_t ghost_hits = 0;  ///< Of both lists.
 
-  list_stats recent;
-  list_stats frequent;
+  // These four have their names from ZFS's arcstats.
+  std::uint64_t deleted = 0;           ///< Ghosts dropped without a hit.
+  std::uint64_t mutex_miss = 0;        ///< Victims passed over because their index lock was held.
+  std::uint64_t evict_skip = 0;        ///< Victims passed over because they were pinned.
+  std::uint64_t evict_not_enough = 0;  ///< Searches that found nothing but pinned entries.
+
+  // These three stay 0 in caller mode.
+  std::uint64_t reclaim_waits = 0;  ///< Times that a writer waited for room.
+  std::uint64_t backlog_waits = 0;  ///< Times that a writer waited for the backlog to fall.
+  std::size_t backlog = 0;          ///< Departed values that await the second thread.
+
+  std::size_t entries = 0;
+  std::size_t weight = 0;
+  std::size_t capacity = 0;
+  list_stats recent{};
+  list_stats frequent{};
   std::size_t target = 0;  ///< The weight that the replacement wants `recent` to have.
 
   /// From 0 to 1; 0 before the first lookup.
@@ -52,10 +71,82 @@ enum class cache_event : std::uint8_t {
   listener_error,
   recent_ghost_hit,
   frequent_ghost_hit,
+  mutex_miss,
+  evict_skip,
+  evict_not_enough,
+  reclaim_wait,
+  backlog_wait,
   count,
 };
 
 using cache_counters = striped_counters<cache_event>;
+
+inline cache_stats counted_stats(const cache_counters& counters) noexcept {
+  using enum cache_event;
+  cache_stats all;
+  all.hits = counters.total(counted_hit);
+  all.misses = counters.total(miss);
+  all.loads = counters.total(load);
+  all.load_errors = counters.total(load_error);
+  all.evictions = counters.total(eviction);
+  all.examined = counters.total(examined);
+  all.rejections = counters.total(rejection);
+  all.listener_errors = counters.total(listener_error);
+  all.recent.ghost_hits = counters.total(recent_ghost_hit);
+  all.frequent.ghost_hits = counters.total(frequent_ghost_hit);
+  all.ghost_hits = all.recent.ghost_hits + all.frequent.ghost_hits;
+  all.mutex_miss = counters.total(mutex_miss);
+  all.evict_skip = counters.total(evict_skip);
+  all.evict_not_enough = counters.total(evict_not_enough);
+  all.reclaim_waits = counters.total(reclaim_wait);
+  all.backlog_waits = counters.total(backlog_wait);
+  return all;
+}
+
+/// Under ZFS's names, where it has one for the same thing.
+template <>
+struct metrics_of<cache_stats> {
+  static constexpr std::string_view subject = "cache";
+
+  static auto list(const cache_stats& s) noexcept {
+    using enum metric::kind;
+    const auto percent = [](double share) { return static_cast<std::uint64_t>(100 * share); };
+    return std::to_array<metric>({
+        {counter, "hits", s.hits, "Lookups that found their key."},
+        {counter, "misses", s.misses, "Lookups that did not."},
+        {counter, "mru_ghost_hits", s.recent.ghost_hits, "New keys lately evicted from recent."},
+        {counter, "mfu_ghost_hits", s.frequent.ghost_hits,
+         "New keys lately evicted from frequent."},
+        {counter, "deleted", s.deleted, "Ghosts dropped without a hit."},
+        {counter, "mutex_miss", s.mutex_miss, "Victims passed over for a held index lock."},
+        {counter, "evict_skip", s.evict_skip, "Victims passed over for a pin."},
+        {counter, "evict_not_enough", s.evict_not_enough, "Searches that found only pins."},
+        {gauge, "hash_elements", s.entries, "Entries cached."},
+        {gauge, "p", s.target, "The target weight of recent."},
+        {gauge, "c", s.capacity, "The capacity."},
+        {gauge, "size", s.weight, "The weight cached."},
+        {gauge, "mru_size", s.recent.weight, "The weight of recent."},
+        {gauge, "mfu_size", s.frequent.weight, "The weight of frequent."},
+        {gauge, "mru_entries", s.recent.entries, "Entries in recent."},
+        {gauge, "mfu_entries", s.frequent.entries, "Entries in frequent."},
+        {gauge, "mru_ghost_entries", s.recent.ghosts, "Ghosts of recent."},
+        {gauge, "mfu_ghost_entries", s.frequent.ghosts, "Ghosts of frequent."},
+        {gauge, "mru_evenness_percent", percent(s.recent.evenness),
+         "Recent's mean sublist over its longest."},
+        {gauge, "mfu_evenness_percent", percent(s.frequent.evenness),
+         "Frequent's mean sublist over its longest."},
+        {counter, "loads", s.loads, "Loads begun."},
+        {counter, "load_errors", s.load_errors, "Loads that threw, failed or were abandoned."},
+        {counter, "evictions", s.evictions, "Entries evicted."},
+        {counter, "examined", s.examined, "Entries checked for pins."},
+        {counter, "rejections", s.rejections, "Values that could not be kept."},
+        {counter, "listener_errors", s.listener_errors, "Exceptions from the listener."},
+        {counter, "reclaim_waits", s.reclaim_waits, "Waits of writers for room."},
+        {counter, "backlog_waits", s.backlog_waits, "Waits of writers for the backlog to fall."},
+        {gauge, "backlog", s.backlog, "Departed values that await the second thread."},
+    });
+  }
+};
 
 }  // namespace detail
 }  // namespace arcline

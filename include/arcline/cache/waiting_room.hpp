@@ -1,19 +1,17 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <mutex>
-#include <optional>
 #include <stdexcept>
 #include <thread>
 
 #include <arcline/multilist/hook.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
+#include <arcline/platform/waiting.hpp>
 #include <arcline/policy/guard.hpp>
 
 namespace arcline {
@@ -37,19 +35,6 @@ class load_abandoned : public std::runtime_error {
 };
 
 namespace detail {
-
-/// When to stop waiting; empty for never.
-using deadline = std::optional<std::chrono::steady_clock::time_point>;
-
-template <class Rep, class Period>
-deadline deadline_after(std::chrono::duration<Rep, Period> limit) {
-  using clock = std::chrono::steady_clock;
-  // Compared as floating point, since converting duration::max() to the clock's unit overflows.
-  const std::chrono::duration<double> seconds = limit;
-  if (seconds >= std::chrono::years(100)) return std::nullopt;
-  if (seconds <= std::chrono::seconds(0)) return clock::now();
-  return clock::now() + std::chrono::ceil<clock::duration>(seconds);
-}
 
 /// The part of a load that waiting needs.
 struct load_progress {
@@ -81,9 +66,7 @@ class waiting_room {
     if (depends_on(load, self.thread)) raise(load_cycle());
     waiters_.push_back(self);
     const rollback leave([&] { waiters_.erase(self); });
-    if (until) return self.wake.wait_until(mutex_, *until, finished);
-    self.wake.wait(mutex_, finished);
-    return true;
+    return self.wake.wait(mutex_, finished, until);
   }
 
   /// The load must be out of the index, so that nobody else can join it.
@@ -106,7 +89,7 @@ class waiting_room {
   struct waiter : multilist_hook<tailq> {
     std::thread::id thread = std::this_thread::get_id();
     const load_progress* load = nullptr;
-    std::condition_variable_any wake;
+    condition wake;
   };
 
   /// Follows each load to the load that its runner waits for. This ends, as no cycle is let in.

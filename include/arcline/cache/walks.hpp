@@ -14,10 +14,11 @@
 #include <utility>
 #include <vector>
 
+#include <arcline/cache/change.hpp>
 #include <arcline/cache/core.hpp>
 #include <arcline/cache/handle.hpp>
 #include <arcline/cache/loads.hpp>
-#include <arcline/cache/writer.hpp>
+#include <arcline/cache/upkeep.hpp>
 
 namespace arcline::detail {
 
@@ -45,19 +46,19 @@ void walk_index(Core& core, MeetLoads meet_loads, AfterChain after_chain, Visit 
 
 template <some_cache_core Core, class K>
 bool erase_key(Core& core, const K& key, hash_bits hash) {
-  writer<Core> change(core);
+  change<Core> erasure(core);
   auto locked = core.index.lock(hash);
-  return change.remove(locked, core.locate(locked, key, hash), removal_cause::erased);
+  return erasure.remove(locked, core.locate(locked, key, hash), removal_cause::erased);
 }
 
 template <some_cache_core Core>
 bool erase_version(Core& core, const cache_handle<Core>& version) noexcept {
   typename Core::entry* const held = entry_of(version, core);
   if (held == nullptr) return false;
-  writer<Core> change(core);
+  change<Core> erasure(core);
   auto locked = core.index.lock(held->hash);
-  return change.remove(locked, locked.find(held->hash, typename Core::item(*held)),
-                       removal_cause::erased);
+  return erasure.remove(locked, locked.find(held->hash, typename Core::item(*held)),
+                        removal_cause::erased);
 }
 
 /// A load has no value to ask about, so every load that the walk meets is cancelled.
@@ -105,21 +106,15 @@ std::size_t erase_matching_keys(Core& core, Doomed& doomed) {
 template <some_cache_core Core>
 void erase_everything(Core& core) noexcept {
   const long_job job(core.long_jobs);
-  // From the old ends first: there, removal is cheap for any list. The count is fixed beforehand,
-  // so that other threads' writes cannot keep this going.
-  std::size_t sublist = 0;
-  for (std::size_t left = core.room.entries(); left > 0;) {
-    writer<Core> change(core);
-    for (std::size_t step = 0; step < job.batch() && left > 0; ++step) {
-      left = change.remove_oldest(sublist) ? left - 1 : 0;
-    }
+  // From the old ends first: there, removal is cheap for any list.
+  for (sweep place; change<Core>(core).erase_next(place, job.batch());) {
   }
   // What remains: loads, and entries that pins keep off their lists.
   for (std::optional<hash_bits> cursor = 0; cursor;) {
-    writer<Core> change(core);
+    change<Core> erasure(core);
     for (std::size_t step = 0; step < job.batch() && cursor; ++step) {
       auto locked = core.index.lock_next(cursor);
-      change.remove_all(locked);
+      erasure.remove_all(locked);
     }
   }
   core.replacement.forget();

@@ -1,9 +1,13 @@
 #pragma once
 
 #include <concepts>
+#include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <stdexcept>
+#include <string>
+#include <string_view>
 
 namespace arcline::detail {
 
@@ -16,6 +20,19 @@ template <std::derived_from<std::exception> Error>
   static_cast<void>(std::fprintf(stderr, "%s\n", error.what()));
   std::abort();
 #endif
+}
+
+/// Refuses an option. The complaint begins with its name.
+inline void require(bool holds, std::string_view complaint) {
+  if (!holds) raise(std::invalid_argument("arcline: " + std::string(complaint)));
+}
+
+inline void require_within(std::string_view option, std::uintmax_t value, std::uintmax_t least,
+                           std::uintmax_t most = UINTMAX_MAX) {
+  if (value >= least && value <= most) return;
+  require(false, std::string(option) + " is " + std::to_string(value) +
+                     (value < least ? ", but must be at least " : ", but the limit is ") +
+                     std::to_string(value < least ? least : most));
 }
 
 /// Runs `action`. What it throws is shown to `observe` on its way to the caller.

@@ -1,0 +1,199 @@
+#pragma once
+
+// Blocks of one size, aligned for direct I/O. See docs/block_arena.md.
+
+#include <arcline/platform/standard.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include <arcline/block_arena/block_handle.hpp>
+#include <arcline/block_arena/depot.hpp>
+#include <arcline/block_arena/free_blocks.hpp>
+#include <arcline/block_arena/options.hpp>
+#include <arcline/block_arena/runs.hpp>
+#include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/errors.hpp>
+#include <arcline/platform/pages.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/platform/threads.hpp>
+#include <arcline/policy.hpp>
+#include <arcline/policy/guard.hpp>
+
+namespace arcline {
+
+/// A block is in use, or free on a sublist, or in the depot, where it takes no memory. Every member
+/// but the destructor may be called from any number of threads at once.
+///
+/// Locking: the release mutex; then one sublist or the depot, never both. Allocating never takes
+/// the first, and pages are given back with nothing else held.
+template <complete_policy Policy = default_policy>
+class block_arena : detail::immovable {
+  using free_list = detail::free_blocks<Policy>;
+  using header = typename free_list::header;
+  using stack = typename free_list::stack;
+  using depot = detail::block_depot<typename Policy::list>;
+
+ public:
+  using options = arena_options;
+  using block = detail::block_handle<block_arena, typename Policy::list>;
+
+  explicit block_arena(std::size_t block_size) : block_arena(options{.block_size = block_size}) {}
+  explicit block_arena(const options& chosen)
+      : options_(detail::checked(chosen)),
+        free_(chosen.sublists, "arena.free"),
+        low_water_(free_.stack_count()),
+        depot_(chosen.block_size) {
+    if (chosen.release_interval.count() == 0) return;
+    releaser_.emplace("arcline-arena", chosen.release_interval, [this] { release_idle(); });
+  }
+
+  /// Throws `std::bad_alloc` if it needs another mapping and cannot have one.
+  [[nodiscard]] block allocate() {
+    header* const reused = free_.take([&](const stack& locked) { note_level(locked); });
+    return {*this, reused != nullptr ? reused : &take_from_depot()};
+  }
+
+  /// Gives back one batch of the blocks that have not been needed since the last call, and returns
+  /// its bytes.
+  std::size_t release_idle() noexcept {
+    const detail::guard lock(release_mutex_, release_lock_name);
+    const std::size_t released =
+        idle_blocks() * stride() < options_.min_release
+            ? 0
+            : release_batch(std::max<std::size_t>(1, options_.max_release / stride()));
+    mark_all_idle();
+    return released;
+  }
+
+  /// Gives back every free block that it can, now, and returns the bytes.
+  std::size_t trim() noexcept {
+    const detail::guard lock(release_mutex_, release_lock_name);
+    const std::size_t owed = free_.size() * stride();  // Fixed, so that others cannot prolong this.
+    std::size_t total = 0;
+    for (std::size_t released = 1; released != 0 && total < owed; total += released) {
+      mark_all_idle();
+      released = release_batch(max_candidates);
+    }
+    return total;
+  }
+
+  [[nodiscard]] std::size_t block_size() const noexcept { return options_.block_size; }
+  [[nodiscard]] arena_stats stats() const noexcept { return depot_.stats(free_.size()); }
+
+ private:
+  friend block;
+
+  static constexpr const char* release_lock_name = "arena.release";
+  static constexpr std::size_t max_calls_per_batch = 1024;
+  static constexpr std::size_t max_candidates = std::size_t{1} << 20U;
+  static constexpr std::size_t blocks_per_hold = 64;
+
+  [[nodiscard]] std::size_t stride() const noexcept { return depot_.shape().stride; }
+
+  void take_back(header& freed) noexcept {
+    stack locked = free_.lock_home(freed);
+    free_list::push(locked, freed);
+  }
+
+  [[gnu::noinline]] header& take_from_depot() {
+    typename depot::queue batch;
+    depot_.withdraw(batch);
+    header& first = *batch.pop_front();
+    stack locked = free_.lock_home(first);
+    while (header* const spare = batch.pop_front()) locked.push_newest(*spare);
+    return first;
+  }
+
+  void note_level(const stack& locked) noexcept {
+    std::size_t& lowest = low_water_[locked.index()].value;
+    if (locked.size() < lowest) lowest = locked.size();
+  }
+
+  void mark_all_idle() noexcept {
+    for (std::size_t index = 0; index < free_.stack_count(); ++index) {
+      const stack locked = free_.lock(index);
+      low_water_[index].value = locked.size();
+    }
+  }
+
+  std::size_t idle_blocks() noexcept {
+    std::size_t idle = 0;
+    for (std::size_t index = 0; index < free_.stack_count(); ++index) {
+      const stack locked = free_.lock(index);
+      idle += low_water_[index].value;
+    }
+    return idle;
+  }
+
+  /// Takes as many blocks from each sublist as were idle on it, while `taken` has room.
+  void take_idle(std::vector<header*>& taken) noexcept {
+    for (std::size_t index = 0; index < free_.stack_count();) {
+      stack locked = free_.lock(index);
+      std::size_t& idle = low_water_[index].value;
+      const std::size_t count = std::min({idle, blocks_per_hold, taken.capacity() - taken.size()});
+      for (std::size_t done = 0; done < count; ++done) taken.push_back(free_list::pop(locked));
+      idle -= count;
+      if (count < blocks_per_hold) ++index;
+    }
+  }
+
+  /// Chooses among all the idle blocks, since the longer the runs, the fewer the calls. Without
+  /// memory for its lists it gives back nothing.
+  std::size_t release_batch(std::size_t most) noexcept {
+    std::vector<header*> candidates;
+    std::size_t released = 0;
+    static_cast<void>(detail::succeeds([&] {
+      candidates.reserve(std::min(idle_blocks(), max_candidates));
+      take_idle(candidates);
+      released = discard_longest_runs(candidates, most);
+    }));
+    for (header* const kept : candidates) {
+      if (kept != nullptr) take_back(*kept);
+    }
+    return released * stride();
+  }
+
+  /// Leaves null in the place of each block that it moves to the depot, and returns their number.
+  std::size_t discard_longest_runs(std::vector<header*>& blocks, std::size_t most) {
+    std::ranges::sort(blocks, std::less<>{}, &header::start);
+    std::vector<std::size_t> addresses(blocks.size());
+    std::ranges::transform(blocks, addresses.begin(), [](const header* each) {
+      return reinterpret_cast<std::uintptr_t>(each->start);
+    });
+    const std::vector<detail::block_run> runs = longest_runs(addresses, depot_.shape(), most);
+    std::vector<detail::page_discarder::range> ranges(runs.size());
+    std::ranges::transform(runs, ranges.begin(), [&](detail::block_run run) {
+      return std::span(blocks[run.first]->start, run.count * stride());
+    });
+
+    const auto done = discarder_.discard(ranges, max_calls_per_batch);
+    depot_.count_release_calls(done.calls);
+    std::size_t moved = 0;
+    for (const detail::block_run run : std::span(runs).first(done.ranges)) {
+      const std::span<header*> members = std::span(blocks).subspan(run.first, run.count);
+      depot_.deposit(members);
+      std::ranges::fill(members, nullptr);
+      moved += run.count;
+    }
+    return moved;
+  }
+
+  options options_;
+  free_list free_;
+  /// Under each sublist's lock: the fewest blocks that it has had since the last release.
+  std::vector<detail::padded<std::size_t>> low_water_;
+  alignas(cache_line_size) depot depot_;
+  std::mutex release_mutex_;
+  detail::page_discarder discarder_;
+  std::optional<detail::periodic_thread> releaser_;  ///< Last, since it uses all the rest.
+};
+
+}  // namespace arcline

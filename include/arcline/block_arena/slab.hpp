@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include <arcline/multilist/hook.hpp>
+#include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/memory.hpp>
+#include <arcline/platform/pages.hpp>
+
+namespace arcline {
+
+inline constexpr std::size_t max_block_size = std::size_t{1} << 30U;
+
+namespace detail {
+
+/// The distance between blocks. Direct I/O wants a device's sector size, of 512 to 4096 bytes,
+/// and a block cannot hold a sector that is larger than itself.
+constexpr std::size_t block_stride(std::size_t block_size) noexcept {
+  const std::size_t alignment = std::clamp<std::size_t>(std::bit_ceil(block_size), 512, 4096);
+  return (block_size + alignment - 1) / alignment * alignment;
+}
+
+/// A block's links lie outside it, so that a free block can be poisoned whole or given back.
+template <list_policy List>
+struct alignas(fetch_size) block_header : multilist_hook<List> {
+  std::byte* start = nullptr;
+};
+
+/// One mapping, carved into blocks that all begin poisoned.
+template <list_policy List>
+class slab {
+ public:
+  slab(std::size_t blocks, std::size_t stride) : pages_(blocks * stride), headers_(blocks) {
+    for (std::size_t number = 0; number < blocks; ++number) {
+      headers_[number].start = &pages_.bytes()[number * stride];
+    }
+    poison(pages_.bytes().data(), pages_.bytes().size());
+  }
+
+  [[nodiscard]] std::span<block_header<List>> headers() noexcept { return headers_; }
+  [[nodiscard]] std::span<std::byte> bytes() const noexcept { return pages_.bytes(); }
+
+ private:
+  page_mapping pages_;
+  std::vector<block_header<List>> headers_;
+};
+
+}  // namespace detail
+}  // namespace arcline

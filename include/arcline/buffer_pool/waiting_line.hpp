@@ -1,0 +1,111 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+#include <arcline/multilist/hook.hpp>
+#include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/platform/waiting.hpp>
+#include <arcline/policy/guard.hpp>
+
+namespace arcline::detail {
+
+/// A supply of items that can be closed. A false item, as made by `item{}`, means none.
+///   try_put(item)     refuses while it is closed
+///   take_or_close()   gives an item, or leaves it closed and empty, with no put in between
+template <class Stock>
+concept closable_stock = requires(Stock stock, typename Stock::item item) {
+  { stock.try_take() } noexcept -> std::same_as<typename Stock::item>;
+  { stock.take_or_close() } noexcept -> std::same_as<typename Stock::item>;
+  { stock.try_put(item) } noexcept -> std::same_as<bool>;
+  { stock.reopen() } noexcept;
+};
+
+/// Makes a stock something to wait for. While anyone waits, the stock is closed and empty, and a
+/// returned item goes straight to whoever has waited longest: so nobody starves, and no wake-up
+/// is for nothing. With no waiter, only the stock is touched.
+///
+/// Locking: one mutex, under which the stock is closed and reopened; then the stock's own locks.
+template <closable_stock Stock>
+class waiting_line {
+ public:
+  using item = typename Stock::item;
+
+  struct counts {
+    std::uint64_t waits = 0;
+    std::uint64_t timeouts = 0;
+    std::size_t waiting = 0;
+  };
+
+  template <class... Arguments>
+    requires std::constructible_from<Stock, Arguments...>
+  explicit waiting_line(std::string_view name, Arguments&&... arguments)
+      : stock(std::forward<Arguments>(arguments)...), name_(name) {}
+
+  /// None if the deadline comes first.
+  [[gnu::always_inline]] item take(deadline until) {
+    const item ready = stock.try_take();
+    return ready ? ready : wait(until);
+  }
+
+  [[gnu::always_inline]] void put(item returned) noexcept {
+    if (!stock.try_put(returned)) hand_over(returned);
+  }
+
+  [[nodiscard]] counts totals() const noexcept {
+    const guard lock(mutex_, name_);
+    return counts_;
+  }
+
+  Stock stock;
+
+ private:
+  struct waiter : multilist_hook<tailq> {
+    item given{};
+    condition wake;
+  };
+
+  [[gnu::noinline]] item wait(deadline until) {
+    const guard lock(mutex_, name_);
+    if (counts_.waiting == 0) {
+      if (const item ready = stock.take_or_close()) return ready;
+    }
+    waiter self;
+    waiters_.push_back(self);
+    ++counts_.waiting;
+    ++counts_.waits;
+    rollback give_up([&] {
+      leave(self);
+      ++counts_.timeouts;
+    });
+    if (self.wake.wait(mutex_, [&] { return self.given != item{}; }, until)) give_up.keep();
+    return self.given;
+  }
+
+  [[gnu::noinline]] void hand_over(item returned) noexcept {
+    const guard lock(mutex_, name_);
+    // The stock is open if the last waiter has left meanwhile.
+    if (stock.try_put(returned)) return;
+    waiter& first = *waiters_.front();
+    first.given = returned;
+    leave(first);
+    first.wake.notify_one();
+  }
+
+  void leave(waiter& served) noexcept {
+    waiters_.erase(served);
+    if (--counts_.waiting == 0) stock.reopen();
+  }
+
+  alignas(cache_line_size) mutable std::mutex mutex_;
+  typed_list<waiter, tailq> waiters_;
+  counts counts_;
+  std::string_view name_;
+};
+
+}  // namespace arcline::detail

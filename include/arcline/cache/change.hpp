@@ -1,0 +1,160 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+
+#include <arcline/cache/core.hpp>
+#include <arcline/cache/evictor.hpp>
+#include <arcline/cache/options.hpp>
+#include <arcline/cache/residents.hpp>
+#include <arcline/platform/scope.hpp>
+
+namespace arcline::detail {
+
+/// One change to the cache. It gathers the weight and the entries that the change frees, and its
+/// destructor returns the first and announces the second: so the books balance whatever throws,
+/// and the listener finds the change complete and no lock held.
+template <some_cache_core Core>
+class change : immovable {
+  using node = typename Core::node;
+  using entry = typename Core::entry;
+  using item = typename Core::item;
+  using chain = typename Core::chain;
+  using hold = typename Core::algorithm::hold;
+
+ public:
+  explicit change(Core& core) noexcept : core_(core), evictor_(core) {}
+
+  ~change() {
+    core_.room.settle(entries_added_, credit_);
+    const std::size_t entries = core_.room.entries();
+    if (has_added_) core_.index.grow_towards(entries);
+    core_.replacement.settle(entries);
+    if (evictor_.examined() != 0) core_.counters.add(cache_event::examined, evictor_.examined());
+    if (core_.reclaim_thread && has_added_) core_.reclaim_thread->wake();
+    if (core_.notice_thread) {
+      post_departures();
+    } else if (departed_.front() != nullptr) {
+      // Whoever erases a value expects its resources back now.
+      core_.announce_and_retire(departed_, has_erased_);
+    }
+  }
+
+  /// Weight that is charged to the budget but is no entry's.
+  [[nodiscard]] std::size_t credit() const noexcept { return credit_; }
+
+  /// Raises the credit to `needed`, if the budget has that much left.
+  bool try_fund(std::size_t needed, ceiling up_to) noexcept {
+    if (credit_ >= needed) return true;
+    if (!core_.room.try_grant(needed - credit_, up_to)) return false;
+    credit_ = needed;
+    return true;
+  }
+
+  void pay_for(const node& added) noexcept {
+    credit_ -= added.weight();
+    ++entries_added_;
+    has_added_ = true;
+  }
+
+  /// The step of eviction in both reclaim modes. Evicts one entry, and more until `enough` says
+  /// so. False if first all that is left is pinned.
+  [[gnu::flatten]] bool evict_until(const arrival& plan, std::predicate auto enough) noexcept {
+    hold held(core_.evict_batch_limit);
+    for (bool done = false; !done;) {
+      const auto victim = core_.replacement.evict(plan, held, evictor_);
+      if (victim.node == nullptr) {
+        core_.counters.add(cache_event::evict_not_enough);
+        return false;
+      }
+      core_.counters.add(cache_event::eviction);
+      collect(*victim.node, removal_cause::evicted);
+      done = enough();
+      if (done) held.release();
+      core_.replacement.remember(victim);
+    }
+    return true;
+  }
+
+  /// Evicts the next entries of a sweep that are not pinned, `most` at most. False at its end.
+  bool evict_next(sweep& place, std::size_t most) noexcept {
+    return take_next(place, most, removal_cause::evicted, evictor_);
+  }
+
+  /// The same, but it erases them, pinned or not.
+  bool erase_next(sweep& place, std::size_t most) noexcept {
+    auto take = [&](const auto& /*sublist*/, node& oldest) noexcept {
+      chain locked = core_.index.try_lock(oldest.hash);
+      if (!locked) return verdict::busy;
+      oldest.status.depart();
+      locked.remove(locked.find(oldest.hash, item(static_cast<entry&>(oldest))));
+      return verdict::taken;
+    };
+    return take_next(place, most, removal_cause::erased, take);
+  }
+
+  /// Removes an entry, or cancels a load. True if there was an entry.
+  bool remove(chain& locked, typename chain::position at, removal_cause cause) noexcept {
+    if (!at) return false;
+    entry* const old = at.item().entry();
+    locked.remove(at);
+    if (old != nullptr) withdraw(*old, cause);
+    return old != nullptr;
+  }
+
+  /// Erases every entry and cancels every load of a chain.
+  void remove_all(chain& locked) noexcept {
+    locked.for_each([&](item each) {
+      if (entry* const old = each.entry()) withdraw(*old, removal_cause::erased);
+    });
+    locked.remove_if([](item /*each*/) { return true; });
+  }
+
+  /// Takes charge of an entry that has left the index and its list.
+  void collect(node& departed, removal_cause cause) noexcept {
+    credit_ += departed.weight();
+    --entries_added_;
+    has_erased_ |= cause == removal_cause::erased;
+    departed.set_cause(cause);
+    departed_.push_back(departed);
+  }
+
+ private:
+  template <std::destructible Judge>
+  bool take_next(sweep& place, std::size_t most, removal_cause cause, Judge& judge) noexcept {
+    hold held(core_.evict_batch_limit);
+    for (; most > 0; --most) {
+      node* const taken = core_.replacement.lists().take_next(place, held, judge).node;
+      if (taken == nullptr) return false;
+      if (cause == removal_cause::evicted) core_.counters.add(cache_event::eviction);
+      collect(*taken, cause);
+    }
+    return true;
+  }
+
+  void withdraw(entry& old, removal_cause cause) noexcept {
+    old.status.depart();
+    core_.replacement.lists().remove(old);
+    collect(old, cause);
+  }
+
+  /// A writer waits only now, when its load is finished and it holds nothing of the cache's.
+  [[gnu::noinline]] void post_departures() noexcept {
+    if (has_added_ || departed_.front() != nullptr) core_.notice_thread->note_own_change();
+    if (departed_.front() != nullptr) core_.notice_thread->post(departed_);
+    if (has_added_ && core_.notice_thread->holds_back_this_thread()) {
+      core_.counters.add(cache_event::backlog_wait);
+      core_.notice_thread->wait_at_gate();
+    }
+  }
+
+  Core& core_;
+  evictor<Core> evictor_;
+  std::size_t credit_ = 0;
+  std::ptrdiff_t entries_added_ = 0;
+  bool has_added_ = false;
+  bool has_erased_ = false;
+  node_queue<node> departed_;
+};
+
+}  // namespace arcline::detail

@@ -1,0 +1,150 @@
+#pragma once
+
+// The work that no single write asks for, and which thread does it in each reclaim mode.
+
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <type_traits>
+
+#include <arcline/cache/change.hpp>
+#include <arcline/cache/core.hpp>
+#include <arcline/cache/notifier.hpp>
+#include <arcline/cache/reclaimer.hpp>
+#include <arcline/platform/cpu.hpp>
+#include <arcline/platform/scope.hpp>
+
+namespace arcline::detail {
+
+/// Paces the removal of many entries: the listener and the destructors run after each batch. They
+/// may start another such job, so one that finds a job under way does all its work in one batch,
+/// and the nesting ends there. Relaxed: the count only chooses a batch size.
+class long_job : immovable {
+ public:
+  explicit long_job(std::atomic<std::size_t>& under_way) noexcept
+      : under_way_(&under_way), alone_(under_way.fetch_add(1, std::memory_order_relaxed) == 0) {}
+  ~long_job() { under_way_->fetch_sub(1, std::memory_order_relaxed); }
+
+  [[nodiscard]] std::size_t batch() const noexcept {
+    return alone_ ? 64 : std::numeric_limits<std::size_t>::max();
+  }
+
+ private:
+  std::atomic<std::size_t>* under_way_;
+  bool alone_;
+};
+
+/// Evicts `most` entries, or fewer if that frees the weight that `wanted` gives. Returns the weight
+/// freed, which is 0 only if all is pinned.
+template <some_cache_core Core>
+std::size_t evict_batch(Core& core, std::size_t most, std::invocable auto wanted) noexcept {
+  change<Core> batch(core);
+  batch.evict_until(core.no_arrival(static_cast<hash_bits>(thread_random())),
+                    [&] { return --most == 0 || batch.credit() >= wanted(); });
+  return batch.credit();
+}
+
+/// Returns once the cache is within its capacity, or all that is left is pinned.
+template <some_cache_core Core>
+[[gnu::noinline]] void trim(Core& core) noexcept {
+  if (core.reclaim_thread) {
+    core.reclaim_thread->await_trim();
+    return;
+  }
+  core.room.set_overdue(false);
+  const long_job job(core.long_jobs);
+  const auto excess = [&] { return core.room.excess(); };
+  while (excess() != 0) {
+    if (evict_batch(core, job.batch(), excess) == 0) break;
+  }
+  core.room.note_excess();
+}
+
+/// For the release of a pin that may have been keeping the cache over its capacity.
+template <some_cache_core Core>
+void trim_soon(Core& core) noexcept {
+  if (!core.reclaim_thread) {
+    trim(core);
+    return;
+  }
+  if (core.notice_thread) core.notice_thread->note_own_change();
+  core.reclaim_thread->wake();
+}
+
+/// Evicts whatever is not pinned, on the calling thread in either mode.
+template <some_cache_core Core>
+void evict_everything(Core& core) noexcept {
+  const long_job job(core.long_jobs);
+  for (sweep place; change<Core>(core).evict_next(place, job.batch());) {
+  }
+  core.replacement.forget();
+}
+
+/// Destroys departed values and gives back their memory, or has the notifier do so in its turn.
+template <some_cache_core Core>
+void tidy(Core& core) noexcept {
+  if (core.notice_thread && !core.is_notice_thread()) {
+    core.notice_thread->ask_to_tidy();
+  } else {
+    core.destroy_departed();
+    core.entries.trim();
+  }
+}
+
+/// Returns once the work that was deferred before the call is done.
+template <some_cache_core Core>
+void finish_deferred_work(Core& core) noexcept {
+  if (!core.notice_thread || core.is_notice_thread()) {
+    core.destroy_departed();  // Those values may hold the handles that stop the trim.
+    trim(core);
+    tidy(core);
+    return;
+  }
+  // The listener's own writes make more work. They are followed, but not for ever.
+  constexpr int max_rounds = 32;
+  for (int round = 0; round < max_rounds; ++round) {
+    const std::uint64_t changes_before = core.notice_thread->own_changes();
+    trim(core);
+    tidy(core);
+    core.notice_thread->await_pass();
+    if (core.notice_thread->own_changes() == changes_before) return;
+  }
+}
+
+/// The second thread is left out where a departure runs none of the user's code.
+template <some_cache_core Core>
+void start_threads(Core& core, std::size_t backlog_limit) {
+  using node = typename Core::node;
+  if (core.on_removal || !std::is_trivially_destructible_v<typename Core::key_type> ||
+      !std::is_trivially_destructible_v<typename Core::value_type>) {
+    core.notice_thread = std::make_unique<notifier<node>>(
+        core.room, backlog_limit,
+        typename notifier<node>::duties{
+            .deliver = [&core](node_queue<node>& batch) { core.announce_and_retire(batch, true); },
+            .tidy = [&core] { tidy(core); }});
+  }
+  core.reclaim_thread = std::make_unique<reclaimer>(core.room, [&core](std::size_t weight) {
+    return evict_batch(core, core.evict_batch_limit, [=] { return weight; });
+  });
+}
+
+/// Delivers the notices that are due, and leaves the cache in caller mode with no listener.
+template <some_cache_core Core>
+void stop_threads(Core& core) noexcept {
+  node_queue<typename Core::node> leftovers;
+  if (core.notice_thread) {
+    finish_deferred_work(core);
+    core.notice_thread->stop();  // First, since the listener's writes need the other.
+  }
+  if (core.reclaim_thread) core.reclaim_thread->stop();
+  if (core.notice_thread) core.notice_thread->take_leftovers(leftovers);
+  core.notice_thread.reset();
+  core.reclaim_thread.reset();
+  core.on_removal = nullptr;
+  core.announce_and_retire(leftovers, true);
+}
+
+}  // namespace arcline::detail

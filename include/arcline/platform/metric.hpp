@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace arcline::detail {
+
+/// One statistic, as `metrics.hpp` writes it.
+struct metric {
+  enum kind : std::uint8_t { counter, gauge };
+
+  kind type;
+  std::string_view name;  ///< At most 31 characters, for kstat's first column.
+  std::uint64_t value;
+  std::string_view help;
+};
+
+/// Each component specialises this beside its statistics, with a `subject`, such as "cache", and
+/// `list(stats)`, which gives a range of metrics.
+template <class Stats>
+struct metrics_of;
+
+}  // namespace arcline::detail

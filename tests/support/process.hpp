@@ -1,0 +1,32 @@
+#pragma once
+
+// What Linux tells of this process's threads.
+
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace arcline::test {
+
+/// The rest of the line that begins with `key`, in a file such as /proc/self/status.
+inline std::string field_of(const std::filesystem::path& file, std::string_view key) {
+  std::ifstream in(file);
+  for (std::string line; std::getline(in, line);) {
+    if (line.starts_with(key)) return line.substr(line.find_first_not_of(" \t", key.size()));
+  }
+  return {};
+}
+
+/// The status file of each thread that the library has started.
+inline std::vector<std::filesystem::path> library_threads() {
+  std::vector<std::filesystem::path> found;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    const std::filesystem::path status = task.path() / "status";
+    if (field_of(status, "Name:").starts_with("arcline-")) found.push_back(status);
+  }
+  return found;
+}
+
+}  // namespace arcline::test
