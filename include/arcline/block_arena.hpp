@@ -6,22 +6,16 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstdint>
-#include <functional>
 #include <mutex>
 #include <optional>
-#include <span>
-#include <utility>
 #include <vector>
 
 #include <arcline/block_arena/block_handle.hpp>
 #include <arcline/block_arena/depot.hpp>
 #include <arcline/block_arena/free_blocks.hpp>
 #include <arcline/block_arena/options.hpp>
-#include <arcline/block_arena/runs.hpp>
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/errors.hpp>
-#include <arcline/platform/pages.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/threads.hpp>
 #include <arcline/policy.hpp>
@@ -33,7 +27,7 @@ namespace arcline {
 /// but the destructor may be called from any number of threads at once.
 ///
 /// Locking: the release mutex; then one sublist or the depot, never both. Allocating never takes
-/// the first, and pages are given back with nothing else held.
+/// the first.
 template <complete_policy Policy = default_policy>
 class block_arena : detail::immovable {
   using free_list = detail::free_blocks<Policy>;
@@ -92,11 +86,10 @@ class block_arena : detail::immovable {
   friend block;
 
   static constexpr const char* release_lock_name = "arena.release";
-  static constexpr std::size_t max_calls_per_batch = 1024;
   static constexpr std::size_t max_candidates = std::size_t{1} << 20U;
   static constexpr std::size_t blocks_per_hold = 64;
 
-  [[nodiscard]] std::size_t stride() const noexcept { return depot_.shape().stride; }
+  [[nodiscard]] std::size_t stride() const noexcept { return depot_.stride(); }
 
   void take_back(header& freed) noexcept {
     stack locked = free_.lock_home(freed);
@@ -153,37 +146,12 @@ class block_arena : detail::immovable {
     static_cast<void>(detail::succeeds([&] {
       candidates.reserve(std::min(idle_blocks(), max_candidates));
       take_idle(candidates);
-      released = discard_longest_runs(candidates, most);
+      released = depot_.discard_longest_runs(candidates, most);
     }));
     for (header* const kept : candidates) {
       if (kept != nullptr) take_back(*kept);
     }
     return released * stride();
-  }
-
-  /// Leaves null in the place of each block that it moves to the depot, and returns their number.
-  std::size_t discard_longest_runs(std::vector<header*>& blocks, std::size_t most) {
-    std::ranges::sort(blocks, std::less<>{}, &header::start);
-    std::vector<std::size_t> addresses(blocks.size());
-    std::ranges::transform(blocks, addresses.begin(), [](const header* each) {
-      return reinterpret_cast<std::uintptr_t>(each->start);
-    });
-    const std::vector<detail::block_run> runs = longest_runs(addresses, depot_.shape(), most);
-    std::vector<detail::page_discarder::range> ranges(runs.size());
-    std::ranges::transform(runs, ranges.begin(), [&](detail::block_run run) {
-      return std::span(blocks[run.first]->start, run.count * stride());
-    });
-
-    const auto done = discarder_.discard(ranges, max_calls_per_batch);
-    depot_.count_release_calls(done.calls);
-    std::size_t moved = 0;
-    for (const detail::block_run run : std::span(runs).first(done.ranges)) {
-      const std::span<header*> members = std::span(blocks).subspan(run.first, run.count);
-      depot_.deposit(members);
-      std::ranges::fill(members, nullptr);
-      moved += run.count;
-    }
-    return moved;
   }
 
   options options_;
@@ -192,7 +160,6 @@ class block_arena : detail::immovable {
   std::vector<detail::padded<std::size_t>> low_water_;
   alignas(cache_line_size) depot depot_;
   std::mutex release_mutex_;
-  detail::page_discarder discarder_;
   std::optional<detail::periodic_thread> releaser_;  ///< Last, since it uses all the rest.
 };
 

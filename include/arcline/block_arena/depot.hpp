@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <numeric>
 #include <span>
+#include <vector>
 
 #include <arcline/block_arena/options.hpp>
 #include <arcline/block_arena/runs.hpp>
@@ -19,7 +22,7 @@ namespace arcline::detail {
 /// An arena's mappings, and those of their blocks that take no memory: the ones that were never
 /// used, and the ones that were given back. Blocks enter and leave in whole groups.
 ///
-/// Locking: one mutex, taken with no sublist held.
+/// Locking: one mutex, taken with no sublist held, and not held while pages are given back.
 template <list_policy List>
 class block_depot {
  public:
@@ -28,7 +31,7 @@ class block_depot {
 
   explicit block_depot(std::size_t block_size) : shape_(shape_for(block_stride(block_size))) {}
 
-  [[nodiscard]] const block_geometry& shape() const noexcept { return shape_; }
+  [[nodiscard]] std::size_t stride() const noexcept { return shape_.stride; }
 
   /// Adds a few blocks to `batch`, and at least one. If mapping fails, nothing has changed.
   void withdraw(queue& batch) {
@@ -40,17 +43,31 @@ class block_depot {
     }
   }
 
-  /// Takes back a run of blocks whose pages have been discarded.
-  void deposit(std::span<header* const> run) noexcept {
-    const guard lock(mutex_, lock_name);
-    for (header* const each : run) cold_.push_back(*each);
-    lent_ -= run.size();
-    counts_.released_bytes += run.size() * shape_.stride;
-  }
+  /// Gives back the pages of about `most` of these blocks, and takes those blocks. Leaves null in
+  /// their places, and returns their number. One thread calls it at a time.
+  std::size_t discard_longest_runs(std::vector<header*>& blocks, std::size_t most) {
+    std::ranges::sort(blocks, std::less<>{}, &header::start);
+    std::vector<std::size_t> addresses(blocks.size());
+    std::ranges::transform(blocks, addresses.begin(), [](const header* each) {
+      return reinterpret_cast<std::uintptr_t>(each->start);
+    });
+    const std::vector<block_run> runs = longest_runs(addresses, shape_, most);
+    std::vector<page_discarder::range> ranges(runs.size());
+    std::ranges::transform(runs, ranges.begin(), [&](block_run run) {
+      return std::span(blocks[run.first]->start, run.count * shape_.stride);
+    });
 
-  void count_release_calls(std::size_t calls) noexcept {
+    const auto done = discarder_.discard(ranges, max_calls_per_batch);
+    std::size_t moved = 0;
+    for (const block_run run : std::span(runs).first(done.ranges)) {
+      const std::span<header*> members = std::span(blocks).subspan(run.first, run.count);
+      deposit(members);
+      std::ranges::fill(members, nullptr);
+      moved += run.count;
+    }
     const guard lock(mutex_, lock_name);
-    counts_.release_calls += calls;
+    counts_.release_calls += done.calls;
+    return moved;
   }
 
   /// Given how many of the blocks that it has lent are free.
@@ -65,6 +82,7 @@ class block_depot {
 
  private:
   static constexpr const char* lock_name = "arena.depot";
+  static constexpr std::size_t max_calls_per_batch = 1024;
   static constexpr std::size_t batch_bytes = std::size_t{128} << 10U;
   static constexpr std::size_t slab_bytes = std::size_t{64} << 20U;
   static constexpr std::size_t max_slab_blocks = 16'384;  // Their headers are made at once.
@@ -80,6 +98,13 @@ class block_depot {
     return std::max<std::size_t>(1, blocks / shape_.group) * shape_.group;
   }
 
+  void deposit(std::span<header* const> run) noexcept {
+    const guard lock(mutex_, lock_name);
+    for (header* const each : run) cold_.push_back(*each);
+    lent_ -= run.size();
+    counts_.released_bytes += run.size() * shape_.stride;
+  }
+
   void add_slab() {
     slab<List>& added = slabs_.emplace_back(blocks_in(slab_bytes), shape_.stride);
     for (header& each : added.headers()) cold_.push_back(each);
@@ -88,6 +113,7 @@ class block_depot {
   }
 
   block_geometry shape_;
+  page_discarder discarder_;
   mutable std::mutex mutex_;
   std::deque<slab<List>> slabs_;
   queue cold_;

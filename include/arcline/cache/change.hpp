@@ -1,12 +1,13 @@
 #pragma once
 
-#include <concepts>
 #include <cstddef>
+#include <limits>
 
 #include <arcline/cache/core.hpp>
 #include <arcline/cache/evictor.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/residents.hpp>
+#include <arcline/platform/cpu.hpp>
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
@@ -57,23 +58,14 @@ class change : immovable {
     has_added_ = true;
   }
 
-  /// The step of eviction in both reclaim modes. Evicts one entry, and more until `enough` says
-  /// so. False if first all that is left is pinned.
-  [[gnu::flatten]] bool evict_until(const arrival& plan, std::predicate auto enough) noexcept {
-    hold held(core_.evict_batch_limit);
-    for (bool done = false; !done;) {
-      const auto victim = core_.replacement.evict(plan, held, evictor_);
-      if (victim.node == nullptr) {
-        core_.counters.add(cache_event::evict_not_enough);
-        return false;
-      }
-      core_.counters.add(cache_event::eviction);
-      collect(*victim.node, removal_cause::evicted);
-      done = enough();
-      if (done) held.release();
-      core_.replacement.remember(victim);
-    }
-    return true;
+  /// Raises the credit to `needed`, within the capacity. False if first all that is left is pinned.
+  bool evict_for(std::size_t needed, const arrival& plan) noexcept {
+    return evict({.needed = needed}, plan);
+  }
+
+  /// Evicts `most` entries, or fewer if that covers the excess. False as above.
+  bool evict_excess(std::size_t most) noexcept {
+    return evict({.most = most}, core_.no_arrival(static_cast<hash_bits>(thread_random())));
   }
 
   /// Evicts the next entries of a sweep that are not pinned, `most` at most. False at its end.
@@ -120,7 +112,38 @@ class change : immovable {
   }
 
  private:
-  template <std::destructible Judge>
+  /// A writer's need or, without one, the excess. It is data and not a function, so that `evict`
+  /// is compiled once.
+  struct goal {
+    std::size_t needed = 0;
+    std::size_t most = std::numeric_limits<std::size_t>::max();
+  };
+
+  bool is_met(const goal& aim) noexcept {
+    if (aim.needed != 0) return try_fund(aim.needed, ceiling::capacity);
+    return aim.most == 0 || credit_ >= core_.room.excess();
+  }
+
+  /// The step of eviction in both reclaim modes.
+  [[gnu::noinline, gnu::flatten]] bool evict(goal aim, const arrival& plan) noexcept {
+    hold held(core_.evict_batch_limit);
+    for (bool done = is_met(aim); !done;) {
+      const auto victim = core_.replacement.evict(plan, held, evictor_);
+      if (victim.node == nullptr) {
+        core_.counters.add(cache_event::evict_not_enough);
+        return false;
+      }
+      core_.counters.add(cache_event::eviction);
+      collect(*victim.node, removal_cause::evicted);
+      --aim.most;
+      done = is_met(aim);
+      if (done) held.release();
+      core_.replacement.remember(victim);
+    }
+    return true;
+  }
+
+  template <victim_judge<node, typename Core::policy_type> Judge>
   bool take_next(sweep& place, std::size_t most, removal_cause cause, Judge& judge) noexcept {
     hold held(core_.evict_batch_limit);
     for (; most > 0; --most) {

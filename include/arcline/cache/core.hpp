@@ -47,6 +47,7 @@ template <class Key, class Value, complete_policy Policy, replacement_for<Policy
 struct cache_core : immovable {
   using key_type = Key;
   using value_type = Value;
+  using policy_type = Policy;
   using algorithm = typename Replacement::template algorithm<Policy>;
   using node = typename algorithm::node;
   using store = entry_store<node, Key, Value>;

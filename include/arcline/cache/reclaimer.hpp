@@ -24,8 +24,12 @@ namespace arcline::detail {
 /// Locking: one mutex for the line of writers, taken with no other lock held.
 class reclaimer : immovable {
  public:
-  /// Evicts one batch, or less if that frees the given weight. Returns the weight freed.
-  using batch_function = std::function<std::size_t(std::size_t)>;
+  /// What evicting one batch of the excess came to.
+  struct batch {
+    std::size_t freed;
+    bool rest_is_pinned;
+  };
+  using batch_function = std::function<batch()>;
 
   reclaimer(budget& room, batch_function evict_batch)
       : room_(&room),
@@ -76,12 +80,12 @@ class reclaimer : immovable {
   void pass() noexcept {
     serve_line();
     for (std::size_t owed = room_->excess(); owed != 0; owed = std::min(owed, room_->excess())) {
-      const std::size_t freed = evict_batch_(owed);
-      if (freed == 0) {
+      const batch done = evict_batch_();
+      if (done.rest_is_pinned) {
         leave_to_the_handles();
         return;
       }
-      owed -= std::min(owed, freed);
+      owed -= std::min(owed, done.freed);
       serve_line();
     }
     room_->set_overdue(false);

@@ -140,19 +140,20 @@ class residents {
       if (refused != arc_list::none) return other_than(refused);
       return frequent_is_resting() ? arc_list::recent : choose();
     };
-    victim found = take_from_tails(home, held, judge, preferred, reprieve);
-    if (found.node == nullptr && found.from != arc_list::none) {
+    for (;;) {
+      const victim found = take_from_tails(home, held, judge, preferred, reprieve);
+      if (found.node != nullptr) return found;
+      if (found.from == arc_list::none || refused != arc_list::none) break;
       refused = found.from;
       if (refused == arc_list::frequent) frequent_refused_at_.store(now(), relaxed);
-      found = take_from_tails(home, held, judge, preferred, reprieve);
     }
-    return found.node != nullptr ? found : take_any(home, held, judge);
+    return take_any(home, held, judge);
   }
 
   /// Offers the entries of a sweep until one is taken, or the sweep ends. Recent's sublist comes
   /// before frequent's, so that an entry cannot slip past by being promoted.
   template <victim_judge<Node, Policy> Judge>
-  victim take_next(sweep& place, hold& held, Judge& judge) noexcept {
+  [[gnu::noinline]] victim take_next(sweep& place, hold& held, Judge& judge) noexcept {
     for (backoff waiting; place.sublists_done < 2 * sublist_count();) {
       const arc_list name = place.sublists_done % 2 == 0 ? arc_list::recent : arc_list::frequent;
       view& locked =
@@ -195,8 +196,8 @@ class residents {
   /// Without a victim, `from` names the list whose pins stood in the way, if one did.
   template <victim_judge<Node, Policy> Judge, std::invocable Choose,
             std::predicate<view&, Node&> Reprieve>
-  [[gnu::flatten]] victim take_from_tails(std::size_t home, hold& held, Judge& judge, Choose choose,
-                                          Reprieve& reprieve) noexcept {
+  victim take_from_tails(std::size_t home, hold& held, Judge& judge, Choose choose,
+                         Reprieve& reprieve) noexcept {
     // Each reprieve was paid for by a hit, and each parking by a pin. The limit on steps is for
     // readers that keep paying as fast as this loop collects.
     std::size_t refusals = 0;

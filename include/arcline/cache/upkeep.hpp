@@ -3,7 +3,6 @@
 // The work that no single write asks for, and which thread does it in each reclaim mode.
 
 #include <atomic>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -14,7 +13,6 @@
 #include <arcline/cache/core.hpp>
 #include <arcline/cache/notifier.hpp>
 #include <arcline/cache/reclaimer.hpp>
-#include <arcline/platform/cpu.hpp>
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
@@ -37,16 +35,6 @@ class long_job : immovable {
   bool alone_;
 };
 
-/// Evicts `most` entries, or fewer if that frees the weight that `wanted` gives. Returns the weight
-/// freed, which is 0 only if all is pinned.
-template <some_cache_core Core>
-std::size_t evict_batch(Core& core, std::size_t most, std::invocable auto wanted) noexcept {
-  change<Core> batch(core);
-  batch.evict_until(core.no_arrival(static_cast<hash_bits>(thread_random())),
-                    [&] { return --most == 0 || batch.credit() >= wanted(); });
-  return batch.credit();
-}
-
 /// Returns once the cache is within its capacity, or all that is left is pinned.
 template <some_cache_core Core>
 [[gnu::noinline]] void trim(Core& core) noexcept {
@@ -56,9 +44,8 @@ template <some_cache_core Core>
   }
   core.room.set_overdue(false);
   const long_job job(core.long_jobs);
-  const auto excess = [&] { return core.room.excess(); };
-  while (excess() != 0) {
-    if (evict_batch(core, job.batch(), excess) == 0) break;
+  while (core.room.excess() != 0) {
+    if (!change<Core>(core).evict_excess(job.batch())) break;
   }
   core.room.note_excess();
 }
@@ -126,8 +113,10 @@ void start_threads(Core& core, std::size_t backlog_limit) {
             .deliver = [&core](node_queue<node>& batch) { core.announce_and_retire(batch, true); },
             .tidy = [&core] { tidy(core); }});
   }
-  core.reclaim_thread = std::make_unique<reclaimer>(core.room, [&core](std::size_t weight) {
-    return evict_batch(core, core.evict_batch_limit, [=] { return weight; });
+  core.reclaim_thread = std::make_unique<reclaimer>(core.room, [&core] {
+    change<Core> batch(core);
+    const bool found_enough = batch.evict_excess(core.evict_batch_limit);
+    return reclaimer::batch{.freed = batch.credit(), .rest_is_pinned = !found_enough};
   });
 }
 

@@ -69,15 +69,11 @@ class writer {
   /// Evicts this write's own share and no more, however far over its capacity the cache is. The
   /// victims are this change's, even when the reclaim thread takes them.
   bool make_room(std::size_t needed, const arrival& plan) noexcept {
-    if (change_.try_fund(needed, ceiling::overflow)) return true;
-    const auto is_funded = [&] { return change_.try_fund(needed, ceiling::capacity); };
-    if (core_.reclaim_thread) {
+    if (!core_.reclaim_thread) {
+      if (change_.evict_for(needed, plan)) return true;
+    } else if (!change_.try_fund(needed, ceiling::overflow)) {
       core_.counters.add(cache_event::reclaim_wait);
-      core_.reclaim_thread->serve([&] {
-        if (!is_funded()) change_.evict_until(plan, is_funded);
-      });
-    } else {
-      change_.evict_until(plan, is_funded);
+      core_.reclaim_thread->serve([&] { change_.evict_for(needed, plan); });
     }
     return change_.try_fund(needed, ceiling::overflow);
   }
