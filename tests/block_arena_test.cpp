@@ -1,10 +1,13 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <new>
 #include <span>
 #include <stdexcept>
@@ -187,12 +190,23 @@ TEST(BlockArena, AKernelThatTakesOneRangeACallGetsABoundedNumberOfCalls) {
   for (std::size_t at = 0; at < 10; at += 2) {
     ranges.push_back(pages.bytes().subspan(at * page(), page()));
   }
-  const auto done = detail::page_discarder(false).discard(ranges, 3);
-  EXPECT_EQ(done.ranges, 3U);
-  EXPECT_EQ(done.calls, 3U);
+  EXPECT_EQ(detail::discard_pages(ranges, 3, false), 3U);
+  EXPECT_EQ(std::ranges::count(ranges, 0U, &detail::page_range::size), 3);
   for (std::size_t at = 0; at < 10; ++at) {
     EXPECT_EQ(pages.bytes()[at * page()], at % 2 == 0 && at < 6 ? std::byte{0} : ink);
   }
+}
+
+TEST(BlockArena, ALockedPageKeepsOnlyItsOwnRun) {
+  arena memory(by_hand(page()));
+  blocks held = take_and_fill(memory, 96);
+  std::ranges::sort(held, std::less<>{}, &arena::block::data);
+  // The sanitizers make mlock itself do nothing.
+  ASSERT_EQ(syscall(SYS_mlock, held[0].data(), page()), 0);
+  const arena::block between = std::move(held[63]);
+  held.clear();
+  EXPECT_EQ(memory.trim(), 32 * page());
+  EXPECT_EQ(memory.stats().blocks_in_use, 1U);
 }
 
 TEST(BlockArena, AFailedMappingLeavesItUsable) {

@@ -7,6 +7,7 @@
 #include <limits>
 #include <optional>
 #include <stdexcept>
+#include <type_traits>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -26,6 +27,7 @@ using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
 static_assert(!resizable<int>);
+static_assert(!std::is_convertible_v<double, memory_amount>);
 
 /// A host of 1,000 bytes: so the reserve is 100, the dead band 50 and a step 50. The target takes
 /// what it may at once, up to its demand.
@@ -140,6 +142,47 @@ TEST(Governor, DoesNotCutTwiceForMemoryThatIsOnItsWayBack) {
   EXPECT_EQ(host.history.size(), 4U) << "and so is one that lasts";
 }
 
+TEST(Governor, NorForMemoryThatComesBackSlowly) {
+  machine host{.not_yet_released = 600, .history = {}};
+  memory_governor governor(host, host.options());
+  host.others = 390;
+  host.run(governor, 120s, 100ms, [&] {
+    if (host.now.count() % 1'000 == 0) host.not_yet_released -= 4;
+  });
+  EXPECT_THAT(host.history, ElementsAre(550, 500, 485));
+}
+
+TEST(Governor, KeepsUpWithANeighbourThatGrowsSteadily) {
+  for (const std::size_t growth : {1U, 3U, 10U}) {
+    machine host;
+    memory_governor governor(host, host.options());
+    std::uint64_t least = 1'000;
+    while (host.others < 750) {
+      host.run(governor, 100ms, 100ms, [&] {
+        host.others += growth;
+        least = std::min(least, host.available());
+      });
+    }
+    EXPECT_GE(least, 50 - (3 * growth)) << growth;
+  }
+}
+
+TEST(Governor, LosingSightOfTheLimitIsNoShortage) {
+  for (const bool from_the_start : {false, true}) {
+    machine host;
+    bool garbled = from_the_start;
+    governor_options options = host.options();
+    options.memory = [&] {
+      return garbled ? memory_reading{.total = 128'000, .available = 10'000, .partial = true}
+                     : memory_reading{1'000, host.available()};
+    };
+    memory_governor governor(host, options);
+    garbled = true;
+    host.run(governor, 60s);
+    EXPECT_THAT(host.history, ElementsAre());
+  }
+}
+
 TEST(Governor, UnusedCapacityIsGivenUpFirstAndIsNotPromisedTwice) {
   machine host{.limit = 800, .demand = 300, .others = 610, .history = {}};
   memory_governor governor(host, host.options());
@@ -179,7 +222,7 @@ TEST(Governor, AnUnreadableSourceChangesNothingAndAPartialOneOnlyShrinks) {
 
   source = [] { return memory_reading{.total = 1'000, .available = 0, .partial = true}; };
   governor.poll();
-  EXPECT_THAT(host.history, ElementsAre(250));
+  EXPECT_THAT(host.history, ElementsAre(270));
 }
 
 TEST(Governor, DrivesAnythingWithSetCapacityAndSurvivesItsErrors) {

@@ -74,7 +74,7 @@ class block_arena : detail::immovable {
     std::size_t total = 0;
     for (std::size_t released = 1; released != 0 && total < owed; total += released) {
       mark_all_idle();
-      released = release_batch(max_candidates);
+      released = release_batch((owed - total) / stride());
     }
     return total;
   }
@@ -86,7 +86,6 @@ class block_arena : detail::immovable {
   friend block;
 
   static constexpr const char* release_lock_name = "arena.release";
-  static constexpr std::size_t max_candidates = std::size_t{1} << 20U;
   static constexpr std::size_t blocks_per_hold = 64;
 
   [[nodiscard]] std::size_t stride() const noexcept { return depot_.stride(); }
@@ -144,13 +143,15 @@ class block_arena : detail::immovable {
     std::vector<header*> candidates;
     std::size_t released = 0;
     static_cast<void>(detail::succeeds([&] {
-      candidates.reserve(std::min(idle_blocks(), max_candidates));
+      candidates.reserve(idle_blocks());
       take_idle(candidates);
+      depot_.set_in_hand(candidates.size());
       released = depot_.discard_longest_runs(candidates, most);
     }));
     for (header* const kept : candidates) {
       if (kept != nullptr) take_back(*kept);
     }
+    depot_.set_in_hand(0);
     return released * stride();
   }
 

@@ -43,11 +43,15 @@ class memory_governor : detail::immovable {
   explicit memory_governor(Target& target, options chosen = {})
       : options_(std::move(chosen)),
         set_capacity_([&target](std::size_t capacity) { target.set_capacity(capacity); }) {
-    if constexpr (requires { std::size_t{target.weight()}; }) {
-      weight_ = [&target] { return target.weight(); };
+    if constexpr (requires {
+                    { target.weight() } -> std::convertible_to<std::size_t>;
+                  }) {
+      weight_ = [&target] { return static_cast<std::size_t>(target.weight()); };
     }
-    if constexpr (requires { std::size_t{target.capacity()}; }) {
-      capacity_ = [&target] { return target.capacity(); };
+    if constexpr (requires {
+                    { target.capacity() } -> std::convertible_to<std::size_t>;
+                  }) {
+      capacity_ = [&target] { return static_cast<std::size_t>(target.capacity()); };
     }
     start();
   }

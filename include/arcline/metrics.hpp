@@ -22,6 +22,14 @@
 
 namespace arcline {
 
+namespace detail {
+
+inline std::string full_name(const metric& named) {
+  return std::string(named.group).append(named.group.empty() ? "" : "_").append(named.name);
+}
+
+}  // namespace detail
+
 /// What a component's `stats()` returns.
 template <class Stats>
 concept statistics = requires(const Stats& stats) {
@@ -45,7 +53,7 @@ template <statistics Stats>
   };
   add_row("name", "type", "data");
   for (const detail::metric& each : metrics) {
-    add_row(std::string(each.name), "4   ", std::to_string(each.value));
+    add_row(detail::full_name(each), "4   ", std::to_string(each.value));
   }
   return text;
 }
@@ -64,7 +72,7 @@ class prometheus_page {
     for (const detail::metric& each : detail::metrics_of<Stats>::list(stats)) {
       const bool counter = each.type == detail::metric::counter;
       const std::string full =
-          "arcline_" + subject + '_' + std::string(each.name) + (counter ? "_total" : "");
+          "arcline_" + subject + '_' + detail::full_name(each) + (counter ? "_total" : "");
       auto found = std::ranges::find(families_, full, &family::name);
       if (found == families_.end()) {
         found = families_.insert(found, {full, header(full, each.help, counter)});

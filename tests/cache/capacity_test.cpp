@@ -106,6 +106,21 @@ TYPED_TEST(Capacity, PinnedEntriesLeaveALoweredCapacityAsTheyAreReleased) {
   EXPECT_EQ(cache.size(), 50U);
 }
 
+TYPED_TEST(Capacity, OfTwoLastPinsThatGoTogetherOneTrims) {
+  for (int round = 0; round < 200; ++round) {
+    sized_cache<TypeParam> cache(1);
+    cache.put(0, 1U);
+    // The first six have slots; the last two count in the entry.
+    std::vector<typename sized_cache<TypeParam>::handle> pins(8);
+    for (auto& pin : pins) pin = cache.peek(0);
+    pins.erase(pins.begin(), pins.begin() + 6);
+    cache.set_capacity(0);
+    on_threads(2, [&](int thread) { pins[static_cast<std::size_t>(thread)].reset(); });
+    if (in_background()) yield_until([&] { return cache.empty(); });
+    ASSERT_TRUE(cache.empty());
+  }
+}
+
 TYPED_TEST(Capacity, CountersMatchTheListsAtEveryStep) {
   sized_cache<TypeParam> cache(weighed_by_value(400, 4));
   dice random(1);

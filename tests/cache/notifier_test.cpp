@@ -1,4 +1,5 @@
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -150,6 +151,7 @@ TYPED_TEST(Notifier, TheListenersOwnWritesNeverWaitForTheBacklog) {
 
 TYPED_TEST(Notifier, TheListenerMayWaitForALoadWhoseLoaderWrites) {
   stall listener;
+  stall source;
   int seen = 0;
   std::optional<witness_cache<TypeParam>> cache;
   cache.emplace(listened_to(4, 2, [&](int key) {
@@ -162,14 +164,61 @@ TYPED_TEST(Notifier, TheListenerMayWaitForALoadWhoseLoaderWrites) {
   std::jthread loader([&] {
     cache->get_or_load(-1, [&](int) {
       for (int key = 1; key < 100; ++key) cache->emplace(key, 1);
+      source.pass();
       return witness(2);
     });
   });
   await_writers_at_gate(*cache, 1);
   listener.open();
+  source.await_arrival();
+
+  // Any other writer still waits.
+  const auto waits = static_cast<unsigned>(cache->stats().backlog_waits);
+  std::atomic<bool> has_written = false;
+  std::jthread other([&] { has_written = static_cast<bool>(cache->emplace(100, 1)); });
+  await_writers_at_gate(*cache, waits + 1);
+  for (int turn = 0; turn < 1'000; ++turn) std::this_thread::yield();
+  EXPECT_FALSE(has_written);
+  source.open();
+  other.join();
   loader.join();
   cache->reclaim();
   EXPECT_EQ(seen, 2);
+}
+
+TYPED_TEST(Notifier, AfterAShrinkAWriterWaitsOnlyForItsOwnShareOfTheBacklog) {
+  std::atomic<int> allowed = 0;
+  std::atomic<int> heard = 0;
+  witness_cache<TypeParam> cache(listened_to(2'000, 10, [&](int) {
+    yield_until([&] { return heard < allowed; });
+    ++heard;
+  }));
+  for (int key = 0; key < 2'000; ++key) cache.emplace(key, 1);
+  cache.set_capacity(100);
+  std::atomic<bool> has_written = false;
+  const std::jthread writer([&] { has_written = static_cast<bool>(cache.emplace(-1, 1)); });
+  await_writers_at_gate(cache, 1);
+  // Slowly, so that the writer has taken its turn long before the end.
+  while (!has_written && allowed < 1'800) {
+    allowed += 1;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  EXPECT_TRUE(has_written);
+  allowed = 10'000;
+}
+
+TYPED_TEST(Notifier, ReclaimFollowsTheListenersOwnShrinking) {
+  for (int round = 0; round < 20; ++round) {
+    int heard = 0;
+    std::optional<witness_cache<TypeParam>> cache;
+    cache.emplace(listened_to(100, 4'096, [&](int) {
+      if (++heard == 1) cache->set_capacity(0);
+    }));
+    for (int key = 0; key < 100; ++key) cache->emplace(key, 1);
+    cache->erase(0);
+    cache->reclaim();
+    ASSERT_EQ(heard, 100);
+  }
 }
 
 TYPED_TEST(Notifier, ReclaimFollowsTheListenersOwnWrites) {

@@ -190,8 +190,8 @@ TYPED_TEST(Reclaimer, AVictimWhoseIndexLockIsHeldIsPassedOver) {
 TYPED_TEST(Reclaimer, ACacheThatIsAllPinnedReleasesItsWriters) {
   metered_cache<TypeParam> cache(stalled(512));
   run_freely();
-  std::vector<typename metered_cache<TypeParam>::handle> pins;
-  for (int key = 0; key < 514; ++key) pins.push_back(cache.put(key, 1U));
+  std::vector<typename metered_cache<TypeParam>::handle> pins(514);
+  for (int key = 0; auto& pin : pins) pin = cache.put(key++, 1U);
   on_threads(4, [&](int thread) {
     const auto refused = cache.put(-1 - thread, 1U);
     EXPECT_EQ(*refused, 1U);
@@ -215,9 +215,9 @@ std::vector<std::string> wake_ups_of_library_threads() {
 
 TEST(Reclaimer, AnIdleCacheSleepsEvenWhenPinsKeepItOverItsCapacity) {
   cache<int, std::string> cache({.capacity = 512, .reclaim = reclaim_mode::background});
-  std::vector<decltype(cache)::handle> pins;
+  std::vector<decltype(cache)::handle> pins(514);
   for (int key = 0; key < 2'000; ++key) cache.put(key, "text");
-  for (int key = 0; key < 514; ++key) pins.push_back(cache.put(key, "pinned"));
+  for (int key = 0; auto& pin : pins) pin = cache.put(key++, "pinned");
   cache.reclaim();
   EXPECT_EQ(cache.size(), 514U);
 

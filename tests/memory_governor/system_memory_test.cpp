@@ -13,6 +13,7 @@
 
 namespace arcline {
 
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): lookup must find it beside the type
 static std::ostream& operator<<(std::ostream& out, const memory_reading& shown) {
   return out << shown.available << " of " << shown.total << (shown.partial ? ", partial" : "");
 }
@@ -92,8 +93,8 @@ TEST_F(SystemMemory, V1AloneOrOnAHybridHost) {
   v1_group("sys/fs/cgroup/memory", v1_unlimited, 4'000 * mib);
   v1_group("sys/fs/cgroup/memory/a:b", 512 * mib, 100 * mib);
   v2_group("sys/fs/cgroup/unified/other", "1048576", 0);
-  for (const std::string unified : {"", "0::/other\n"}) {
-    join(unified + "5:cpu,cpuacct:/\n4:blkio,memory:/a:b\n" + unified,
+  for (const char* const unified : {"", "0::/other\n"}) {
+    join(std::string(unified) + "5:cpu,cpuacct:/\n4:blkio,memory:/a:b\n" + unified,
          v1_mount + std::string("35 25 0:30 / /sys/fs/cgroup/unified rw - cgroup2 none rw\n"));
     EXPECT_EQ(read(), (memory_reading{512 * mib, 412 * mib, cgroup_v1}));
   }
@@ -152,7 +153,7 @@ TEST_F(SystemMemory, AMissingOrGarbledFileNeverLooksLikeAShortage) {
       if (damage != "missing") write(damage == "a directory" ? file + "/child" : file, damage);
 
       const memory_reading seen = system_memory(root.string())().value_or(memory_reading{});
-      SCOPED_TRACE(file + ": " + damage);
+      SCOPED_TRACE(::testing::Message() << file << ": " << damage);
       EXPECT_GE(seen.available, 412 * mib);
       EXPECT_TRUE(seen.partial || damage == "missing");
       const bool limit_is_lost = file.starts_with("proc/self") || file.ends_with("max");

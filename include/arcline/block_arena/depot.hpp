@@ -44,7 +44,7 @@ class block_depot {
   }
 
   /// Gives back the pages of about `most` of these blocks, and takes those blocks. Leaves null in
-  /// their places, and returns their number. One thread calls it at a time.
+  /// their places, and returns their number.
   std::size_t discard_longest_runs(std::vector<header*>& blocks, std::size_t most) {
     std::ranges::sort(blocks, std::less<>{}, &header::start);
     std::vector<std::size_t> addresses(blocks.size());
@@ -52,29 +52,37 @@ class block_depot {
       return reinterpret_cast<std::uintptr_t>(each->start);
     });
     const std::vector<block_run> runs = longest_runs(addresses, shape_, most);
-    std::vector<page_discarder::range> ranges(runs.size());
+    std::vector<page_range> ranges(runs.size());
     std::ranges::transform(runs, ranges.begin(), [&](block_run run) {
       return std::span(blocks[run.first]->start, run.count * shape_.stride);
     });
 
-    const auto done = discarder_.discard(ranges, max_calls_per_batch);
+    const std::size_t calls = discard_pages(ranges, max_calls_per_batch);
     std::size_t moved = 0;
-    for (const block_run run : std::span(runs).first(done.ranges)) {
+    for (std::size_t number = 0; number < runs.size(); ++number) {
+      if (!ranges[number].empty()) continue;
+      const block_run run = runs[number];
       const std::span<header*> members = std::span(blocks).subspan(run.first, run.count);
       deposit(members);
       std::ranges::fill(members, nullptr);
       moved += run.count;
     }
     const guard lock(mutex_, lock_name);
-    counts_.release_calls += done.calls;
+    counts_.release_calls += calls;
     return moved;
   }
 
-  /// Given how many of the blocks that it has lent are free.
+  /// Free blocks that a release has taken off the sublists, to choose among.
+  void set_in_hand(std::size_t blocks) noexcept {
+    const guard lock(mutex_, lock_name);
+    in_hand_ = blocks;
+  }
+
+  /// Given how many blocks are on the sublists.
   [[nodiscard]] arena_stats stats(std::size_t free) const noexcept {
     const guard lock(mutex_, lock_name);
     arena_stats all = counts_;
-    all.blocks_free = std::min(free, lent_);
+    all.blocks_free = std::min(free + in_hand_, lent_);
     all.blocks_in_use = lent_ - all.blocks_free;
     all.resident_bytes = lent_ * shape_.stride;
     return all;
@@ -102,6 +110,7 @@ class block_depot {
     const guard lock(mutex_, lock_name);
     for (header* const each : run) cold_.push_back(*each);
     lent_ -= run.size();
+    in_hand_ -= run.size();
     counts_.released_bytes += run.size() * shape_.stride;
   }
 
@@ -113,11 +122,11 @@ class block_depot {
   }
 
   block_geometry shape_;
-  page_discarder discarder_;
   mutable std::mutex mutex_;
   std::deque<slab<List>> slabs_;
   queue cold_;
   std::size_t lent_ = 0;
+  std::size_t in_hand_ = 0;
   arena_stats counts_;
 };
 

@@ -38,7 +38,7 @@ struct arena_stats {
 
 namespace detail {
 
-inline const arena_options& checked(const arena_options& options) {
+inline arena_options checked(const arena_options& options) {
   require_within("block_size", options.block_size, 1, max_block_size);
   require(options.release_interval.count() >= 0, "release_interval is negative");
   require_within("max_release", options.max_release, 1);

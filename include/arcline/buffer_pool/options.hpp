@@ -33,7 +33,7 @@ struct pool_stats {
 
 namespace detail {
 
-inline const pool_options& checked(const pool_options& options) {
+inline pool_options checked(const pool_options& options) {
   require_within("buffers", options.buffers, 1, max_buffers);
   require_within("buffer_size", options.buffer_size, 1, max_block_size);
   require(options.buffers <=

@@ -29,6 +29,12 @@ class buffer_stock {
     }
   }
 
+  /// Whoever put the last buffer back may not yet have let go of its sublist.
+  ~buffer_stock() {
+    for (std::size_t index = 0; index < free_.stack_count(); ++index)
+      static_cast<void>(free_.lock(index));
+  }
+
   [[gnu::always_inline]] item try_take() noexcept {
     return free_.take([](const stack& /*locked*/) {});
   }
@@ -46,7 +52,7 @@ class buffer_stock {
     closed_.store(true, std::memory_order_relaxed);
     for (std::size_t index = 0; index < free_.stack_count(); ++index) {
       stack locked = free_.lock(index);
-      if (const item found = free_list::pop(locked)) {
+      if (auto* const found = free_list::pop(locked)) {
         reopen();
         return found;
       }

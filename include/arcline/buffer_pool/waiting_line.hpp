@@ -47,6 +47,9 @@ class waiting_line {
   explicit waiting_line(std::string_view name, Arguments&&... arguments)
       : stock(std::forward<Arguments>(arguments)...), name_(name) {}
 
+  /// Whoever put the last item back may not yet have let go of the mutex.
+  ~waiting_line() { const guard lock(mutex_, name_); }
+
   /// None if the deadline comes first.
   [[gnu::always_inline]] item take(deadline until) {
     const item ready = stock.try_take();

@@ -29,10 +29,10 @@ class change : immovable {
   ~change() {
     core_.room.settle(entries_added_, credit_);
     const std::size_t entries = core_.room.entries();
-    if (has_added_) core_.index.grow_towards(entries);
+    if (has_added()) core_.index.grow_towards(entries);
     core_.replacement.settle(entries);
     if (evictor_.examined() != 0) core_.counters.add(cache_event::examined, evictor_.examined());
-    if (core_.reclaim_thread && has_added_) core_.reclaim_thread->wake();
+    if (core_.reclaim_thread && has_added()) core_.reclaim_thread->wake();
     if (core_.notice_thread) {
       post_departures();
     } else if (departed_.front() != nullptr) {
@@ -55,7 +55,7 @@ class change : immovable {
   void pay_for(const node& added) noexcept {
     credit_ -= added.weight();
     ++entries_added_;
-    has_added_ = true;
+    weight_added_ = added.weight();
   }
 
   /// Raises the credit to `needed`, within the capacity. False if first all that is left is pinned.
@@ -119,6 +119,8 @@ class change : immovable {
     std::size_t most = std::numeric_limits<std::size_t>::max();
   };
 
+  [[nodiscard]] bool has_added() const noexcept { return weight_added_ != 0; }
+
   bool is_met(const goal& aim) noexcept {
     if (aim.needed != 0) return try_fund(aim.needed, ceiling::capacity);
     return aim.most == 0 || credit_ >= core_.room.excess();
@@ -163,11 +165,14 @@ class change : immovable {
 
   /// A writer waits only now, when its load is finished and it holds nothing of the cache's.
   [[gnu::noinline]] void post_departures() noexcept {
-    if (has_added_ || departed_.front() != nullptr) core_.notice_thread->note_own_change();
+    if (has_added() || departed_.front() != nullptr) core_.note_own_change();
     if (departed_.front() != nullptr) core_.notice_thread->post(departed_);
-    if (has_added_ && core_.notice_thread->holds_back_this_thread()) {
+    if (has_added() && core_.notice_thread->holds_back_this_thread()) {
       core_.counters.add(cache_event::backlog_wait);
-      core_.notice_thread->wait_at_gate();
+      // The backlog cannot fall while the listener waits for this thread's loader.
+      core_.notice_thread->wait_at_gate(weight_added_, [&] {
+        return core_.waiting.waits_for_this_thread(core_.notice_thread->thread_id());
+      });
     }
   }
 
@@ -175,7 +180,7 @@ class change : immovable {
   evictor<Core> evictor_;
   std::size_t credit_ = 0;
   std::ptrdiff_t entries_added_ = 0;
-  bool has_added_ = false;
+  std::size_t weight_added_ = 0;
   bool has_erased_ = false;
   node_queue<node> departed_;
 };

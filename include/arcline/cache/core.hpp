@@ -134,13 +134,14 @@ struct cache_core : immovable {
     return {&held, nullptr};
   }
 
-  /// Hold no lock: this may destroy the value.
-  [[gnu::always_inline]] void unpin(pin released) noexcept {
-    if (released.slot != nullptr) [[likely]] {
-      released.slot->release();
-    } else if (released) {
-      drop_counted_pin(*released.held);
+  /// Hold no lock: this may destroy the value. False if the entry still has a counted pin.
+  [[gnu::always_inline]] bool unpin(pin released) noexcept {
+    if (released.slot == nullptr) [[unlikely]] {
+      return released && drop_counted_pin(*released.held);
     }
+    const bool may_be_last = released.held->status.counted_pins() == 0;
+    released.slot->release();
+    return may_be_last;
   }
 
   [[gnu::always_inline]] void record_hit(pin found) noexcept {
@@ -173,13 +174,8 @@ struct cache_core : immovable {
     return notice_thread && notice_thread->is_this_thread();
   }
 
-  /// False if the deadline came first.
-  bool await(const load& awaited, deadline until) {
-    if (!is_notice_thread()) return waiting.wait(awaited, until);
-    // The loader may have to write before it can finish, and the backlog cannot fall meanwhile.
-    notice_thread->hold_gate_open(true);
-    const rollback let_go([&] { notice_thread->hold_gate_open(false); });
-    return waiting.wait(awaited, until);
+  void note_own_change() noexcept {
+    if (notice_thread) notice_thread->note_own_change();
   }
 
   /// Hold no lock. With `promptly`, the values do not wait for a batch to fill.
@@ -288,11 +284,12 @@ struct cache_core : immovable {
     return held == nullptr ? pin{} : pin_in_place(*held);
   }
 
-  [[gnu::noinline]] void drop_counted_pin(entry& held) noexcept {
+  [[gnu::noinline]] bool drop_counted_pin(entry& held) noexcept {
     using after = entry_status::after_unpin;
     after next{};
     while ((next = held.status.drop_pin()) == after::unpark_first) replacement.unpark(held);
     if (next == after::destroy) entries.destroy(held);
+    return next != after::still_pinned;
   }
 };
 

@@ -25,7 +25,7 @@ class entry_status {
   /// Leaves room in the count for threads that pass the check together.
   static constexpr std::uint32_t max_pins = 100'000'000;
 
-  enum class after_unpin : std::uint8_t { nothing, unpark_first, destroy };
+  enum class after_unpin : std::uint8_t { still_pinned, nothing, unpark_first, destroy };
 
   explicit entry_status(bool has_weight) noexcept : word_(has_weight ? weighed : 0) {}
 
@@ -59,7 +59,8 @@ class entry_status {
       // Each holder releases its reads of the value; whoever destroys it acquires them all.
       if (word_.compare_exchange_weak(word, word - one_pin, std::memory_order_acq_rel,
                                       std::memory_order_relaxed)) {
-        return last && (word & abandoned) != 0 ? after_unpin::destroy : after_unpin::nothing;
+        if (!last) return after_unpin::still_pinned;
+        return (word & abandoned) != 0 ? after_unpin::destroy : after_unpin::nothing;
       }
     }
   }

@@ -55,10 +55,9 @@ class cache_handle {
     Core& core = *core_;
     const pin released = std::exchange(pin_, {});
     if (purpose_ == pin_purpose::use) core.replacement.end_use(*released.held);
+    const bool may_be_last = core.unpin(released);
     if (core.room.overdue()) [[unlikely]] {
-      unpin_and_trim(core, released);
-    } else {
-      core.unpin(released);
+      trim_after_release(core, may_be_last);
     }
   }
 
@@ -68,13 +67,6 @@ class cache_handle {
   }
 
  private:
-  /// Pins hold the cache above its capacity, and this may be the last on its entry.
-  [[gnu::noinline]] static void unpin_and_trim(Core& core, pin released) noexcept {
-    const bool last = released.held->status.counted_pins() == (released.slot == nullptr ? 1 : 0);
-    core.unpin(released);
-    if (last) trim_soon(core);
-  }
-
   Core* core_ = nullptr;
   pin pin_;
   pin_purpose purpose_ = pin_purpose::look;

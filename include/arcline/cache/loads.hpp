@@ -62,14 +62,14 @@ class pending_load {
   template <class Rep, class Period>
   [[nodiscard]] bool wait_for(std::chrono::duration<Rep, Period> limit) const {
     const auto& awaited = load();
-    return core().await(awaited, deadline_after(limit));
+    return core().waiting.wait(awaited, deadline_after(limit));
   }
 
   /// Waits, and gives the loaded value, or an empty handle if there was none, or throws the load's
   /// error.
   [[nodiscard]] cache_handle<Core> get() const {
     const auto& awaited = load();
-    core().await(awaited, std::nullopt);
+    core().waiting.wait(awaited, std::nullopt);
     if (awaited.error) std::rethrow_exception(awaited.error);
     if (awaited.failed) raise(load_abandoned());
     if (awaited.result == nullptr) return {};

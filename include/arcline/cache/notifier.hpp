@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include <arcline/cache/budget.hpp>
@@ -41,8 +43,7 @@ class notifier : immovable {
     urgency level = urgency::routine;
     {
       const guard lock(mutex_, lock_name);
-      const load added = move(departed, queues_[incoming_], max_load);
-      backlog_ = {backlog_.entries + added.entries, backlog_.weight + added.weight};
+      backlog_ = backlog_ + move(departed, queues_[incoming_], max_load);
       if (fullness() >= 0.5) level = urgency::urgent;
       update_gate();
     }
@@ -55,16 +56,19 @@ class notifier : immovable {
     return closed_.load(std::memory_order_relaxed) && !is_this_thread();
   }
 
-  [[gnu::noinline]] void wait_at_gate() noexcept {
-    const guard lock(mutex_, lock_name);
-    opened_.wait(mutex_, [&] { return !closed_.load(std::memory_order_relaxed); });
-  }
-
-  /// The listener holds the gate open while it waits for something that may need a write.
-  void hold_gate_open(bool held) noexcept {
-    const guard lock(mutex_, lock_name);
-    held_open_ = held;
-    update_gate();
+  /// Waits until the backlog is under its bound or, however long that is, until as much as this
+  /// writer added has gone from it. `is_excused` is asked now and then, with no lock held.
+  [[gnu::noinline]] void wait_at_gate(std::size_t weight,
+                                      const std::function<bool()>& is_excused) noexcept {
+    const load turn = take_turn(weight);
+    const auto may_pass = [&] {
+      return !closed_.load(std::memory_order_relaxed) ||
+             (delivered_.entries >= turn.entries && delivered_.weight >= turn.weight);
+    };
+    while (!is_excused()) {
+      const guard lock(mutex_, lock_name);
+      if (progress_.wait(mutex_, may_pass, deadline_after(excuse_interval))) return;
+    }
   }
 
   void ask_to_tidy() noexcept {
@@ -89,10 +93,12 @@ class notifier : immovable {
 
   [[nodiscard]] std::size_t backlog() noexcept {
     const guard lock(mutex_, lock_name);
-    return backlog_.entries;
+    return static_cast<std::size_t>(backlog_.entries);
   }
 
   [[nodiscard]] bool is_this_thread() const noexcept { return thread_.is_this_thread(); }
+
+  [[nodiscard]] std::thread::id thread_id() const noexcept { return thread_.id(); }
 
   void stop() noexcept { thread_.stop(); }
 
@@ -101,11 +107,16 @@ class notifier : immovable {
 
  private:
   static constexpr const char* lock_name = "cache.backlog";
+  static constexpr std::chrono::milliseconds excuse_interval{10};
   static constexpr std::size_t batch_size = 64;
   static constexpr std::size_t max_load = ~std::size_t{0};
 
   struct load {
-    std::size_t entries = 0;
+    load operator+(const load& other) const noexcept {
+      return {entries + other.entries, weight + other.weight};
+    }
+
+    std::uint64_t entries = 0;
     double weight = 0;  ///< With the largest capacities, a whole number would wrap.
   };
 
@@ -127,10 +138,17 @@ class notifier : immovable {
   }
 
   void update_gate() noexcept {
-    const bool closed = fullness() >= 1 && !held_open_;
-    if (closed == closed_.load(std::memory_order_relaxed)) return;
-    closed_.store(closed, std::memory_order_relaxed);
-    if (!closed) opened_.notify_all();
+    const bool closed = fullness() >= 1;
+    if (closed != closed_.load(std::memory_order_relaxed))
+      closed_.store(closed, std::memory_order_relaxed);
+  }
+
+  /// What must have been delivered before this writer goes on: its share, after earlier writers'.
+  load take_turn(std::size_t weight) noexcept {
+    const guard lock(mutex_, lock_name);
+    const load reached{std::max(last_turn_.entries, delivered_.entries),
+                       std::max(last_turn_.weight, delivered_.weight)};
+    return last_turn_ = reached + load{1, static_cast<double>(weight)};
   }
 
   void pass() noexcept {
@@ -148,7 +166,10 @@ class notifier : immovable {
       const guard lock(mutex_, lock_name);
       backlog_.entries -= done.entries;
       backlog_.weight = backlog_.entries == 0 ? 0 : backlog_.weight - done.weight;
+      delivered_ = delivered_ + done;
       update_gate();
+      if (!closed_.load(std::memory_order_relaxed)) last_turn_ = {};
+      progress_.notify_all();
     }
     if (tidy) work_.tidy();
   }
@@ -161,10 +182,11 @@ class notifier : immovable {
   std::array<node_queue<Node>, 2> queues_;  ///< One fills while the thread empties the other.
   std::size_t incoming_ = 0;
   load backlog_;
+  load delivered_;
+  load last_turn_;
   std::atomic<std::uint64_t> own_changes_{0};
   bool tidy_wanted_ = false;
-  bool held_open_ = false;
-  condition opened_;
+  condition progress_;
   worker thread_;
 };
 

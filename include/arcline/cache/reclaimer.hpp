@@ -36,13 +36,16 @@ class reclaimer : immovable {
         evict_batch_(std::move(evict_batch)),
         thread_("arcline-reclaim", [this] { pass(); }) {}
 
-  /// Call it when there may be excess that can be evicted. Half the overflow is left for the
+  /// Call it after adding weight. Half the overflow is left for the
   /// writers to run on in while the thread wakes.
   void wake() noexcept {
     const std::size_t excess = room_->excess();
     if (excess == 0) return;
     thread_.ring(excess > room_->overflow() / 2 ? urgency::urgent : urgency::routine);
   }
+
+  /// For when a pin has gone.
+  void look_again() noexcept { thread_.ring(urgency::routine); }
 
   /// Has the thread run `make_room`, after those of the writers that came before.
   [[gnu::noinline]] void serve(std::invocable auto make_room) noexcept {

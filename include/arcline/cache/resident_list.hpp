@@ -158,7 +158,7 @@ class resident_list {
         relock(list, index, caller);
       }
       --left_;
-      return *locked_;
+      return *locked_;  // NOLINT(bugprone-unchecked-optional-access): `relock` has filled it
     }
 
     void release() noexcept { locked_.reset(); }

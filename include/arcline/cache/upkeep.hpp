@@ -39,6 +39,7 @@ class long_job : immovable {
 template <some_cache_core Core>
 [[gnu::noinline]] void trim(Core& core) noexcept {
   if (core.reclaim_thread) {
+    core.note_own_change();
     core.reclaim_thread->await_trim();
     return;
   }
@@ -50,15 +51,16 @@ template <some_cache_core Core>
   core.room.note_excess();
 }
 
-/// For the release of a pin that may have been keeping the cache over its capacity.
+/// For the release of a pin that may have been keeping the cache over its capacity. A caller trims
+/// only after the last pin on an entry, since that is dear.
 template <some_cache_core Core>
-void trim_soon(Core& core) noexcept {
-  if (!core.reclaim_thread) {
+[[gnu::noinline]] void trim_after_release(Core& core, bool may_be_last) noexcept {
+  if (core.reclaim_thread) {
+    core.note_own_change();
+    core.reclaim_thread->look_again();
+  } else if (may_be_last) {
     trim(core);
-    return;
   }
-  if (core.notice_thread) core.notice_thread->note_own_change();
-  core.reclaim_thread->wake();
 }
 
 /// Evicts whatever is not pinned, on the calling thread in either mode.

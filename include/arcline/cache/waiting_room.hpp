@@ -69,6 +69,13 @@ class waiting_room {
     return self.wake.wait(mutex_, finished, until);
   }
 
+  /// Whether that thread waits, perhaps through others, for a loader that this one is running.
+  [[nodiscard]] bool waits_for_this_thread(std::thread::id other) noexcept {
+    const guard lock(mutex_, lock_name);
+    const load_progress* const load = awaited_by(other);
+    return load != nullptr && depends_on(*load, std::this_thread::get_id());
+  }
+
   /// The load must be out of the index, so that nobody else can join it.
   void finish(load_progress& load) noexcept {
     // Relaxed: the chain's lock has ordered every joining before this.

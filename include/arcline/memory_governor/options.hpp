@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -24,20 +25,28 @@ class memory_amount {
  public:
   constexpr memory_amount(std::uint64_t bytes) noexcept : bytes_(bytes) {}
   constexpr memory_amount(percent share) noexcept : percent_(share.value) {}
+  /// 0.15 would be no bytes: write `percent{15}`.
+  memory_amount(std::floating_point auto share) = delete;
 
   [[nodiscard]] constexpr bool is_valid() const noexcept {
     return percent_ >= 0 && percent_ < 100 && bytes_ <= INT64_MAX;
   }
   [[nodiscard]] constexpr bool is_zero() const noexcept { return bytes_ == 0 && percent_ == 0; }
 
-  [[nodiscard]] constexpr double bytes_of(std::uint64_t total) const noexcept {
-    return static_cast<double>(bytes_) + (static_cast<double>(total) * percent_ / 100);
+  [[nodiscard]] constexpr double bytes_of(double total) const noexcept {
+    return static_cast<double>(bytes_) + (total * percent_ / 100);
   }
 
  private:
   std::uint64_t bytes_ = 0;
   double percent_ = 0;
 };
+
+namespace detail {
+inline std::chrono::steady_clock::time_point steady_now() noexcept {
+  return std::chrono::steady_clock::now();
+}
+}  // namespace detail
 
 struct governor_options {
   /// In the target's own units. With a maximum of 0, it is the target's `capacity()` at the start.
@@ -65,9 +74,7 @@ struct governor_options {
   std::function<void(const capacity_change&)> on_change = nullptr;
 
   std::function<std::optional<memory_reading>()> memory = system_memory();
-  std::function<std::chrono::steady_clock::time_point()> clock = [] {
-    return std::chrono::steady_clock::now();
-  };
+  std::function<std::chrono::steady_clock::time_point()> clock = detail::steady_now;
 };
 
 namespace detail {

@@ -43,18 +43,41 @@ class governor_rules {
   /// A reading and the options, in the target's units.
   struct situation {
     double spare;  ///< Over the reserve; negative in a shortage.
+    double reserve;
     double band;
     double step;
     double ceiling;  ///< What could be held if nothing else took any memory.
   };
 
-  [[nodiscard]] situation assess(const memory_reading& memory) const noexcept {
+  /// What has been cut and has not yet shown as available, as when an arena gives it back over some
+  /// seconds. That much of a shortage is not cut for again.
+  struct debt {
+    [[nodiscard]] double left_at(double spare) const noexcept {
+      return std::max(0.0, amount - std::max(0.0, spare - spare_at_cut));
+    }
+
+    double amount;
+    double spare_at_cut;
+    double best_spare;
+    double worst_spare;
+    time_point last_progress;
+  };
+
+  /// A partial reading may have lost the true limit, and percentages of the host's would be far too
+  /// much. They are then of the last complete reading's limit, or of the most that the target
+  /// holds.
+  [[nodiscard]] situation assess(const memory_reading& memory) noexcept {
     const auto unit = static_cast<double>(options_->bytes_per_unit);
-    const double reserve = options_->reserve.bytes_of(memory.total);
+    const auto total = static_cast<double>(memory.total);
+    if (!memory.partial) trusted_total_ = total;
+    const double whole = std::min(
+        total, trusted_total_.value_or(static_cast<double>(options_->max_capacity) * unit));
+    const double reserve = options_->reserve.bytes_of(whole);
     return {.spare = (static_cast<double>(memory.available) - reserve) / unit,
-            .band = options_->dead_band.bytes_of(memory.total) / unit,
-            .step = std::ceil(options_->shrink_step.bytes_of(memory.total) / unit),
-            .ceiling = (static_cast<double>(memory.total) - reserve) / unit};
+            .reserve = reserve / unit,
+            .band = options_->dead_band.bytes_of(whole) / unit,
+            .step = std::ceil(options_->shrink_step.bytes_of(whole) / unit),
+            .ceiling = (total - reserve) / unit};
   }
 
   [[nodiscard]] std::size_t bounded(double capacity) const noexcept {
@@ -75,6 +98,7 @@ class governor_rules {
       return {within, change_reason::bounds};
     }
     const situation now = assess(*seen.memory);
+    review_debt(seen.time, now);
     if (now.spare <= now.band || seen.memory->partial) quiet_since_.reset();
 
     if (now.spare < 0) return {shrink(seen, now), change_reason::shortage};
@@ -83,24 +107,31 @@ class governor_rules {
     return {may_grow ? grow(seen, now) : seen.capacity, change_reason::surplus};
   }
 
-  /// What a cut frees may take a while to show as available, as when an arena keeps it for a
-  /// second. Until it shows, or a quiet period passes, that shortage is not answered again.
-  [[nodiscard]] double on_its_way(time_point time, const situation& now) const noexcept {
-    if (has_passed(options_->quiet_period, last_cut_, time)) return 0;
-    return std::max(0.0, owed_after_cut_ - std::max(0.0, now.spare - spare_at_cut_));
+  /// A neighbour that keeps growing hides the return of what was cut. So the wait for it ends when
+  /// a quiet period brings no progress, and at once if memory sinks into the reserve's lower half.
+  void review_debt(time_point time, const situation& now) noexcept {
+    if (!debt_) return;
+    if (now.spare > debt_->best_spare) {
+      debt_->best_spare = now.spare;
+      debt_->last_progress = time;
+    }
+    const bool is_sinking = now.spare < std::min(debt_->worst_spare, -now.reserve / 2);
+    debt_->worst_spare = std::min(debt_->worst_spare, now.spare);
+    if (is_sinking || has_passed(options_->quiet_period, debt_->last_progress, time)) debt_.reset();
   }
 
   /// Unused capacity goes at once, unpaced: giving it up evicts nothing, and filling it would make
   /// the shortage worse.
   std::size_t shrink(const observation& seen, const situation& now) noexcept {
-    const double owed = on_its_way(seen.time, now);
+    const double owed = debt_ ? debt_->left_at(now.spare) : 0;
     const double cut = std::min(now.step, std::ceil((now.band / 2) - now.spare - owed));
     if (cut <= 0 || !has_passed(options_->shrink_interval, last_cut_, seen.time)) {
       return seen.capacity;
     }
     last_cut_ = seen.time;
-    spare_at_cut_ = now.spare;
-    owed_after_cut_ = owed + cut;
+    if (!debt_ || owed == 0) debt_ = {0, 0, now.spare, now.spare, seen.time};
+    debt_->amount = owed + cut;
+    debt_->spare_at_cut = now.spare;
     return std::min(seen.capacity,
                     bounded(static_cast<double>(std::min(seen.capacity, seen.used)) - cut));
   }
@@ -120,9 +151,9 @@ class governor_rules {
   }
 
   const governor_options* options_;
+  std::optional<double> trusted_total_;
   std::optional<time_point> last_cut_;
-  double spare_at_cut_ = 0;
-  double owed_after_cut_ = 0;
+  std::optional<debt> debt_;
   std::optional<time_point> quiet_since_;
   double least_room_ = 0;
 };

@@ -13,6 +13,7 @@ struct metric {
   std::string_view name;  ///< At most 31 characters, for kstat's first column.
   std::uint64_t value;
   std::string_view help;
+  std::string_view group{};  ///< Goes in front of the name, as part of it.
 };
 
 /// Each component specialises this beside its statistics, with a `subject`, such as "cache", and

@@ -47,54 +47,44 @@ class page_mapping : immovable {
   std::size_t size_;
 };
 
+using page_range = std::span<std::byte>;
+
+/// Linux 6.15 and later take this. Others refuse it, and change nothing.
+inline std::size_t discard_many([[maybe_unused]] std::span<const page_range> ranges) noexcept {
+  std::size_t count = 0;
+#if defined(SYS_process_madvise)
+  constexpr int pidfd_self = -10000;
+  std::array<iovec, 1024> vector;
+  ranges = ranges.first(std::min(ranges.size(), vector.size()));
+  std::ranges::transform(ranges, vector.begin(),
+                         [](page_range each) { return iovec{each.data(), each.size()}; });
+  // It may do only some of the ranges, and says so in bytes.
+  long bytes =
+      syscall(SYS_process_madvise, pidfd_self, vector.data(), ranges.size(), MADV_DONTNEED, 0U);
+  while (count < ranges.size() && (bytes -= std::ssize(ranges[count])) >= 0) ++count;
+#endif
+  return count;
+}
+
 /// Gives pages back to the kernel, and keeps their addresses. Each system call interrupts every
 /// CPU that runs one of our threads, so it passes many ranges at once where it can.
-class page_discarder {
- public:
-  using range = std::span<std::byte>;
-
-  struct outcome {
-    std::size_t ranges = 0;  ///< From the front of those given.
-    std::size_t calls = 0;
-  };
-
-  explicit page_discarder(bool try_vectors = true) noexcept : takes_vectors_(try_vectors) {}
-
-  /// The ranges are whole pages. It stops at one that is refused, as locked memory is.
-  outcome discard(std::span<const range> ranges, std::size_t max_calls) noexcept {
-    outcome done;
-    for (; done.ranges < ranges.size() && done.calls < max_calls; ++done.calls) {
-      const std::span<const range> rest = ranges.subspan(done.ranges);
-      std::size_t count = takes_vectors_ ? discard_many(rest) : 0;
-      if (count == 0) {
-        if (madvise(rest.front().data(), rest.front().size(), MADV_DONTNEED) != 0) break;
-        takes_vectors_ = false;
-        count = 1;
-      }
-      done.ranges += count;
+///
+/// Empties each range that it has discarded, and returns how many calls that took. The ranges are
+/// whole pages. One that is refused, as locked memory is, is left as it was.
+inline std::size_t discard_pages(std::span<page_range> ranges, std::size_t max_calls,
+                                 bool try_vectors = true) noexcept {
+  std::size_t calls = 0;
+  for (; !ranges.empty() && calls < max_calls; ++calls) {
+    const std::size_t count = try_vectors ? discard_many(ranges) : 0;
+    if (count != 0) {
+      std::ranges::fill(ranges.first(count), page_range());
+    } else if (madvise(ranges.front().data(), ranges.front().size(), MADV_DONTNEED) == 0) {
+      ranges.front() = {};
+      try_vectors = false;
     }
-    return done;
+    ranges = ranges.subspan(std::max<std::size_t>(count, 1));
   }
-
- private:
-  /// Linux 6.15 and later take this. Others refuse it, and change nothing.
-  static std::size_t discard_many([[maybe_unused]] std::span<const range> ranges) noexcept {
-    std::size_t count = 0;
-#if defined(SYS_process_madvise)
-    constexpr int pidfd_self = -10000;
-    std::array<iovec, 1024> vector;
-    ranges = ranges.first(std::min(ranges.size(), vector.size()));
-    std::ranges::transform(ranges, vector.begin(),
-                           [](range each) { return iovec{each.data(), each.size()}; });
-    // It may do only some of the ranges, and says so in bytes.
-    long bytes =
-        syscall(SYS_process_madvise, pidfd_self, vector.data(), ranges.size(), MADV_DONTNEED, 0U);
-    while (count < ranges.size() && (bytes -= std::ssize(ranges[count])) >= 0) ++count;
-#endif
-    return count;
-  }
-
-  bool takes_vectors_;
-};
+  return calls;
+}
 
 }  // namespace arcline::detail

@@ -75,6 +75,7 @@ class worker : immovable {
     pass_ended_.wait(mutex_, [&] { return ended_ >= awaited; });
   }
 
+  [[nodiscard]] std::thread::id id() const noexcept { return id_; }
   [[nodiscard]] bool is_this_thread() const noexcept { return std::this_thread::get_id() == id_; }
 
   /// Lets a pass that is under way end. Later rings are ignored.
