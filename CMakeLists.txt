@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25...3.30)
 project(arcline VERSION 0.1.0 LANGUAGES CXX
-        DESCRIPTION "A concurrent ARC cache, a multilist and a buffer pool")
+        DESCRIPTION "A concurrent ARC cache, a multilist, an I/O scheduler and a buffer pool")
 
 option(ARCLINE_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(ARCLINE_BUILD_BENCHMARKS "Build the benchmarks and the trace replayer" ${PROJECT_IS_TOP_LEVEL})

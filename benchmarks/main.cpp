@@ -41,7 +41,11 @@ constexpr std::array suites{suite{"summary", bench::add_summary_suite},
                             suite{"multilist", bench::add_multilist_suite},
                             suite{"pbuf", bench::add_pbuf_suite},
                             suite{"reclaim", bench::add_reclaim_suite, figures, 9},
-                            suite{"pressure", bench::add_pressure_suite, figures, 5}};
+                            suite{"pressure", bench::add_pressure_suite, figures, 5},
+                            suite{"vdev", bench::add_vdev_suite},
+                            suite{"vdev_waits", bench::add_vdev_waits_suite, figures, 9},
+                            suite{"vdev_iops", bench::add_vdev_iops_suite, figures, 7},
+                            suite{"vdev_flood", bench::add_vdev_flood_suite, figures, 5}};
 
 struct command {
   const suite* chosen = nullptr;

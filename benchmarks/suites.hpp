@@ -10,5 +10,9 @@ void add_multilist_suite();
 void add_pbuf_suite();
 void add_reclaim_suite();
 void add_pressure_suite();
+void add_vdev_suite();
+void add_vdev_waits_suite();
+void add_vdev_iops_suite();
+void add_vdev_flood_suite();
 
 }  // namespace arcline::bench

@@ -19,8 +19,6 @@ function(arcline_add_tests name)
   endif()
 endfunction()
 
-set(suites_for_both_forms "*/0.*:*/1.*")
-
 add_library(arcline_other_library SHARED cache/shared_library.cpp)
 target_link_libraries(arcline_other_library PRIVATE arcline_test_support)
 set_target_properties(arcline_other_library PROPERTIES
@@ -33,7 +31,7 @@ arcline_add_tests(arcline_tests
           cache/loads_test.cpp cache/operations_test.cpp cache/process_test.cpp
           cache/rules_test.cpp
   LIBRARIES arcline_other_library
-  AGAIN_IN_BACKGROUND "${suites_for_both_forms}")
+  AGAIN_IN_BACKGROUND "*/0.*:*/1.*")
 
 arcline_add_tests(arcline_reclaim_tests SOURCES cache/notifier_test.cpp cache/reclaimer_test.cpp)
 
@@ -41,10 +39,19 @@ arcline_add_tests(arcline_memory_tests
   SOURCES block_arena_test.cpp buffer_pool_test.cpp memory_governor_test.cpp
           memory_governor/system_memory_test.cpp metrics_test.cpp)
 
+find_library(ARCLINE_URING_LIBRARY uring REQUIRED)
+arcline_add_tests(arcline_vdev_tests
+  SOURCES vdev_queue/scheduler_test.cpp vdev_queue/scheduling_test.cpp vdev_queue/sync_test.cpp
+          vdev_queue/throttle_test.cpp)
+arcline_add_tests(arcline_device_tests
+  SOURCES vdev_queue/devices_test.cpp vdev_queue/real_files_test.cpp
+  LIBRARIES "${ARCLINE_URING_LIBRARY}")
+
 # These replace operator new, which the other tests leave to the sanitizers.
 arcline_add_tests(arcline_heap_tests
   SOURCES support/heap.cpp cache/faults_test.cpp cache/memory_test.cpp
-  AGAIN_IN_BACKGROUND "${suites_for_both_forms}")
+          vdev_queue/callbacks_test.cpp
+  AGAIN_IN_BACKGROUND "Faults/*:Memory/*")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # The operator new of clang's static runtime cannot be replaced, but that of its shared one can.
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" --print-resource-dir

@@ -20,9 +20,11 @@ class latencies {
     const stopwatch::time_point start = stopwatch::now();
     work();
     const stopwatch::time_point end = stopwatch::now();
-    samples_.push_back(std::chrono::duration<float, std::micro>(end - start).count());
+    add(end - start);
     return end;
   }
+
+  void add(std::chrono::duration<float, std::micro> length) { samples_.push_back(length.count()); }
 
   void absorb(const latencies& other);
   [[nodiscard]] std::size_t count() const { return samples_.size(); }

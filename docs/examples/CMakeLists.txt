@@ -14,3 +14,5 @@ arcline_add_example(metrics "# HELP .*\narcline_cache_hits_total{cache=\"users\"
 arcline_add_example(governed_cache "shortage: 32 MiB to 29 MiB\n")
 arcline_add_example(arena_blocks "16 MiB\n4 MiB\n")
 arcline_add_example(pool_quotas "compaction holds 4\nand gets no more\na read gets 131072 bytes\n")
+arcline_add_example(compaction "64 blocks written\nread: keep me\nsynced\n")
+arcline_add_example(power_cut "first\n")

@@ -1,8 +1,11 @@
 // Compiled once for each ARCLINE_LIST and ARCLINE_SELECTOR, with every lock and both replacements.
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -13,11 +16,13 @@
 #include <arcline/buffer_pool.hpp>
 #include <arcline/cache.hpp>
 #include <arcline/multilist.hpp>
+#include <arcline/vdev_queue.hpp>
 
 #include "matrix/subject.hpp"
 #include "support/audit.hpp"
 #include "support/mode.hpp"
 #include "support/user_policies.hpp"
+#include "vdev_queue/manual_device.hpp"
 
 namespace arcline::test {
 namespace {
@@ -110,21 +115,40 @@ class memory_adapter final : public any_memory {
   block_arena<Policy> arena_;
 };
 
+template <complete_policy Policy>
+class queue_adapter final : public any_queue {
+ public:
+  void submit(io_class kind, std::uint64_t offset, std::function<void(io_result)> done) override {
+    if (detail::direction_of(kind) == io_direction::read) {
+      queue_.submit_read(offset, byte_, kind, std::move(done));
+    } else {
+      queue_.submit_write(offset, byte_, kind, std::move(done));
+    }
+  }
+  std::error_code sync() override { return queue_.sync(); }
+
+ private:
+  std::array<std::byte, 1> byte_{};
+  manual_device disk_{true};
+  vdev_queue<manual_device, Policy> queue_{disk_, {.max_queued_requests = 16, .sublists = 3}};
+};
+
 template <complete_policy Policy, class Replacement>
 void add_subject() {
   std::string name = Policy::name() + '/' + std::string(Replacement::name);
   std::ranges::replace(name, '/', '_');
-  subjects().push_back({name,
-                        [](cache_options<int, record> options) -> std::unique_ptr<any_cache> {
-                          return std::make_unique<cache_adapter<Policy, Replacement>>(
-                              std::move(options));
-                        },
-                        [](std::size_t elements) -> std::unique_ptr<any_multilist> {
-                          return std::make_unique<multilist_adapter<Policy>>(elements);
-                        },
-                        [](const pool_options& options) -> std::unique_ptr<any_memory> {
-                          return std::make_unique<memory_adapter<Policy>>(options);
-                        }});
+  subjects().push_back(
+      {name,
+       [](cache_options<int, record> options) -> std::unique_ptr<any_cache> {
+         return std::make_unique<cache_adapter<Policy, Replacement>>(std::move(options));
+       },
+       [](std::size_t elements) -> std::unique_ptr<any_multilist> {
+         return std::make_unique<multilist_adapter<Policy>>(elements);
+       },
+       [](const pool_options& options) -> std::unique_ptr<any_memory> {
+         return std::make_unique<memory_adapter<Policy>>(options);
+       },
+       []() -> std::unique_ptr<any_queue> { return std::make_unique<queue_adapter<Policy>>(); }});
 }
 
 template <lock_policy... Locks>

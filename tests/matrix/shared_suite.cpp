@@ -184,6 +184,22 @@ TEST_P(EveryPolicy, ThreadsShareFewBuffersAndManyBlocks) {
   EXPECT_EQ(memory->buffers_in_use(), 0U);
 }
 
+TEST_P(EveryPolicy, EachRequestOfManyThreadsCompletesOnce) {
+  constexpr std::size_t each = 500;
+  std::vector<std::atomic<int>> calls(4 * each);
+  auto queue = GetParam().make_queue();
+  on_threads(4, [&](int thread) {
+    for (auto number = static_cast<std::size_t>(thread); number < calls.size(); number += 4) {
+      queue->submit(io_classes.at(number / 8 % 5), number, [&, number](io_result result) {
+        calls[number] += static_cast<int>(result.bytes);
+      });
+      ASSERT_TRUE(number % 101 != 0 || !queue->sync());
+    }
+  });
+  queue.reset();
+  EXPECT_TRUE(std::ranges::all_of(calls, [](const auto& count) { return count == 1; }));
+}
+
 INSTANTIATE_TEST_SUITE_P(, EveryPolicy, ::testing::ValuesIn(subjects()),
                          [](const auto& each) { return each.param.name; });
 

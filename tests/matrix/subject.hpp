@@ -4,10 +4,12 @@
 // compiled once and only a thin adapter is compiled for every policy.
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <ostream>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -15,6 +17,7 @@
 #include <arcline/buffer_pool/options.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/stats.hpp>
+#include <arcline/vdev_queue/io.hpp>
 
 namespace arcline::test {
 
@@ -72,11 +75,21 @@ class any_memory {
   virtual std::size_t resident_bytes() = 0;
 };
 
+/// A queue over a device that finishes each request at once.
+class any_queue {
+ public:
+  virtual ~any_queue() = default;
+
+  virtual void submit(io_class kind, std::uint64_t offset, std::function<void(io_result)> done) = 0;
+  virtual std::error_code sync() = 0;
+};
+
 struct subject {
   std::string name;
   std::function<std::unique_ptr<any_cache>(cache_options<int, record>)> make_cache;
   std::function<std::unique_ptr<any_multilist>(std::size_t elements)> make_multilist;
   std::function<std::unique_ptr<any_memory>(const pool_options&)> make_memory;
+  std::function<std::unique_ptr<any_queue>()> make_queue;
 
   friend std::ostream& operator<<(std::ostream& out, const subject& shown) {
     return out << shown.name;

@@ -1,0 +1,141 @@
+#pragma once
+
+// System calls on files.
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include <arcline/platform/errors.hpp>
+
+namespace arcline::detail {
+
+static_assert(sizeof(off_t) == 8, "arcline needs -D_FILE_OFFSET_BITS=64 on this platform");
+
+inline std::error_code last_error() noexcept { return {errno, std::generic_category()}; }
+
+[[noreturn]] inline void raise_for_path(std::error_code error, std::string_view failure,
+                                        const std::string& path) {
+  raise(std::system_error(error, "arcline: " + std::string(failure) + " \"" + path + '"'));
+}
+
+class descriptor {
+ public:
+  /// Negative for none.
+  explicit descriptor(int number) noexcept : number_(number) {}
+  descriptor(descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  descriptor& operator=(descriptor&&) = delete;
+  ~descriptor() {
+    if (number_ >= 0) close(number_);
+  }
+
+  explicit operator bool() const noexcept { return number_ >= 0; }
+  [[nodiscard]] int get() const noexcept { return number_; }
+
+ private:
+  int number_;
+};
+
+/// Repeats a call that a signal interrupts.
+auto uninterrupted(std::invocable auto call) noexcept {
+  for (;;) {
+    if (const auto outcome = call(); outcome >= 0 || errno != EINTR) return outcome;
+  }
+}
+
+/// Only a regular file or a block device.
+inline descriptor open_file(const std::string& path, bool writable, bool create) {
+  const auto fail = [&](int number, std::string_view failure = "cannot open") {
+    raise_for_path({number, std::generic_category()}, failure, path);
+  };
+  if (path.find('\0') != std::string::npos) fail(EINVAL, "there is a null character in");
+  // Not blocking, or opening a pipe would wait for its other end.
+  const int flags =
+      (writable ? O_RDWR : O_RDONLY) | (create ? O_CREAT : 0) | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  descriptor opened(uninterrupted([&] { return open(path.c_str(), flags, 0666); }));
+  struct stat status{};
+  if (!opened || fstat(opened.get(), &status) != 0) fail(errno);
+  if (S_ISDIR(status.st_mode)) fail(EISDIR);
+  if (!S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode)) {
+    fail(EINVAL, "neither a regular file nor a block device:");
+  }
+  if (fcntl(opened.get(), F_SETFL, 0) != 0) fail(errno);
+  return opened;
+}
+
+inline std::error_code set_direct(const descriptor& file, bool direct) noexcept {
+  return fcntl(file.get(), F_SETFL, direct ? O_DIRECT : 0) == 0 ? std::error_code() : last_error();
+}
+
+struct direct_alignment {
+  std::size_t offset = 4096;  ///< 0 if the file has no direct I/O.
+  std::size_t memory = 4096;
+};
+
+/// Linux tells since 6.1, on some file systems; elsewhere the largest usual sector is assumed.
+inline direct_alignment alignment_for_direct([[maybe_unused]] const descriptor& file) noexcept {
+#if defined(STATX_DIOALIGN)
+  struct statx status{};
+  if (statx(file.get(), "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
+      (status.stx_mask & STATX_DIOALIGN) != 0) {
+    return {status.stx_dio_offset_align, status.stx_dio_mem_align};
+  }
+#endif
+  return {};
+}
+
+/// Seeking works for a block device too, and nothing here uses the position.
+inline std::uint64_t size_of(const descriptor& file, const std::string& path) {
+  const off_t end = lseek(file.get(), 0, SEEK_END);
+  if (end < 0) raise_for_path(last_error(), "cannot find the size of", path);
+  return static_cast<std::uint64_t>(end);
+}
+
+/// As many of the buffers as one call takes.
+inline std::span<const iovec> for_one_call(std::span<const iovec> buffers) noexcept {
+  return buffers.first(std::min<std::size_t>(buffers.size(), IOV_MAX));
+}
+
+/// These two make one call, and give its bytes or minus its errno.
+inline std::ptrdiff_t read_at(int file, std::span<const iovec> into,
+                              std::uint64_t offset) noexcept {
+  const auto count = static_cast<int>(for_one_call(into).size());
+  const ssize_t bytes = preadv(file, into.data(), count, static_cast<off_t>(offset));
+  return bytes < 0 ? -errno : bytes;
+}
+
+inline std::ptrdiff_t write_at(int file, std::span<const iovec> from,
+                               std::uint64_t offset) noexcept {
+  const auto count = static_cast<int>(for_one_call(from).size());
+  const ssize_t bytes = pwritev(file, from.data(), count, static_cast<off_t>(offset));
+  return bytes < 0 ? -errno : bytes;
+}
+
+inline std::error_code sync_data(const descriptor& file) noexcept {
+  return uninterrupted([&] { return fdatasync(file.get()); }) == 0 ? std::error_code()
+                                                                   : last_error();
+}
+
+/// A file system that cannot sync a directory says so with EINVAL, and needs no such thing.
+inline std::error_code sync_directory(const std::string& path) noexcept {
+  const descriptor directory(
+      uninterrupted([&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
+  if (!directory) return last_error();
+  const bool synced = uninterrupted([&] { return fsync(directory.get()); }) == 0 || errno == EINVAL;
+  return synced ? std::error_code() : last_error();
+}
+
+}  // namespace arcline::detail

@@ -1,0 +1,294 @@
+#pragma once
+
+// ZFS's I/O scheduler for one device. See docs/vdev_queue.md, and docs/devices.md for the devices.
+
+#include <arcline/platform/standard.hpp>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <new>
+#include <span>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include <arcline/platform/errors.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/policy.hpp>
+#include <arcline/vdev_queue/callback.hpp>
+#include <arcline/vdev_queue/completion.hpp>
+#include <arcline/vdev_queue/device.hpp>
+#include <arcline/vdev_queue/dirty_budget.hpp>
+#include <arcline/vdev_queue/dispatcher.hpp>
+#include <arcline/vdev_queue/file_device.hpp>
+#include <arcline/vdev_queue/io.hpp>
+#include <arcline/vdev_queue/options.hpp>
+#include <arcline/vdev_queue/simulated_disk.hpp>
+#include <arcline/vdev_queue/stats.hpp>
+
+namespace arcline {
+
+enum class when_full : bool { wait, refuse };
+
+/// With the selector `single` it has one lock; with any other, no submitter waits for the
+/// scheduler. Every member but the destructor may be called from any number of threads at once.
+/// The device must outlive the queue, and a request's file and buffer must last until its callback.
+template <io_device Device, complete_policy Policy = default_policy>
+class vdev_queue : detail::immovable {
+  using engine = detail::dispatcher<Device, Policy>;
+  using job = typename engine::job;
+
+ public:
+  using options = vdev_options;
+  using file = typename Device::file;
+
+  /// An offset in the device's default file, or `{file, offset}`.
+  class location {
+   public:
+    location(std::uint64_t offset) noexcept : offset_(offset) {}
+    location(const std::shared_ptr<file>& in, std::uint64_t offset)
+        : file_(in.get()), offset_(offset) {
+      detail::require(in != nullptr, "file is null");
+    }
+
+   private:
+    friend vdev_queue;
+
+    file* file_ = nullptr;
+    std::uint64_t offset_;
+  };
+
+  /// Room for one request at a time, for a caller who would rather bring its own. It is free again,
+  /// even to be destroyed, from the start of its callback.
+  class request {
+    friend vdev_queue;
+    job job_;
+  };
+
+  struct submit_options {
+    request* storage = nullptr;
+    when_full if_full = when_full::wait;
+  };
+
+  /// Names a request, for `promote`. It is false if the request was refused.
+  class ticket {
+   public:
+    ticket() = default;
+    explicit operator bool() const noexcept { return job_ != nullptr; }
+
+   private:
+    friend vdev_queue;
+    explicit ticket(job& named) noexcept : job_(&named), use_(named.use) {}
+
+    job* job_ = nullptr;
+    std::uint64_t use_ = 0;
+  };
+
+  explicit vdev_queue(Device& device, const options& chosen = {})
+      : default_file_(device.default_file()), engine_(device, detail::checked(chosen)) {}
+
+  /// Waits for every request. It does not sync.
+  ~vdev_queue() { engine_.drain(); }
+
+  // Unless the request is refused, `done` is called exactly once, with no lock held, and perhaps
+  // before the submission returns. It may submit, but must not wait for this queue.
+
+  template <io_callback Done>
+  ticket submit_read(location from, std::span<std::byte> into, io_class kind, Done&& done,
+                     submit_options how = {}) {
+    return submit({io_direction::read, from, into, kind}, std::forward<Done>(done), how);
+  }
+
+  template <io_callback Done>
+  ticket submit_write(location to, std::span<const std::byte> bytes, io_class kind, Done&& done,
+                      submit_options how = {}) {
+    return submit({io_direction::write, to, only_read(bytes), kind}, std::forward<Done>(done), how);
+  }
+
+  // These two wait for their request.
+
+  io_result read(location from, std::span<std::byte> into, io_class kind = io_class::sync_read) {
+    return perform({io_direction::read, from, into, kind});
+  }
+
+  io_result write(location to, std::span<const std::byte> bytes,
+                  io_class kind = io_class::sync_write) {
+    return perform({io_direction::write, to, only_read(bytes), kind});
+  }
+
+  /// Makes a read that is still queued a sync read. False, and harmless, at any later time; but a
+  /// caller's own storage must still exist.
+  bool promote(const ticket& named) noexcept {
+    bool promoted = false;
+    if (!named) return false;
+    engine_.exclusively(
+        [&] { promoted = engine_.state.scheduler.promote(*named.job_, named.use_); });
+    if (promoted) engine_.events.add(detail::vdev_event::promoted);
+    return promoted;
+  }
+
+  /// Waits for every write that was submitted before the call, and makes them durable. Gives the
+  /// first error that any write or sync of this queue has ever had.
+  [[nodiscard]] std::error_code sync() {
+    return sync_files(nullptr) ? engine_.state.failure.get() : io_errc::in_callback;
+  }
+
+  /// The same for one file, and its own errors.
+  [[nodiscard]] std::error_code sync(const std::shared_ptr<file>& only) {
+    detail::require(only != nullptr, "file is null");
+    return sync_files(only.get()) ? detail::file_access::failure(*only).get()
+                                  : io_errc::in_callback;
+  }
+
+  /// The queue keeps a written file open until it is synced. This lets go of one that need not be,
+  /// once its writes have completed.
+  void forget(const std::shared_ptr<file>& unwanted) {
+    detail::require(unwanted != nullptr, "file is null");
+    engine_.exclusively([&] { engine_.state.syncs.forget(*unwanted); });
+  }
+
+  /// Returns once nothing is outstanding: every callback has returned, and so have those of the
+  /// requests that they submitted.
+  void drain() {
+    if (engine_.is_in_callback()) {
+      detail::raise(std::system_error(io_errc::in_callback, "arcline: drain"));
+    }
+    engine_.drain();
+  }
+
+  [[nodiscard]] vdev_stats stats() const noexcept {
+    vdev_stats all = counted_stats(engine_.events);
+    all.dirty_bytes = engine_.throttle.dirty();
+    for (const io_class kind : io_classes) {
+      class_stats& each = all.classes[kind];
+      engine_.counts.describe(kind, each);
+      each.outstanding = engine_.admitted[kind].requests();
+      each.active = static_cast<std::size_t>(engine_.state.active[kind].get());
+    }
+    detail::add_up_classes(all);
+    return all;
+  }
+
+ private:
+  struct order {
+    io_direction direction;
+    location place;
+    std::span<std::byte> bytes;
+    io_class kind;
+  };
+
+  /// `iovec` has no const form.
+  static std::span<std::byte> only_read(std::span<const std::byte> bytes) noexcept {
+    return {const_cast<std::byte*>(bytes.data()), bytes.size()};
+  }
+
+  [[nodiscard]] file& file_of(const order& asked) const noexcept {
+    return asked.place.file_ != nullptr ? *asked.place.file_ : *default_file_;
+  }
+
+  /// Checked here, so that a bad request cannot fail those that it would be merged with.
+  [[nodiscard]] std::error_code fault_in(const order& asked) const noexcept {
+    constexpr std::uint64_t largest = std::numeric_limits<std::int64_t>::max();
+    const file_traits& traits = file_of(asked).traits();
+    const std::uint64_t offset = asked.place.offset_;
+    if (asked.kind > io_classes.back() || detail::direction_of(asked.kind) != asked.direction) {
+      return io_errc::wrong_class;
+    }
+    if (asked.direction == io_direction::write && !traits.writable) return io_errc::read_only;
+    if (offset > largest || asked.bytes.size() > largest - offset) return io_errc::out_of_range;
+    const auto address = reinterpret_cast<std::uintptr_t>(asked.bytes.data());
+    const bool is_aligned = ((offset | asked.bytes.size()) & (traits.offset_alignment - 1)) == 0 &&
+                            (address & (traits.memory_alignment - 1)) == 0;
+    return is_aligned || asked.bytes.empty() ? std::error_code() : io_errc::misaligned;
+  }
+
+  template <io_callback Done>
+  ticket submit(const order& asked, Done&& done, submit_options how, bool is_awaited = false) {
+    job& added = how.storage != nullptr ? how.storage->job_ : engine_.pool.take();
+    detail::rollback unused([&] {
+      if (how.storage == nullptr) engine_.pool.give_back(added);
+    });
+    added.callback.fill(std::forward<Done>(done));
+    const ticket named = launch(added, asked, how.if_full, is_awaited);
+    if (named) unused.keep();
+    return named;
+  }
+
+  ticket launch(job& added, const order& asked, when_full if_full, bool is_awaited) noexcept {
+    const std::error_code fault = fault_in(asked);
+    added.kind = added.admitted_as = std::min(asked.kind, io_classes.back());
+    added.bytes = fault ? std::span<std::byte>() : asked.bytes;
+    if (!engine_.admit(added.kind, added.bytes.size(), if_full == when_full::wait)) {
+      engine_.events.add(detail::vdev_event::refused);
+      added.callback.discard();
+      return {};
+    }
+    added.file = &file_of(asked);
+    added.offset = asked.place.offset_;
+    added.goes_alone = false;
+    ++added.use;
+    const ticket named(added);
+    if (!added.bytes.empty()) [[likely]] {
+      engine_.submit(added, is_awaited);
+      return named;
+    }
+    if (fault) engine_.events.add(detail::vdev_event::invalid);
+    if (fault && asked.direction == io_direction::write)
+      engine_.state.note_failure(*added.file, fault);
+    added.result = {0, fault};
+    engine_.answer(added);
+    return named;
+  }
+
+  io_result perform(const order& asked) {
+    if (engine_.is_in_callback()) return {0, io_errc::in_callback};
+    request mine;
+    io_result outcome;
+    detail::completion finished;
+    const auto take_result = [&](io_result result) {
+      outcome = result;
+      finished.signal();
+    };
+    submit(asked, take_result, {.storage = &mine}, true);
+    await(finished);
+    return outcome;
+  }
+
+  void await(detail::completion& event) noexcept {
+    engine_.step_until([&] { return event.is_signalled(); });
+    event.wait();
+  }
+
+  /// False if it was called from a callback.
+  bool sync_files(const file* only) {
+    if (engine_.is_in_callback()) return false;
+    detail::sync_ledger& ledger = engine_.state.syncs;
+    detail::write_barrier barrier;
+    barrier.file = only;
+    engine_.exclusively([&] { ledger.raise(barrier, engine_.state.scheduler); });
+    await(barrier.passed);
+
+    std::vector<detail::unsynced_file> owed;
+    bool is_listed = false;
+    engine_.exclusively(
+        [&] { is_listed = detail::succeeds([&] { owed = ledger.unsynced(only); }); });
+    if (!is_listed) detail::raise(std::bad_alloc());
+    for (const detail::unsynced_file& each : owed) {
+      detail::file_access::sync(*each.file, [&] {
+        const std::error_code error = engine_.device.sync(static_cast<file&>(*each.file));
+        engine_.state.failure.note(error);
+        return error;
+      });
+      engine_.exclusively([&] { ledger.note_synced(each); });
+    }
+    return true;
+  }
+
+  std::shared_ptr<file> default_file_;
+  engine engine_;
+};
+
+}  // namespace arcline

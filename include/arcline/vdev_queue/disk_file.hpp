@@ -1,0 +1,104 @@
+#pragma once
+
+#include <algorithm>
+#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <system_error>
+#include <utility>
+
+#include <arcline/platform/errors.hpp>
+#include <arcline/platform/file.hpp>
+#include <arcline/platform/pages.hpp>
+#include <arcline/vdev_queue/device.hpp>
+#include <arcline/vdev_queue/io.hpp>
+
+namespace arcline {
+
+enum class open_mode : std::uint8_t {
+  read_only,
+  read_write,
+  create,  ///< Read and write, and make the file if there is none. It truncates nothing.
+};
+
+enum class io_mode : std::uint8_t {
+  buffered,
+  direct,              ///< Past the page cache. Requests must be aligned: see `traits()`.
+  direct_if_possible,  ///< Buffered where the file system does not allow that.
+};
+
+/// An open file or block device.
+class disk_file : public device_file {
+  struct opened {
+    detail::descriptor handle;
+    file_traits traits;
+  };
+
+ public:
+  /// Throws `std::system_error`, which names the path.
+  [[nodiscard]] static std::shared_ptr<disk_file> open(const std::filesystem::path& path,
+                                                       open_mode mode = open_mode::read_only,
+                                                       io_mode caching = io_mode::buffered) {
+    detail::require(mode <= open_mode::create, "mode is not an open_mode");
+    detail::require(caching <= io_mode::direct_if_possible, "caching is not an io_mode");
+    opened made{
+        detail::open_file(path.native(), mode != open_mode::read_only, mode == open_mode::create),
+        {.writable = mode != open_mode::read_only}};
+    if (caching != io_mode::buffered) {
+      const std::error_code refusal = make_direct(made);
+      if (refusal && caching == io_mode::direct) {
+        detail::raise_for_path(refusal, "direct I/O is not possible on", path.native());
+      }
+    }
+    return std::make_shared<disk_file>(std::move(made), path, mode);
+  }
+
+  /// For `open` alone, which is the only source of the first argument.
+  disk_file(opened made, const std::filesystem::path& path, open_mode mode)
+      : device_file(made.traits), handle_(std::move(made.handle)), path_(path) {
+    if (mode == open_mode::create)
+      unsynced_directory_ = std::filesystem::canonical(path).parent_path();
+  }
+
+  [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  [[nodiscard]] int descriptor() const noexcept { return handle_.get(); }
+  [[nodiscard]] bool is_direct() const noexcept { return traits().offset_alignment > 1; }
+
+  /// Throws `std::system_error`.
+  [[nodiscard]] std::uint64_t size() const { return detail::size_of(handle_, path_.native()); }
+
+ private:
+  friend class file_device;
+
+  /// Some file systems accept the flag and then refuse the transfers, so one is tried.
+  static std::error_code make_direct(opened& made) {
+    if (const std::error_code refusal = detail::set_direct(made.handle, true)) return refusal;
+    const detail::direct_alignment needed = detail::alignment_for_direct(made.handle);
+    const detail::page_mapping sector(std::max(needed.offset, detail::page_size()));
+    const iovec buffer{sector.bytes().data(), needed.offset};
+    if (needed.offset == 0 || detail::read_at(made.handle.get(), {&buffer, 1}, 0) == -EINVAL) {
+      static_cast<void>(detail::set_direct(made.handle, false));
+      return detail::errno_code(EINVAL);
+    }
+    made.traits.offset_alignment = needed.offset;
+    made.traits.memory_alignment = needed.memory;
+    return {};
+  }
+
+  /// Syncs of one file take turns. A new file's name is durable only once its directory is.
+  std::error_code sync() noexcept {
+    if (const std::error_code error = detail::sync_data(handle_)) return error;
+    if (unsynced_directory_.empty()) return {};
+    const std::error_code error = detail::sync_directory(unsynced_directory_.native());
+    if (!error) unsynced_directory_.clear();
+    return error;
+  }
+
+  detail::descriptor handle_;
+  std::filesystem::path path_;
+  std::filesystem::path unsynced_directory_;
+};
+
+}  // namespace arcline

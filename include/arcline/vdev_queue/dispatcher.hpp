@@ -1,0 +1,264 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+#include <arcline/platform/backoff.hpp>
+#include <arcline/platform/errors.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/platform/striped.hpp>
+#include <arcline/vdev_queue/admission.hpp>
+#include <arcline/vdev_queue/device.hpp>
+#include <arcline/vdev_queue/dirty_budget.hpp>
+#include <arcline/vdev_queue/intake.hpp>
+#include <arcline/vdev_queue/job_pool.hpp>
+#include <arcline/vdev_queue/options.hpp>
+#include <arcline/vdev_queue/queue_state.hpp>
+#include <arcline/vdev_queue/stats.hpp>
+
+namespace arcline::detail {
+
+/// One thread's stay inside one queue. What finishes on that thread meanwhile is gathered here and
+/// dealt with in a loop, so a callback that submits to a device that finishes at once does not
+/// recurse. It also tells a callback's calls from others.
+class visit : immovable {
+ public:
+  explicit visit(const void* queue) noexcept
+      : queue_(queue), outer_(std::exchange(innermost(), this)) {}
+  ~visit() { innermost() = outer_; }
+
+  static visit* current(const void* queue) noexcept {
+    visit* each = innermost();
+    while (each != nullptr && each->queue_ != queue) each = each->outer_;
+    return each;
+  }
+
+  transfer_chain finished;
+  job_list answered;                ///< Their results are final, and their callbacks are due.
+  const io_job* awaited = nullptr;  ///< The thread will do nothing but wait for this one.
+  transfer* own = nullptr;          ///< That job alone, for the thread to perform.
+
+ private:
+  static visit*& innermost() noexcept {
+    thread_local constinit visit* latest = nullptr;
+    return latest;
+  }
+
+  const void* queue_;
+  visit* outer_;
+};
+
+/// Moves jobs from their submitters through the scheduler to the device, and on to their callbacks.
+///
+/// Locking: the intake gives one thread at a time the scheduler, and is never held around the
+/// device or a callback. Under it are taken only a sublist's lock, an error's and a barrier's.
+/// Those of admission, the throttle and the pool are taken with nothing held.
+///
+/// A job leaves admission last of all, so a device's thread that is still in here always has one
+/// outstanding, and the queue's destructor waits for it.
+template <io_device Device, complete_policy Policy>
+struct dispatcher : immovable {
+  using job = listed_job<typename Policy::list>;
+
+  dispatcher(Device& target, const vdev_options& options)
+      : device(target),
+        budget(options.dirty ? options.dirty : std::make_shared<dirty_budget>()),
+        throttle(throttle_of(*budget)),
+        state(options, throttle, this, &on_finish),
+        entrance(state, options.sublists) {
+    for (admission& each : admitted) {
+      each.set_bounds(options.max_queued_requests, options.max_queued_bytes);
+    }
+  }
+
+  [[nodiscard]] io_time now() const noexcept {
+    if constexpr (stepped_device<Device>) {
+      return device.now();
+    } else {
+      return std::chrono::steady_clock::now();
+    }
+  }
+
+  [[nodiscard]] bool is_in_callback() const noexcept { return visit::current(this) != nullptr; }
+
+  /// Counts a job in, once the bounds and the throttle allow it. False if they do not, and the
+  /// caller will not wait. A callback never waits, since it may hold up the completions.
+  bool admit(io_class kind, std::size_t bytes, bool may_wait) noexcept {
+    const bool is_dirty = kind == io_class::async_write;
+    const bool in_callback = is_in_callback();
+    if (!may_wait) {
+      if ((is_dirty && throttle.is_full()) || !admitted[kind].try_enter(bytes)) return false;
+    } else if (in_callback) {
+      admitted[kind].enter_regardless(bytes);
+    } else {
+      if (is_dirty) obey_throttle();
+      while (!admitted[kind].try_enter(bytes)) wait_for_room(admitted[kind]);
+    }
+    if (is_dirty) throttle.add(bytes);
+    if (in_callback) follow_ups_.fetch_add(1);
+    return true;
+  }
+
+  /// With `is_awaited`, the caller may end up performing it.
+  void submit(job& added, bool is_awaited) noexcept {
+    added.submitted = now();
+    inside([&](visit& here) {
+      if (is_awaited) here.awaited = &added;
+      entrance.post(added, starter(here));
+    });
+  }
+
+  /// For an admitted job whose result is known without the device.
+  void answer(job& settled) noexcept {
+    inside([&](visit& here) { here.answered.push_back(settled); });
+  }
+
+  void exclusively(std::invocable auto work) noexcept {
+    inside([&](visit& here) { entrance.exclusively(now(), starter(here), work); });
+  }
+
+  /// Call it before any wait: a device that moves only when stepped would never end one.
+  void step_until([[maybe_unused]] std::predicate auto reached) noexcept {
+    if constexpr (stepped_device<Device>) {
+      for (backoff waiting; !reached();) {
+        if (!device.step()) waiting.pause();
+      }
+    }
+  }
+
+  /// A callback may submit in a class that has already been seen idle. It then counts a follow-up
+  /// before its own job leaves; all seq_cst, so the round is repeated.
+  void drain() noexcept {
+    std::uint64_t seen = 0;
+    do {
+      seen = follow_ups_.load();
+      for (admission& each : admitted) {
+        step_until([&] { return each.is_idle(); });
+        each.wait_until_idle();
+      }
+    } while (follow_ups_.load() != seen);
+  }
+
+  Device& device;
+  std::shared_ptr<dirty_budget> budget;
+  write_throttle& throttle;
+  job_pool<typename Policy::list> pool;
+  striped_counters<vdev_event> events;
+  io_counters counts;
+  per_class<admission> admitted;
+  alignas(cache_line_size) queue_state state;
+  alignas(cache_line_size) intake<Policy> entrance;
+
+ private:
+  static void on_finish(device_request& request) noexcept {
+    auto& done = static_cast<transfer&>(request);
+    static_cast<dispatcher*>(done.owner)->inside([&](visit& here) { here.finished.push(done); });
+  }
+
+  void inside(std::invocable<visit&> auto work) noexcept {
+    if (visit* const outer = visit::current(this)) {
+      work(*outer);
+      return;
+    }
+    visit here(this);
+    work(here);
+    see_out(here);
+  }
+
+  auto starter(visit& here) noexcept {
+    return [this, &here](transfer_chain& ready) {
+      while (transfer* const each = ready.pop()) {
+        each->describe_to_device();
+        if (blocking_device<Device> && each->is_only(here.awaited)) {
+          here.own = each;
+        } else {
+          device.start(*each);
+        }
+      }
+    };
+  }
+
+  /// The device gets its next requests before any callback runs.
+  void see_out(visit& here) noexcept {
+    while (here.own != nullptr || !here.finished.empty() || !here.answered.empty()) {
+      if constexpr (blocking_device<Device>) {
+        if (transfer* const own = std::exchange(here.own, nullptr)) {
+          device.perform(*own);
+          here.finished.push(*own);
+        }
+      }
+      if (!here.finished.empty()) finish_transfers(here);
+      call_back(here);
+    }
+  }
+
+  void finish_transfers(visit& here) noexcept {
+    const io_time time = now();
+    transfer_chain emptied;
+    while (transfer* const each = here.finished.pop()) {
+      const std::error_code error = each->share_out(here.answered, counts.local(each->kind), time);
+      if (error && each->direction == io_direction::write) state.note_failure(*each->file, error);
+      emptied.push(*each);
+    }
+    entrance.post(emptied, time, starter(here));
+  }
+
+  /// Jobs of one class that follow each other leave together, to spare the shared counts.
+  void call_back(visit& here) noexcept {
+    job_list due(std::move(here.answered));
+    while (!due.empty()) {
+      const io_class kind = due.front().admitted_as;
+      std::size_t jobs = 0;
+      std::size_t bytes = 0;
+      for (; !due.empty() && due.front().admitted_as == kind; ++jobs) {
+        auto& each = static_cast<job&>(*pop_front(due));
+        const bool is_pooled = each.home != nullptr;
+        bytes += each.bytes.size();
+        if (!succeeds([&] { each.callback.call(each.result); })) {
+          events.add(vdev_event::callback_error);
+        }
+        if (is_pooled) pool.give_back(each);
+      }
+      if (kind == io_class::async_write) throttle.subtract(bytes);
+      admitted[kind].leave(jobs, bytes);
+    }
+  }
+
+  [[gnu::noinline]] void wait_for_room(admission& full) noexcept {
+    events.add(vdev_event::blocked);
+    step_until([&] { return full.has_ample_room(); });
+    full.wait_for_room();
+  }
+
+  void obey_throttle() noexcept {
+    wait_while_too_dirty();
+    const std::chrono::nanoseconds delay = throttle.rules().delay(throttle.dirty());
+    if (delay.count() == 0) return;
+    events.add(vdev_event::delayed);
+    const io_time turn = throttle.turn_after(now(), delay);
+    if constexpr (stepped_device<Device>) {
+      device.run_until(turn);
+    } else {
+      std::this_thread::sleep_until(turn);
+    }
+    wait_while_too_dirty();
+  }
+
+  void wait_while_too_dirty() noexcept {
+    if (!throttle.is_full()) return;
+    events.add(vdev_event::blocked);
+    step_until([&] { return !throttle.is_full(); });
+    if constexpr (!stepped_device<Device>) throttle.wait_while_full();
+  }
+
+  alignas(cache_line_size) std::atomic<std::uint64_t> follow_ups_{0};
+};
+
+}  // namespace arcline::detail

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <mutex>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include <arcline/multilist/hook.hpp>
+#include <arcline/platform/errors.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/platform/threads.hpp>
+#include <arcline/platform/waiting.hpp>
+#include <arcline/policy/guard.hpp>
+#include <arcline/vdev_queue/device.hpp>
+
+namespace arcline::detail {
+
+/// Threads that each perform one request at a time. They are started as they are needed.
+///
+/// A completion usually brings the next request, and its thread is about to be free. Waking another
+/// for it would cost two context switches, so it is left in the line. In case a callback keeps that
+/// thread, a watcher wakes another within a millisecond.
+///
+/// Locking: one mutex, not held around a request.
+class io_threads : immovable {
+ public:
+  using performer = void (*)(device_request&) noexcept;
+
+  io_threads(std::size_t most, performer perform)
+      : most_(most), perform_(perform), watcher_("arcline-iowatch", [this] { cover_line(); }) {
+    threads_.reserve(most);
+    const guard lock(mutex_, lock_name);
+    add_thread();  // So that there is always one, whatever fails later.
+  }
+
+  /// Performs what is still in the line first.
+  ~io_threads() {
+    watcher_.stop();
+    {
+      const guard lock(mutex_, lock_name);
+      stopping_ = true;
+      while (sleepers_.front() != nullptr) rouse_one();
+    }
+    for (std::thread& each : threads_) each.join();
+  }
+
+  void start(device_request& request) noexcept {
+    const bool takes_it_next = about_to_be_free() == this;
+    // Whoever the request finishes for may destroy this, unless the mutex is still held.
+    const guard lock(mutex_, lock_name);
+    line_.push_back(request);
+    ++in_line_;
+    if (takes_it_next) {
+      about_to_be_free() = nullptr;
+      watcher_.ring(urgency::routine);
+    } else {
+      rouse_one();
+    }
+  }
+
+ private:
+  static constexpr const char* lock_name = "vdev.threads";
+
+  struct sleeper : multilist_hook<tailq> {
+    condition wake;
+    bool roused = false;
+  };
+
+  static const io_threads*& about_to_be_free() noexcept {
+    thread_local constinit const io_threads* owner = nullptr;
+    return owner;
+  }
+
+  void add_thread() {
+    threads_.push_back(start_thread("arcline-io", [this] { run(); }));
+  }
+
+  /// The one that slept last, whose stack is warmest. If all are busy, one will come by.
+  void rouse_one() noexcept {
+    if (sleeper* const latest = sleepers_.pop_front()) {
+      latest->roused = true;
+      latest->wake.notify_one();
+    } else if (threads_.size() < most_ && !stopping_) {
+      static_cast<void>(succeeds([&] { add_thread(); }));
+    }
+  }
+
+  void cover_line() noexcept {
+    const guard lock(mutex_, lock_name);
+    for (std::size_t left = std::min(in_line_, most_); left > 0; --left) rouse_one();
+  }
+
+  /// Null once it is time to stop.
+  device_request* next_request(sleeper& self) noexcept {
+    const guard lock(mutex_, lock_name);
+    while (in_line_ == 0) {
+      if (stopping_) return nullptr;
+      sleepers_.push_front(self);
+      self.wake.wait(mutex_, [&] { return std::exchange(self.roused, false); });
+    }
+    --in_line_;
+    return line_.pop_front();
+  }
+
+  void run() noexcept {
+    sleeper self;
+    while (device_request* const request = next_request(self)) {
+      perform_(*request);
+      about_to_be_free() = this;
+      request->finish();
+    }
+  }
+
+  std::size_t most_;
+  performer perform_;
+  std::mutex mutex_;
+  typed_list<device_request, tailq> line_;
+  std::size_t in_line_ = 0;
+  typed_list<sleeper, tailq> sleepers_;
+  std::vector<std::thread> threads_;
+  bool stopping_ = false;
+  worker watcher_;
+};
+
+}  // namespace arcline::detail

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include <boost/intrusive/list.hpp>
+
+#include <arcline/vdev_queue/class_picker.hpp>
+#include <arcline/vdev_queue/class_queue.hpp>
+#include <arcline/vdev_queue/io.hpp>
+#include <arcline/vdev_queue/job.hpp>
+#include <arcline/vdev_queue/options.hpp>
+
+namespace arcline::detail {
+
+/// The choice of the next device request. It has no thread, lock, clock or device.
+class io_scheduler {
+ public:
+  explicit io_scheduler(const vdev_options& options) noexcept
+      : picker_(options),
+        max_age_(options.max_age),
+        merge_limit_(options.merge_limit),
+        read_gap_limit_(options.read_gap_limit) {}
+
+  void add(io_job& job) noexcept {
+    job.arrival = arrivals_++;
+    queues_[job.kind].push_newest(job);
+  }
+
+  /// Makes a queued async or scrub read the newest sync read. False for any other job, or if that
+  /// use of it is over.
+  bool promote(io_job& job, std::uint64_t use) noexcept {
+    if (job.queued_use != use) return false;
+    if (job.kind != io_class::async_read && job.kind != io_class::scrub) return false;
+    queues_[job.kind].remove(job);
+    job.kind = io_class::sync_read;
+    add(job);
+    return true;
+  }
+
+  /// Fills `next`, which is then in flight; false if nothing may go. `async_writes` is that class's
+  /// maximum for now.
+  bool issue(merged_jobs& next, io_time now, std::size_t async_writes) noexcept {
+    relieve_the_overtaken(now);
+    const std::optional<io_class> kind = picker_.pick(
+        [&](io_class each) { return !queues_[each].empty() && !paused_[each]; }, async_writes);
+    if (!kind) return false;
+
+    queues_[*kind].take_next(rules_for(*kind), now, next.members);
+    next.kind = *kind;
+    next.of_file = next.members.front().file;
+    next.first_arrival = arrivals_;
+    next.issued = now;
+    for (const io_job& each : next.members) {
+      next.first_arrival = std::min(next.first_arrival, each.arrival);
+      next.issued = std::max(next.issued, each.submitted);
+    }
+    picker_.issued(*kind);
+    in_flight_.push_back(next);
+    return true;
+  }
+
+  /// Any members that it still has are queued again, first.
+  void finish(merged_jobs& done) noexcept {
+    if (&done == &in_flight_.front()) paused_ = {};
+    in_flight_.erase(in_flight_.iterator_to(done));
+    picker_.completed(done.kind);
+    if (paused_[done.kind]) paused_[done.kind] = has_later_in_flight(done.kind);
+    while (!done.members.empty()) {
+      io_job& again = done.members.back();
+      done.members.pop_back();
+      queues_[done.kind].push_oldest(again);
+    }
+  }
+
+  /// The number that the next job to arrive will have.
+  [[nodiscard]] std::uint64_t arrivals() const noexcept { return arrivals_; }
+  [[nodiscard]] const class_picker& classes() const noexcept { return picker_; }
+  [[nodiscard]] const job_list& queued(io_class kind) const noexcept {
+    return queues_[kind].jobs();
+  }
+  [[nodiscard]] const auto& in_flight() const noexcept { return in_flight_; }
+
+ private:
+  [[nodiscard]] order_rules rules_for(io_class kind) const noexcept {
+    return {.sweeps = kind != io_class::sync_read && kind != io_class::sync_write,
+            .max_age = max_age_,
+            .merge_limit = merge_limit_,
+            .gap_limit = direction_of(kind) == io_direction::read ? read_gap_limit_ : 0};
+  }
+
+  [[nodiscard]] bool has_later_in_flight(io_class kind) const noexcept {
+    return picker_.active(kind) > (in_flight_.front().kind == kind ? 1U : 0U);
+  }
+
+  /// A device may pass over one request for as long as it is given others that it likes better. So
+  /// each class lets its later requests run out, once. None waits for the old request itself, which
+  /// may only be slow.
+  void relieve_the_overtaken(io_time now) noexcept {
+    if (in_flight_.empty() || now - std::max(in_flight_.front().issued, relieved_) < max_age_)
+      return;
+    relieved_ = now;
+    for (const io_class kind : io_classes) paused_[kind] = has_later_in_flight(kind);
+  }
+
+  class_picker picker_;
+  boost::intrusive::list<merged_jobs, boost::intrusive::constant_time_size<false>> in_flight_;
+  std::uint64_t arrivals_ = 0;
+  per_class<bool> paused_{};
+  io_time relieved_;
+  per_class<class_queue> queues_;
+  std::chrono::nanoseconds max_age_;
+  std::size_t merge_limit_;
+  std::size_t read_gap_limit_;
+};
+
+}  // namespace arcline::detail
