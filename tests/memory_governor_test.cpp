@@ -47,12 +47,11 @@ struct machine {
             .clock = [this] { return std::chrono::steady_clock::time_point(now); }};
   }
 
-  void run(
-      memory_governor& governor, std::chrono::milliseconds length,
-      std::chrono::milliseconds tick = 100ms, const std::function<void()>& act = [] {}) {
+  void run(memory_governor& governor, std::chrono::milliseconds length,
+           std::chrono::milliseconds tick = 100ms, const std::function<void()>& act = nullptr) {
     for (const auto end = now + length; now < end; governor.poll()) {
       now += tick;
-      act();
+      if (act) act();
     }
   }
 

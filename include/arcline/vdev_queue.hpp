@@ -5,11 +5,13 @@
 #include <arcline/platform/standard.hpp>
 
 #include <algorithm>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <memory>
 #include <new>
+#include <ranges>
 #include <span>
 #include <system_error>
 #include <utility>
@@ -48,9 +50,9 @@ class vdev_queue : detail::immovable {
   /// An offset in the device's default file, or `{file, offset}`.
   class location {
    public:
-    location(std::uint64_t offset) noexcept : offset_(offset) {}
-    location(const std::shared_ptr<file>& in, std::uint64_t offset)
-        : file_(in.get()), offset_(offset) {
+    location(std::integral auto offset) noexcept : offset_(static_cast<std::uint64_t>(offset)) {}
+    location(const std::shared_ptr<file>& in, std::integral auto offset)
+        : file_(in.get()), offset_(static_cast<std::uint64_t>(offset)) {
       detail::require(in != nullptr, "file is null");
     }
 
@@ -81,8 +83,10 @@ class vdev_queue : detail::immovable {
 
    private:
     friend vdev_queue;
-    explicit ticket(job& named) noexcept : job_(&named), use_(named.use) {}
+    ticket(const vdev_queue& queue, job& named) noexcept
+        : queue_(&queue), job_(&named), use_(named.use) {}
 
+    const vdev_queue* queue_ = nullptr;
     job* job_ = nullptr;
     std::uint64_t use_ = 0;
   };
@@ -108,6 +112,11 @@ class vdev_queue : detail::immovable {
     return submit({io_direction::write, to, only_read(bytes), kind}, std::forward<Done>(done), how);
   }
 
+  /// A temporary container would be gone before it was written.
+  template <std::ranges::range Temporary, io_callback Done>
+    requires(!std::ranges::borrowed_range<Temporary>)
+  ticket submit_write(location, Temporary&&, io_class, Done&&, submit_options = {}) = delete;
+
   // These two wait for their request.
 
   io_result read(location from, std::span<std::byte> into, io_class kind = io_class::sync_read) {
@@ -123,7 +132,7 @@ class vdev_queue : detail::immovable {
   /// caller's own storage must still exist.
   bool promote(const ticket& named) noexcept {
     bool promoted = false;
-    if (!named) return false;
+    if (named.queue_ != this) return false;
     engine_.exclusively(
         [&] { promoted = engine_.state.scheduler.promote(*named.job_, named.use_); });
     if (promoted) engine_.events.add(detail::vdev_event::promoted);
@@ -205,39 +214,43 @@ class vdev_queue : detail::immovable {
     return is_aligned || asked.bytes.empty() ? std::error_code() : io_errc::misaligned;
   }
 
+  /// Admission comes first, so that a refused caller still has its callback.
   template <io_callback Done>
-  ticket submit(const order& asked, Done&& done, submit_options how, bool is_awaited = false) {
-    job& added = how.storage != nullptr ? how.storage->job_ : engine_.pool.take();
-    detail::rollback unused([&] {
-      if (how.storage == nullptr) engine_.pool.give_back(added);
-    });
-    added.callback.fill(std::forward<Done>(done));
-    const ticket named = launch(added, asked, how.if_full, is_awaited);
-    if (named) unused.keep();
-    return named;
-  }
-
-  ticket launch(job& added, const order& asked, when_full if_full, bool is_awaited) noexcept {
+  ticket submit(order asked, Done&& done, submit_options how, bool is_awaited = false) {
     const std::error_code fault = fault_in(asked);
-    added.kind = added.admitted_as = std::min(asked.kind, io_classes.back());
-    added.bytes = fault ? std::span<std::byte>() : asked.bytes;
-    if (!engine_.admit(added.kind, added.bytes.size(), if_full == when_full::wait)) {
+    asked.kind = std::min(asked.kind, io_classes.back());
+    if (fault) asked.bytes = {};
+    if (!engine_.admit(asked.kind, asked.bytes.size(), how.if_full == when_full::wait)) {
       engine_.events.add(detail::vdev_event::refused);
-      added.callback.discard();
       return {};
     }
+    job* added = nullptr;
+    detail::rollback undo([&] {
+      if (added != nullptr && how.storage == nullptr) engine_.pool.give_back(*added);
+      engine_.dismiss(asked.kind, 1, asked.bytes.size());
+    });
+    added = how.storage != nullptr ? &how.storage->job_ : &engine_.pool.take();
+    added->callback.fill(std::forward<Done>(done));
+    undo.keep();
+    return launch(*added, asked, fault, is_awaited);
+  }
+
+  ticket launch(job& added, const order& asked, std::error_code fault, bool is_awaited) noexcept {
+    added.kind = added.admitted_as = asked.kind;
     added.file = &file_of(asked);
     added.offset = asked.place.offset_;
+    added.bytes = asked.bytes;
     added.goes_alone = false;
     ++added.use;
-    const ticket named(added);
+    const ticket named(*this, added);
     if (!added.bytes.empty()) [[likely]] {
       engine_.submit(added, is_awaited);
       return named;
     }
-    if (fault) engine_.events.add(detail::vdev_event::invalid);
-    if (fault && asked.direction == io_direction::write)
-      engine_.state.note_failure(*added.file, fault);
+    if (fault) {
+      engine_.events.add(detail::vdev_event::invalid);
+      if (asked.direction == io_direction::write) engine_.state.note_failure(*added.file, fault);
+    }
     added.result = {0, fault};
     engine_.answer(added);
     return named;
@@ -258,7 +271,7 @@ class vdev_queue : detail::immovable {
   }
 
   void await(detail::completion& event) noexcept {
-    engine_.step_until([&] { return event.is_signalled(); });
+    engine_.wait_until([&] { return event.is_signalled(); }, [] {});
     event.wait();
   }
 
@@ -277,11 +290,9 @@ class vdev_queue : detail::immovable {
         [&] { is_listed = detail::succeeds([&] { owed = ledger.unsynced(only); }); });
     if (!is_listed) detail::raise(std::bad_alloc());
     for (const detail::unsynced_file& each : owed) {
-      detail::file_access::sync(*each.file, [&] {
-        const std::error_code error = engine_.device.sync(static_cast<file&>(*each.file));
-        engine_.state.failure.note(error);
-        return error;
-      });
+      // The file's error, and not this call's: another queue's sync may have been the one told.
+      engine_.state.failure.note(detail::file_access::sync(
+          *each.file, [&] { return engine_.device.sync(static_cast<file&>(*each.file)); }));
       engine_.exclusively([&] { ledger.note_synced(each); });
     }
     return true;

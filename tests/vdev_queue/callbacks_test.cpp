@@ -1,14 +1,17 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <new>
+#include <span>
 #include <stdexcept>
 #include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -165,6 +168,57 @@ TYPED_TEST(Callbacks, DrainAndTheDestructorWaitForThemAndForWhatTheySubmit) {
     destroying ? owner.reset() : queue.drain();
     EXPECT_TRUE(has_ended);
   }
+}
+
+template <class Buffer>
+concept can_be_written_later =
+    requires(queue_of<default_policy>& queue, Buffer&& bytes, int offset) {
+      queue.submit_write(offset, std::forward<Buffer>(bytes), async_write, ignore);
+    };
+static_assert(can_be_written_later<std::vector<std::byte>&> &&
+              can_be_written_later<std::span<std::byte>>);
+static_assert(!can_be_written_later<std::vector<std::byte>>);
+
+TEST(Callbacks, OneMayLetGoOfItsFileBeforeTheSchedulerHearsOfTheCompletion) {
+  manual_device disk;
+  detail::dispatcher<manual_device, default_policy> engine(disk, {});
+  const aligned_bytes bytes(block);
+  auto file = std::make_shared<device_file>();
+  const std::weak_ptr<device_file> watched = file;
+  decltype(engine)::job job;
+  job.file = file.get();
+  job.bytes = bytes.all();
+  job.kind = job.admitted_as = sync_write;
+  job.callback.fill([owned = std::move(file)](io_result) {});
+  ASSERT_TRUE(engine.admit(sync_write, block, true));
+  engine.submit(job, false);
+  engine.exclusively([&] { on_threads(1, [&](int /*thread*/) { disk.finish_all(); }); });
+  EXPECT_EQ(engine.state.syncs.unsynced(nullptr).size(), 1U);
+  EXPECT_FALSE(watched.expired());
+}
+
+TYPED_TEST(Callbacks, AThreadThatHandsBackAFailedMergeStillHoldsOffTheDestructor) {
+  struct failing_merges : manual_device {
+    void start(device_request& request) noexcept {
+      observe();
+      if (request.buffers.size() == 1) {
+        manual_device::start(request);
+      } else if (request.advance(-EIO)) {
+        request.finish();
+      }
+    }
+    std::function<void()> observe;
+  } disk;
+  vdev_queue<failing_merges, TypeParam> queue(disk, {.max_active = 1});
+  std::size_t most = 0;
+  disk.observe = [&] { most = std::max(most, queue.stats()[scrub].outstanding); };
+  const aligned_bytes into(block);
+  queue.submit_read(0, into.all(), sync_read, ignore);
+  queue.submit_read(0, into.all(), scrub, ignore);
+  queue.submit_read(block, into.all(), scrub, ignore);
+  disk.finish_all();
+  EXPECT_EQ(most, 3U) << "the two requests, and the thread's stand-in";
+  EXPECT_EQ(queue.stats().outstanding, 0U);
 }
 
 TEST(Callbacks, TheSingleLockFormTakesItOnceToSubmitAndOnceToComplete) {

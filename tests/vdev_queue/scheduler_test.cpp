@@ -118,6 +118,8 @@ class bench {
     scheduler_.add(job);
   }
 
+  void issue(detail::merged_jobs& into) { ASSERT_TRUE(scheduler_.issue(into, now, 10)); }
+
   /// The offsets of the next request's members.
   std::vector<std::uint64_t> next() {
     std::vector<std::uint64_t> offsets;
@@ -204,6 +206,24 @@ TEST(Scheduler, NothingMergesAcrossAGapInWritesAnOverlapAFileOrAClass) {
   queue.add(sync_write, 30, 10, 1);
   queue.add(async_write, 30, 10);
   for (int request = 0; request < 5; ++request) EXPECT_EQ(queue.next().size(), 1U);
+}
+
+TEST(Scheduler, RequestsThatAreOnlySlowDoNotStopTheirClass) {
+  bench queue;
+  std::array<detail::merged_jobs, 2> stuck;
+  for (const io_class kind : {sync_write, sync_read}) {
+    queue.add(kind, 0);
+    queue.issue(stuck.at(kind == sync_write ? 0 : 1));
+    queue.now += 400ms;
+  }
+  int delayed = 0;
+  for (int read = 0; read < 500; ++read, queue.now += 10ms) {
+    queue.add(sync_read, 0);
+    delayed += queue.next().empty() ? 1 : 0;
+    while (!queue.next().empty()) {
+    }
+  }
+  EXPECT_LE(delayed, 7) << "one pause, of an eighth of max_age";
 }
 
 TEST(Scheduler, AMergeHasABoundedNumberOfMembers) {

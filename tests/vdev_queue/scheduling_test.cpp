@@ -91,6 +91,8 @@ TYPED_TEST(Scheduling, APromotedReadGoesNextAndIsReadOnce) {
   for (std::size_t number = 0; number < 100; ++number) {
     queue.submit_read(number * block, into.block_at(number), async_read, ignore);
   }
+  queue_of<TypeParam> other(disk);
+  EXPECT_FALSE(other.promote(queue.submit_read(0, into.block_at(0), scrub, ignore)));
   for (const auto& stale : tickets) EXPECT_FALSE(queue.promote(stale));
   EXPECT_FALSE(queue.promote({}));
   EXPECT_FALSE(queue.promote(queue.submit_write(0, into.block_at(0), async_write, ignore)));

@@ -111,6 +111,18 @@ TYPED_TEST(Sync, AFailedWriteOrSyncIsNeverForgotten) {
   }
 }
 
+TYPED_TEST(Sync, WritesThatWereLostAreReportedToEveryQueueThatMadeSome) {
+  simulated_disk disk;
+  queue_of<TypeParam> first(disk);
+  queue_of<TypeParam> second(disk);
+  const aligned_bytes bytes(block);
+  first.write(0, bytes.all());
+  second.write(block, bytes.all());
+  disk.cut_power();
+  EXPECT_EQ(first.sync(), std::errc::io_error);
+  EXPECT_EQ(second.sync(), std::errc::io_error);
+}
+
 TYPED_TEST(Sync, ItWaitsForAWriteThatIsBeingTriedAgain) {
   simulated_disk disk;
   queue_of<TypeParam> queue(disk, {.max_active = 1});

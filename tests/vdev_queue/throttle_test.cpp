@@ -139,7 +139,11 @@ TYPED_TEST(Throttle, AtAClasssBoundItsCallersWaitOrAreRefusedAndOthersGoOn) {
     };
     for (int request = 0; request < 4; ++request) EXPECT_TRUE(submit(scrub, when_full::refuse));
     EXPECT_FALSE(submit(scrub, when_full::refuse));
-    EXPECT_EQ(owned.use_count(), 5) << "a refused callback is destroyed";
+    EXPECT_EQ(owned.use_count(), 5) << "the queue keeps no copy";
+    auto move_only = [kept = std::make_unique<int>(7)](io_result) { EXPECT_EQ(*kept, 7); };
+    EXPECT_FALSE(queue.submit_read(0, into.all(), scrub, std::move(move_only),
+                                   {.if_full = when_full::refuse}));
+    move_only({});  // NOLINT(bugprone-use-after-move): a refusal leaves it with the caller
     EXPECT_TRUE(submit(sync_read, when_full::refuse));
 
     std::jthread patient([&] { EXPECT_TRUE(submit(scrub, when_full::wait)); });
@@ -149,7 +153,7 @@ TYPED_TEST(Throttle, AtAClasssBoundItsCallersWaitOrAreRefusedAndOthersGoOn) {
     patient.join();
     disk.finish_all();
     EXPECT_EQ(calls, 6);
-    EXPECT_EQ(queue.stats().refused, 1U);
+    EXPECT_EQ(queue.stats().refused, 2U);
   }
 }
 
@@ -163,6 +167,51 @@ TYPED_TEST(Throttle, ACallbacksSubmissionsNeverWait) {
   disk.finish_all();
   EXPECT_EQ(queue.stats().requests, 11U);
   EXPECT_THAT(to_kstat(queue.stats()), HasSubstr("\nasync_write_requests            4    11\n"));
+}
+
+TYPED_TEST(Throttle, NorDoThoseToAnotherQueue) {
+  const auto budget = budget_of(1);
+  manual_device disk(true);
+  manual_queue<TypeParam> first(disk, {.dirty = budget});
+  manual_queue<TypeParam> mirror(disk, {.dirty = budget});
+  const aligned_bytes bytes(block);
+  first.submit_write(0, bytes.all(), async_write,
+                     [&](io_result) { mirror.submit_write(0, bytes.all(), async_write, ignore); });
+  EXPECT_EQ(mirror.stats().requests, 1U);
+}
+
+TEST(Throttle, AWaiterIsNotOvertakenForEver) {
+  detail::admission line;
+  line.set_bounds(64, SIZE_MAX);
+  while (line.try_enter(1)) {
+  }
+  std::atomic<bool> is_in = false;
+  const std::jthread waiter([&] {
+    line.wait_and_enter(1);
+    is_in = true;
+  });
+  // A rival takes back each place at once, for as long as it is allowed to.
+  do {
+    std::this_thread::yield();
+    line.leave(1, 1);
+  } while (line.try_enter(1));
+  line.leave(8, 8);
+  yield_until([&] { return is_in.load(); });
+  EXPECT_LE(line.requests(), 64U);
+}
+
+TYPED_TEST(Throttle, ThreadsThatWaitOnASimulatedDiskKeepItMoving) {
+  simulated_disk disk;
+  simulated_queue<TypeParam> queue(disk, {.max_queued_requests = 1});
+  const aligned_bytes into(block);
+  for (int round = 0; round < 300; ++round) {
+    on_threads(3, [&](int thread) {
+      for (int step = 0; step < 3; ++step) queue.submit_read(0, into.all(), scrub, ignore);
+      if (thread == 0) queue.drain();
+    });
+  }
+  queue.drain();
+  EXPECT_EQ(queue.stats().requests, 2'700U);
 }
 
 TEST(Throttle, BadOptionsAreNamed) {

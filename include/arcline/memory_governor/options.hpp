@@ -82,7 +82,10 @@ namespace detail {
 inline void check(const governor_options& options) {
   require(options.max_capacity != 0,
           "max_capacity is 0, and the target has no capacity to keep to");
-  require(options.min_capacity <= options.max_capacity, "min_capacity is above max_capacity");
+  require(options.min_capacity <= options.max_capacity,
+          "min_capacity is " + std::to_string(options.min_capacity) +
+              ", but max_capacity (by default the target's capacity) is " +
+              std::to_string(options.max_capacity));
   require_within("bytes_per_unit", options.bytes_per_unit, 1);
 
   const auto check_amount = [](const std::string& name, memory_amount amount) {

@@ -37,7 +37,10 @@ class descriptor {
   /// Negative for none.
   explicit descriptor(int number) noexcept : number_(number) {}
   descriptor(descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  descriptor& operator=(descriptor&&) = delete;
+  descriptor& operator=(descriptor&& other) noexcept {
+    std::swap(number_, other.number_);
+    return *this;
+  }
   ~descriptor() {
     if (number_ >= 0) close(number_);
   }
@@ -124,9 +127,8 @@ inline std::ptrdiff_t write_at(int file, std::span<const iovec> from,
   return bytes < 0 ? -errno : bytes;
 }
 
-inline std::error_code sync_data(const descriptor& file) noexcept {
-  return uninterrupted([&] { return fdatasync(file.get()); }) == 0 ? std::error_code()
-                                                                   : last_error();
+inline std::error_code sync_data(int file) noexcept {
+  return uninterrupted([&] { return fdatasync(file); }) == 0 ? std::error_code() : last_error();
 }
 
 /// A file system that cannot sync a directory says so with EINVAL, and needs no such thing.

@@ -8,7 +8,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
-#include <optional>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -48,7 +47,8 @@ class ring_thread : immovable {
 
   /// Starts the thread, or gives the kernel's reason for refusing.
   std::error_code open(unsigned entries) {
-    if (!bell_.emplace(eventfd(0, EFD_CLOEXEC))) return last_error();
+    bell_ = descriptor(eventfd(0, EFD_CLOEXEC));
+    if (!bell_) return last_error();
     if (const int outcome = io_uring_queue_init(entries, &ring_, 0); outcome < 0) {
       return errno_code(-outcome);
     }
@@ -81,7 +81,7 @@ class ring_thread : immovable {
 
   void wake() noexcept {
     if (!std::exchange(is_asleep_, false)) return;
-    static_cast<void>(uninterrupted([&] { return eventfd_write(bell_->get(), 1); }));
+    static_cast<void>(uninterrupted([&] { return eventfd_write(bell_.get(), 1); }));
   }
 
   void run() noexcept {
@@ -110,7 +110,7 @@ class ring_thread : immovable {
     }
     if (!std::exchange(is_listening_, true)) {
       io_uring_sqe* const entry = io_uring_get_sqe(&ring_);
-      io_uring_prep_readv(entry, bell_->get(), &rings_buffer_, 1, 0);
+      io_uring_prep_readv(entry, bell_.get(), &rings_buffer_, 1, 0);
       io_uring_sqe_set_data(entry, nullptr);
     }
     return true;
@@ -148,7 +148,7 @@ class ring_thread : immovable {
 
   io_uring ring_{};
   bool is_open_ = false;
-  std::optional<descriptor> bell_;
+  descriptor bell_{-1};
   eventfd_t rings_ = 0;
   iovec rings_buffer_{&rings_, sizeof rings_};
   bool is_listening_ = false;

@@ -45,20 +45,18 @@ class callback_slot : immovable {
   }
 
   /// Empties the slot first, so that the callback may reuse or destroy it.
-  void call(const io_result& result) { consume_(room_.data(), &result); }
-
-  void discard() noexcept { consume_(room_.data(), nullptr); }
+  void call(const io_result& result) { consume_(room_.data(), result); }
 
  private:
   template <std::invocable<io_result> Stored>
-  static void consume_as(std::byte* room, const io_result* result) {
+  static void consume_as(std::byte* room, io_result result) {
     Stored* const held = std::launder(reinterpret_cast<Stored*>(room));
     Stored function = std::move(*held);
     std::destroy_at(held);
-    if (result != nullptr) std::invoke(function, io_result(*result));
+    std::invoke(function, result);
   }
 
-  void (*consume_)(std::byte*, const io_result*) = nullptr;
+  void (*consume_)(std::byte*, io_result) = nullptr;
   alignas(void*) std::array<std::byte, inline_size> room_;
 };
 

@@ -75,10 +75,11 @@ struct file_access {
   static first_error& failure(device_file& file) noexcept { return file.failure_; }
 
   /// Linux reports a lost write to one sync only. So syncs take turns, and each records its error
-  /// before the next can succeed.
-  static void sync(device_file& file, std::invocable auto make_durable) noexcept {
+  /// before the next can succeed. Gives the file's first error.
+  static std::error_code sync(device_file& file, std::invocable auto make_durable) noexcept {
     const guard lock(file.sync_mutex_, "vdev.sync");
     file.failure_.note(make_durable());
+    return file.failure_.get();
   }
 };
 

@@ -52,15 +52,13 @@ class disk_file : public device_file {
         detail::raise_for_path(refusal, "direct I/O is not possible on", path.native());
       }
     }
-    return std::make_shared<disk_file>(std::move(made), path, mode);
+    if (mode == open_mode::create) make_name_durable(path);
+    return std::make_shared<disk_file>(std::move(made), path);
   }
 
   /// For `open` alone, which is the only source of the first argument.
-  disk_file(opened made, const std::filesystem::path& path, open_mode mode)
-      : device_file(made.traits), handle_(std::move(made.handle)), path_(path) {
-    if (mode == open_mode::create)
-      unsynced_directory_ = std::filesystem::canonical(path).parent_path();
-  }
+  disk_file(opened made, std::filesystem::path path)
+      : device_file(made.traits), handle_(std::move(made.handle)), path_(std::move(path)) {}
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   [[nodiscard]] int descriptor() const noexcept { return handle_.get(); }
@@ -70,8 +68,6 @@ class disk_file : public device_file {
   [[nodiscard]] std::uint64_t size() const { return detail::size_of(handle_, path_.native()); }
 
  private:
-  friend class file_device;
-
   /// Some file systems accept the flag and then refuse the transfers, so one is tried.
   static std::error_code make_direct(opened& made) {
     if (const std::error_code refusal = detail::set_direct(made.handle, true)) return refusal;
@@ -79,26 +75,24 @@ class disk_file : public device_file {
     const detail::page_mapping sector(std::max(needed.offset, detail::page_size()));
     const iovec buffer{sector.bytes().data(), needed.offset};
     if (needed.offset == 0 || detail::read_at(made.handle.get(), {&buffer, 1}, 0) == -EINVAL) {
-      static_cast<void>(detail::set_direct(made.handle, false));
-      return detail::errno_code(EINVAL);
+      const std::error_code stuck = detail::set_direct(made.handle, false);
+      return stuck ? stuck : detail::errno_code(EINVAL);
     }
     made.traits.offset_alignment = needed.offset;
     made.traits.memory_alignment = needed.memory;
     return {};
   }
 
-  /// Syncs of one file take turns. A new file's name is durable only once its directory is.
-  std::error_code sync() noexcept {
-    if (const std::error_code error = detail::sync_data(handle_)) return error;
-    if (unsynced_directory_.empty()) return {};
-    const std::error_code error = detail::sync_directory(unsynced_directory_.native());
-    if (!error) unsynced_directory_.clear();
-    return error;
+  /// Now, and not at the first sync, by when the directory may have moved.
+  static void make_name_durable(const std::filesystem::path& path) {
+    std::error_code error;
+    const std::filesystem::path directory = std::filesystem::canonical(path, error).parent_path();
+    if (!error) error = detail::sync_directory(directory.native());
+    if (error) detail::raise_for_path(error, "cannot sync the directory of", path.native());
   }
 
   detail::descriptor handle_;
   std::filesystem::path path_;
-  std::filesystem::path unsynced_directory_;
 };
 
 }  // namespace arcline

@@ -40,10 +40,13 @@ class visit : immovable {
     return each;
   }
 
+  static bool is_in_any() noexcept { return innermost() != nullptr; }
+
   transfer_chain finished;
   job_list answered;                ///< Their results are final, and their callbacks are due.
   const io_job* awaited = nullptr;  ///< The thread will do nothing but wait for this one.
   transfer* own = nullptr;          ///< That job alone, for the thread to perform.
+  admission* stand_in = nullptr;    ///< Entered for a thread that has handed its jobs back.
 
  private:
   static visit*& innermost() noexcept {
@@ -62,7 +65,7 @@ class visit : immovable {
 /// Those of admission, the throttle and the pool are taken with nothing held.
 ///
 /// A job leaves admission last of all, so a device's thread that is still in here always has one
-/// outstanding, and the queue's destructor waits for it.
+/// outstanding, or a stand-in for one, and the queue's destructor waits for it.
 template <io_device Device, complete_policy Policy>
 struct dispatcher : immovable {
   using job = listed_job<typename Policy::list>;
@@ -89,21 +92,26 @@ struct dispatcher : immovable {
   [[nodiscard]] bool is_in_callback() const noexcept { return visit::current(this) != nullptr; }
 
   /// Counts a job in, once the bounds and the throttle allow it. False if they do not, and the
-  /// caller will not wait. A callback never waits, since it may hold up the completions.
+  /// caller will not wait. No queue's callback ever waits: its thread may be the one that completes
+  /// this queue's requests, or its job may hold the dirty bytes.
   bool admit(io_class kind, std::size_t bytes, bool may_wait) noexcept {
     const bool is_dirty = kind == io_class::async_write;
-    const bool in_callback = is_in_callback();
     if (!may_wait) {
       if ((is_dirty && throttle.is_full()) || !admitted[kind].try_enter(bytes)) return false;
-    } else if (in_callback) {
+    } else if (visit::is_in_any()) {
       admitted[kind].enter_regardless(bytes);
     } else {
       if (is_dirty) obey_throttle();
-      while (!admitted[kind].try_enter(bytes)) wait_for_room(admitted[kind]);
+      if (!admitted[kind].try_enter(bytes)) wait_and_enter(admitted[kind], bytes);
     }
     if (is_dirty) throttle.add(bytes);
-    if (in_callback) follow_ups_.fetch_add(1);
+    if (is_in_callback()) follow_ups_.fetch_add(1);
     return true;
+  }
+
+  void dismiss(io_class kind, std::size_t jobs, std::size_t bytes) noexcept {
+    if (kind == io_class::async_write) throttle.subtract(bytes);
+    admitted[kind].leave(jobs, bytes);
   }
 
   /// With `is_awaited`, the caller may end up performing it.
@@ -124,12 +132,16 @@ struct dispatcher : immovable {
     inside([&](visit& here) { entrance.exclusively(now(), starter(here), work); });
   }
 
-  /// Call it before any wait: a device that moves only when stepped would never end one.
-  void step_until([[maybe_unused]] std::predicate auto reached) noexcept {
+  /// Calls `sleep`, which waits until then; but a device that moves only when stepped would never
+  /// end such a wait, so it is stepped instead.
+  void wait_until([[maybe_unused]] std::predicate auto reached,
+                  [[maybe_unused]] std::invocable auto sleep) noexcept {
     if constexpr (stepped_device<Device>) {
       for (backoff waiting; !reached();) {
         if (!device.step()) waiting.pause();
       }
+    } else {
+      sleep();
     }
   }
 
@@ -140,8 +152,7 @@ struct dispatcher : immovable {
     do {
       seen = follow_ups_.load();
       for (admission& each : admitted) {
-        step_until([&] { return each.is_idle(); });
-        each.wait_until_idle();
+        wait_until([&] { return each.is_idle(); }, [&] { each.wait_until_idle(); });
       }
     } while (follow_ups_.load() != seen);
   }
@@ -197,6 +208,7 @@ struct dispatcher : immovable {
       if (!here.finished.empty()) finish_transfers(here);
       call_back(here);
     }
+    if (here.stand_in != nullptr) here.stand_in->leave(1, 0);
   }
 
   void finish_transfers(visit& here) noexcept {
@@ -205,6 +217,10 @@ struct dispatcher : immovable {
     while (transfer* const each = here.finished.pop()) {
       const std::error_code error = each->share_out(here.answered, counts.local(each->kind), time);
       if (error && each->direction == io_direction::write) state.note_failure(*each->file, error);
+      if (!each->members.empty() && here.stand_in == nullptr) {
+        here.stand_in = &admitted[each->members.front().admitted_as];
+        here.stand_in->enter_regardless(0);
+      }
       emptied.push(*each);
     }
     entrance.post(emptied, time, starter(here));
@@ -226,15 +242,13 @@ struct dispatcher : immovable {
         }
         if (is_pooled) pool.give_back(each);
       }
-      if (kind == io_class::async_write) throttle.subtract(bytes);
-      admitted[kind].leave(jobs, bytes);
+      dismiss(kind, jobs, bytes);
     }
   }
 
-  [[gnu::noinline]] void wait_for_room(admission& full) noexcept {
+  [[gnu::noinline]] void wait_and_enter(admission& full, std::size_t bytes) noexcept {
     events.add(vdev_event::blocked);
-    step_until([&] { return full.has_ample_room(); });
-    full.wait_for_room();
+    wait_until([&] { return full.try_enter(bytes); }, [&] { full.wait_and_enter(bytes); });
   }
 
   void obey_throttle() noexcept {
@@ -254,8 +268,7 @@ struct dispatcher : immovable {
   void wait_while_too_dirty() noexcept {
     if (!throttle.is_full()) return;
     events.add(vdev_event::blocked);
-    step_until([&] { return !throttle.is_full(); });
-    if constexpr (!stepped_device<Device>) throttle.wait_while_full();
+    wait_until([&] { return !throttle.is_full(); }, [&] { throttle.wait_while_full(); });
   }
 
   alignas(cache_line_size) std::atomic<std::uint64_t> follow_ups_{0};

@@ -43,7 +43,9 @@ class file_device {
     }
   }
 
-  static std::error_code sync(file& written) noexcept { return written.sync(); }
+  static std::error_code sync(file& written) noexcept {
+    return detail::sync_data(written.descriptor());
+  }
 
  private:
   static std::size_t thread_limit(const options& chosen) {

@@ -90,11 +90,7 @@ class batching_intake {
     // One sublist for a thread under any selector that allows it, which keeps its requests in
     // order.
     const std::size_t index = inbox_.select(this_thread_hints().identity);
-    {
-      auto locked = inbox_.lock(index);
-      locked.push_newest(arrived);
-      if (locked.size() > 1) return;  // Whoever left the first makes the mark.
-    }
+    inbox_.lock(index).push_newest(arrived);
     mark(sublist_mark(index), now, start);
   }
 
@@ -118,7 +114,7 @@ class batching_intake {
   /// Runs `work` with the state to itself, after all that has been posted so far.
   void exclusively(io_time now, transfer_starter auto start, std::invocable auto work) noexcept {
     for (backoff waiting; !try_enter();) waiting.pause();
-    collect(take_marks() | all_marks);  // A post may have returned before its sublist was marked.
+    collect(take_marks());
     work();
     schedule(now, start);
   }
@@ -137,7 +133,8 @@ class batching_intake {
     return (word_.load(relaxed) & busy) == 0 && (word_.fetch_or(busy, acq_rel) & busy) == 0;
   }
 
-  /// The relaxed read only saves an exchange: a mark that it misses is met on leaving.
+  /// The relaxed read only saves an exchange: it sees every mark made before the entry, and one
+  /// that it misses is met on leaving.
   std::uint64_t take_marks() noexcept {
     return word_.load(relaxed) == busy ? 0 : word_.exchange(busy, acq_rel) & all_marks;
   }

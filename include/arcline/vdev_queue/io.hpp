@@ -80,11 +80,13 @@ class io_error_category final : public std::error_category {
     using enum std::errc;
     switch (static_cast<io_errc>(code)) {
       case io_errc::misaligned:
-        return {invalid_argument, "the offset, length or buffer is not aligned for direct I/O"};
+        return {
+            invalid_argument,
+            "the offset, length or buffer is not aligned for direct I/O: see the file's traits()"};
       case io_errc::wrong_class:
         return {invalid_argument, "a read needs a read or scrub class, and a write a write class"};
       case io_errc::out_of_range:
-        return {value_too_large, "the request ends past the largest offset, 2^63 - 1"};
+        return {value_too_large, "the offset is negative, or the request ends past 2^63 - 1"};
       case io_errc::read_only:
         return {bad_file_descriptor, "the file is open for reading only"};
       case io_errc::in_callback:

@@ -34,7 +34,8 @@ struct vdev_options {
   /// A request that has waited this long, in a sweep or inside the device, gets its turn.
   std::chrono::nanoseconds max_age = std::chrono::milliseconds(500);
 
-  /// While other I/O is in flight, scrub may start this many requests for each of its completions.
+  /// While other I/O is in flight, scrub may start this many requests after each completion of
+  /// that.
   std::size_t scrub_credit = 5;
   /// Scrub keeps to its minimum until this many of its requests have completed with no other I/O.
   std::size_t scrub_delay = 5;
@@ -68,7 +69,8 @@ inline vdev_options checked(const vdev_options& options) {
     const class_limits limits = limits_by_class(options)[kind];
     const std::string name(to_string(kind));
     require_within(name + ".max_active", limits.max_active, 1, most_active);
-    require_within(name + ".min_active", limits.min_active, 1, limits.max_active);
+    require_within(name + ".min_active", limits.min_active, 1);
+    require(limits.min_active <= limits.max_active, name + ".min_active is above its max_active");
   }
   require_within("max_active", options.max_active, 1);
   require_within("merge_limit", options.merge_limit, 0, std::size_t{16} << 20U);

@@ -55,7 +55,7 @@ class queue_state {
                                    throttle_->dirty(), writes.min_active, writes.max_active);
     while (spare_ != nullptr && scheduler.issue(*spare_, now, async_writes)) {
       transfer& next = *std::exchange(spare_, spare_->next);
-      if (direction_of(next.kind) == io_direction::write) syncs.issued(next);
+      if (direction_of(next.kind) == io_direction::write) begin_write(next);
       publish_active(next.kind);
       ready.push(next);
     }
@@ -93,11 +93,16 @@ class queue_state {
     return buffer_bytes + ((gaps + buffer_bytes - 1) / buffer_bytes * buffer_bytes);
   }
 
+  void begin_write(transfer& write) noexcept {
+    write.is_in_ledger = succeeds([&] { syncs.begin_write(*write.of_file); });
+    // A write that no sync can be promised for counts as one that failed.
+    if (!write.is_in_ledger) note_failure(*write.of_file, errno_code(ENOMEM));
+    syncs.issued(write);
+  }
+
   void finish(transfer& done) noexcept {
     if (direction_of(done.kind) == io_direction::write) {
-      // A write that no sync can be promised for counts as one that failed.
-      if (!succeeds([&] { syncs.note_written(*done.of_file); }))
-        note_failure(*done.of_file, errno_code(ENOMEM));
+      if (done.is_in_ledger) syncs.end_write(done.of_file);
       syncs.finished(done);
     }
     scheduler.finish(done);

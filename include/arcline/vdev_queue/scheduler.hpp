@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include <boost/intrusive/list.hpp>
 
@@ -68,6 +69,7 @@ class io_scheduler {
     if (&done == &in_flight_.front()) paused_ = {};
     in_flight_.erase(in_flight_.iterator_to(done));
     picker_.completed(done.kind);
+    has_progressed_ = true;
     if (paused_[done.kind]) paused_[done.kind] = has_later_in_flight(done.kind);
     while (!done.members.empty()) {
       io_job& again = done.members.back();
@@ -92,24 +94,33 @@ class io_scheduler {
             .gap_limit = direction_of(kind) == io_direction::read ? read_gap_limit_ : 0};
   }
 
+  /// Whether the class has requests in flight that were not yet overdue at the last relief.
   [[nodiscard]] bool has_later_in_flight(io_class kind) const noexcept {
-    return picker_.active(kind) > (in_flight_.front().kind == kind ? 1U : 0U);
+    return std::any_of(in_flight_.begin(), in_flight_.end(), [&](const merged_jobs& each) {
+      return each.kind == kind && relieved_ - each.issued < max_age_;
+    });
   }
 
   /// A device may pass over one request for as long as it is given others that it likes better. So
-  /// each class lets its later requests run out, once. None waits for the old request itself, which
-  /// may only be slow.
+  /// each class lets its later requests run out. None waits for an overdue request, which may only
+  /// be slow; and if nothing completes for a while, nothing is overtaking, and the pause ends.
   void relieve_the_overtaken(io_time now) noexcept {
-    if (in_flight_.empty() || now - std::max(in_flight_.front().issued, relieved_) < max_age_)
-      return;
-    relieved_ = now;
-    for (const io_class kind : io_classes) paused_[kind] = has_later_in_flight(kind);
+    if (std::exchange(has_progressed_, false)) last_progress_ = now;
+    if (now - last_progress_ >= max_age_ / 8) {
+      paused_ = {};
+    } else if (!in_flight_.empty() &&
+               now - std::max(in_flight_.front().issued, relieved_) >= max_age_) {
+      relieved_ = now;
+      for (const io_class kind : io_classes) paused_[kind] = has_later_in_flight(kind);
+    }
   }
 
   class_picker picker_;
   boost::intrusive::list<merged_jobs, boost::intrusive::constant_time_size<false>> in_flight_;
   std::uint64_t arrivals_ = 0;
   per_class<bool> paused_{};
+  bool has_progressed_ = false;
+  io_time last_progress_;
   io_time relieved_;
   per_class<class_queue> queues_;
   std::chrono::nanoseconds max_age_;

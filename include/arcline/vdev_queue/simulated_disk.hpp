@@ -103,12 +103,15 @@ class simulated_disk : detail::immovable {
   }
 
   /// Drops every write that has not been synced, and fails the requests inside the disk with EIO.
-  /// The power is back at once.
+  /// The power is back at once. The next sync of a file that lost writes fails too.
   void cut_power() noexcept {
     line lost;
     {
       const detail::guard lock(mutex_, lock_name);
-      for (const std::shared_ptr<file>& each : files_) each->drop_unsynced();
+      for (const std::shared_ptr<file>& each : files_) {
+        each->has_lost_writes_ |= each->unsynced_.size != 0;
+        each->drop_unsynced();
+      }
       while (device_request* const each = line_.pop_front()) lost.push_back(*each);
       free_since_ = now();
     }
@@ -141,7 +144,8 @@ class simulated_disk : detail::immovable {
 
   std::error_code sync(file& written) noexcept {
     const detail::guard lock(mutex_, lock_name);
-    const disk_fault fault = consult_script({disk_operation::sync, &written, 0, 0});
+    disk_fault fault = consult_script({disk_operation::sync, &written, 0, 0});
+    if (std::exchange(written.has_lost_writes_, false)) fault.error = std::errc::io_error;
     move_clock_to(free_since_ = now() + options_.sync_time);
     if (fault.error != std::errc{}) {
       written.drop_unsynced();

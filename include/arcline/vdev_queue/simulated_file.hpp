@@ -80,6 +80,7 @@ class simulated_file : public device_file {
 
   version durable_;
   version unsynced_;
+  bool has_lost_writes_ = false;
 };
 
 }  // namespace arcline

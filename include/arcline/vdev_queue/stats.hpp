@@ -27,7 +27,8 @@ struct latency_histogram {
     return std::accumulate(buckets.begin(), buckets.end(), std::uint64_t{0});
   }
 
-  /// The upper edge of the bucket that this percentile falls in; 0 if there are no samples.
+  /// The upper edge of the bucket that this percentile, from 0 to 100, falls in; 0 if there are no
+  /// samples.
   [[nodiscard]] std::chrono::nanoseconds percentile(double percent) const noexcept {
     const double wanted = static_cast<double>(count()) * std::clamp(percent, 0.0, 100.0) / 100;
     std::uint64_t seen = 0;

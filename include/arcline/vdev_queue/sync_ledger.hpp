@@ -30,7 +30,8 @@ struct write_barrier : multilist_hook<tailq> {
 
 struct unsynced_file {
   std::shared_ptr<device_file> file;  ///< Kept open, since the sync is still owed.
-  std::uint64_t last_write;
+  std::uint64_t last_write = 0;
+  std::size_t writes_in_flight = 0;
 };
 
 /// What `sync` must wait for, and then make durable. It is used only with the scheduler.
@@ -62,13 +63,20 @@ class sync_ledger {
     }
   }
 
-  /// Throws if there is no memory to remember a new file.
-  void note_written(device_file& file) {
+  /// Throws if there is no memory to remember a new file. The reference is taken now: by the time
+  /// that a completion gets here, its callback may have let go of the file.
+  void begin_write(device_file& file) {
     auto found = find(&file);
     if (found == files_.end() || found->file.get() != &file) {
-      found = files_.insert(found, {file.shared_from_this(), 0});
+      found = files_.insert(found, {file.shared_from_this()});
     }
-    found->last_write = ++writes_;
+    ++found->writes_in_flight;
+  }
+
+  void end_write(const device_file* file) noexcept {
+    unsynced_file& written = *find(file);
+    --written.writes_in_flight;
+    written.last_write = ++writes_;
   }
 
   /// Of one file, or of all if that is null.
@@ -83,12 +91,14 @@ class sync_ledger {
   /// reference keeps these two from closing it, which can be slow.
   void note_synced(const unsynced_file& synced) noexcept {
     const auto found = find(synced.file.get());
-    if (found != files_.end() && found->last_write == synced.last_write) files_.erase(found);
+    if (found != files_.end() && found->last_write == synced.last_write) forget(*synced.file);
   }
 
   void forget(const device_file& file) noexcept {
     const auto found = find(&file);
-    if (found != files_.end() && found->file.get() == &file) files_.erase(found);
+    if (found != files_.end() && found->file.get() == &file && found->writes_in_flight == 0) {
+      files_.erase(found);
+    }
   }
 
  private:

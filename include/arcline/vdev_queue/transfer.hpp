@@ -76,6 +76,7 @@ struct alignas(cache_line_size) transfer : merged_jobs, device_request {
     return &members.front() == job && &members.back() == job;
   }
 
+  bool is_in_ledger = false;
   void* owner = nullptr;
   transfer* next = nullptr;  ///< In whichever chain it is on, while it is not the device's.
   iovec* buffer_room = nullptr;
