@@ -96,7 +96,7 @@ class io_scheduler {
 
   /// Whether the class has requests in flight that were not yet overdue at the last relief.
   [[nodiscard]] bool has_later_in_flight(io_class kind) const noexcept {
-    return std::any_of(in_flight_.begin(), in_flight_.end(), [&](const merged_jobs& each) {
+    return std::ranges::any_of(in_flight_, [&](const merged_jobs& each) {
       return each.kind == kind && relieved_ - each.issued < max_age_;
     });
   }
