@@ -4,11 +4,11 @@ add_executable(arcline_benchmarks
                main.cpp
                cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
                cache/reclaim_suite.cpp
+               file_cache/illumos.cpp file_cache/suite.cpp
                buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp
                vdev_queue/contention.cpp vdev_queue/flood.cpp vdev_queue/iops.cpp
-               vdev_queue/scratch_file.cpp
                support/figure_table.cpp support/latencies.cpp support/measure.cpp
-               support/ratio_table.cpp support/table.cpp)
+               support/ratio_table.cpp support/scratch_file.cpp support/table.cpp)
 target_include_directories(arcline_benchmarks PRIVATE .)
 target_link_libraries(arcline_benchmarks PRIVATE arcline::arcline benchmark::benchmark)
 

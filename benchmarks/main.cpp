@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <exception>
 #include <iomanip>
 #include <iostream>
 #include <memory>
@@ -24,7 +25,7 @@ using table_pointer = std::unique_ptr<bench::table>;
 
 table_pointer ratios() {
   return std::make_unique<bench::ratio_table>(
-      std::vector<std::string>{"rocksdb_hyper_clock", "mutex_lru"});
+      std::vector<std::string>{"rocksdb_hyper_clock", "mutex_lru", "pread"});
 }
 table_pointer figures() { return std::make_unique<bench::figure_table>(); }
 
@@ -38,6 +39,8 @@ struct suite {
 /// The first is the default. `benchmarks/run --help` describes them.
 constexpr std::array suites{suite{"summary", bench::add_summary_suite},
                             suite{"cache", bench::add_cache_suite},
+                            suite{"illumos", bench::add_illumos_suite},
+                            suite{"files", bench::add_files_suite, figures, 7},
                             suite{"multilist", bench::add_multilist_suite},
                             suite{"pbuf", bench::add_pbuf_suite},
                             suite{"reclaim", bench::add_reclaim_suite, figures, 9},
@@ -54,19 +57,25 @@ struct command {
   std::vector<std::string> flags;
 };
 
+/// Reads the N of "--flag=N", or says what is wrong.
+bool parse_count(std::string_view argument, int& count) {
+  const std::size_t equals = argument.find('=');
+  std::istringstream number(std::string(argument.substr(equals + 1)));
+  if (number >> count && number.eof() && count > 0) return true;
+  std::cerr << argument.substr(0, equals) << " needs a positive whole number\n";
+  return false;
+}
+
 /// Says what is wrong, and gives nothing, if the arguments make no sense.
 std::optional<command> parse(const std::vector<std::string_view>& arguments) {
-  constexpr std::string_view repetitions_flag = "--benchmark_repetitions=";
   command parsed;
   for (const std::string_view argument : arguments) {
     const auto* const named = std::ranges::find(suites, argument, &suite::name);
-    if (argument.starts_with(repetitions_flag)) {
-      std::istringstream number(std::string(argument.substr(repetitions_flag.size())));
-      if (number >> parsed.repetitions && number.eof() && parsed.repetitions > 0) continue;
-      std::cerr << "--benchmark_repetitions needs a positive whole number\n";
-      return std::nullopt;
-    }
-    if (argument.starts_with('-')) {
+    if (argument.starts_with("--benchmark_repetitions=")) {
+      if (!parse_count(argument, parsed.repetitions)) return std::nullopt;
+    } else if (argument.starts_with("--illumos_mib=")) {
+      if (!parse_count(argument, bench::illumos_file_mib())) return std::nullopt;
+    } else if (argument.starts_with('-')) {
       parsed.native_output |=
           argument.starts_with("--benchmark_format=") || argument.starts_with("--benchmark_out=");
       parsed.flags.emplace_back(argument);
@@ -114,5 +123,10 @@ int run(const command& asked) {
 
 int main(int argc, char** argv) {
   const std::optional<command> asked = parse({argv + 1, argv + argc});
-  return asked ? run(*asked) : 2;
+  try {
+    return asked ? run(*asked) : 2;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
 }

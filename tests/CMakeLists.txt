@@ -47,10 +47,18 @@ arcline_add_tests(arcline_device_tests
   SOURCES vdev_queue/devices_test.cpp vdev_queue/real_files_test.cpp
   LIBRARIES "${ARCLINE_URING_LIBRARY}")
 
+# The rig's caches are slow to build, so the files that use them are compiled as one.
+arcline_add_tests(arcline_file_rig_tests
+  SOURCES file_cache/reads_test.cpp file_cache/writes_test.cpp file_cache/l2_test.cpp)
+set_target_properties(arcline_file_rig_tests PROPERTIES UNITY_BUILD ON)
+arcline_add_tests(arcline_file_tests
+  SOURCES file_cache/parts_test.cpp file_cache/real_files_test.cpp file_cache/model_test.cpp
+  LIBRARIES "${ARCLINE_URING_LIBRARY}")
+
 # These replace operator new, which the other tests leave to the sanitizers.
 arcline_add_tests(arcline_heap_tests
   SOURCES support/heap.cpp cache/faults_test.cpp cache/memory_test.cpp
-          vdev_queue/callbacks_test.cpp
+          vdev_queue/callbacks_test.cpp file_cache/faults_test.cpp
   AGAIN_IN_BACKGROUND "Faults/*:Memory/*")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # The operator new of clang's static runtime cannot be replaced, but that of its shared one can.

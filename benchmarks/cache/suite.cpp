@@ -31,14 +31,14 @@ void add_summary_suite() {
   add_column("hot_key", one_hot_key, cpus);
   if (cpus > 1) add_column("churn", churn, 1);
   add_column("churn", churn, cpus);
-  add_column("illumos", illumos_reads, illumos_threads);
+  add_illumos_columns();
 }
 
 void add_cache_suite() {
   for (const std::size_t threads : thread_counts()) add_column("zipf", zipf_hits, threads);
   for (const std::size_t threads : thread_counts()) add_column("hot_key", one_hot_key, threads);
   for (const std::size_t threads : thread_counts()) add_column("churn", churn, threads);
-  add_column("illumos", illumos_reads, illumos_threads);
+  add_column("block_copy", block_copies, copying_threads);
 }
 
 }  // namespace arcline::bench

@@ -39,14 +39,14 @@ std::vector<std::vector<std::uint32_t>> zipf_streams(std::uint32_t keys, std::si
   return streams;
 }
 
-workload make_illumos_reads() {
+workload make_block_copies() {
   const auto memory = static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
   const std::size_t bytes = std::min(memory / 16, std::size_t{1} << 30U);
-  const auto range = static_cast<std::uint32_t>(bytes / block_size / illumos_threads);
-  const auto keys = static_cast<std::uint32_t>(range * illumos_threads);
+  const auto range = static_cast<std::uint32_t>(bytes / block_size / copying_threads);
+  const auto keys = static_cast<std::uint32_t>(range * copying_threads);
 
   workload made{room_for(keys), keys, {}, std::vector(keys * block_size, std::byte{1})};
-  for (std::uint32_t thread = 0; thread < illumos_threads; ++thread) {
+  for (std::uint32_t thread = 0; thread < copying_threads; ++thread) {
     std::mt19937_64 random = seeded(thread);
     std::uniform_int_distribution<std::uint32_t> draw(thread * range, ((thread + 1) * range) - 1);
     std::ranges::generate(made.streams.emplace_back(1U << 16U), [&] { return draw(random); });
@@ -73,8 +73,8 @@ const workload& churn() {
   return made;
 }
 
-const workload& illumos_reads() {
-  static const workload made = make_illumos_reads();
+const workload& block_copies() {
+  static const workload made = make_block_copies();
   return made;
 }
 

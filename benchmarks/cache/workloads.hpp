@@ -32,10 +32,10 @@ const workload& one_hot_key();
 /// Zipf 0.99 over 2^20 keys, with room for 65,536; a miss inserts.
 const workload& churn();
 
-inline constexpr std::size_t illumos_threads = 32;
+inline constexpr std::size_t copying_threads = 32;
 
 /// Each thread copies out random cached 8 KiB blocks of its own range. The ranges total a
 /// sixteenth of the machine's memory, up to 1 GiB.
-const workload& illumos_reads();
+const workload& block_copies();
 
 }  // namespace arcline::bench

@@ -1,12 +1,16 @@
 #include "support/measure.hpp"
 
+#include <sched.h>
+
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <chrono>
 #include <iostream>
 #include <latch>
 #include <memory>
 #include <set>
+#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -29,7 +33,21 @@ struct slice {
   std::chrono::duration<double> elapsed{};
 };
 
-slice run_slice(const step& work, std::size_t threads, std::chrono::milliseconds length) {
+/// Confines the calling thread to the first few of the CPUs that it may use.
+void confine_to(std::size_t cpus) {
+  cpu_set_t allowed;
+  if (cpus == 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  for (std::size_t cpu = CPU_SETSIZE; std::cmp_greater(CPU_COUNT(&allowed), cpus);) {
+    --cpu;
+    CPU_CLR(cpu, &allowed);
+  }
+  if (sched_setaffinity(0, sizeof allowed, &allowed) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot confine a thread");
+  }
+}
+
+slice run_slice(const step& work, const trial& measured, std::chrono::milliseconds length) {
+  const std::size_t threads = measured.threads;
   std::latch ready(static_cast<std::ptrdiff_t>(threads));
   std::latch go(1);
   clock::time_point start;
@@ -39,6 +57,7 @@ slice run_slice(const step& work, std::size_t threads, std::chrono::milliseconds
     workers.reserve(threads);
     for (std::size_t thread = 0; thread < threads; ++thread) {
       workers.emplace_back([&, thread] {
+        confine_to(measured.cpus);
         ready.count_down();
         go.wait();
         slice mine;
@@ -87,11 +106,11 @@ void add(trial measured) {
     }
     show_progress(name);
     if (!work) work = measured.prepare();
-    run_slice(work, measured.threads, warm_up_length);
+    run_slice(work, measured, warm_up_length);
     double operations = 0;
     double misses = 0;
     while (state.KeepRunning()) {
-      const slice measurement = run_slice(work, measured.threads, slice_length);
+      const slice measurement = run_slice(work, measured, slice_length);
       state.SetIterationTime(measurement.elapsed.count());
       operations += static_cast<double>(measurement.done.operations);
       misses += static_cast<double>(measurement.done.misses);
@@ -104,9 +123,17 @@ void add(trial measured) {
       ->Unit(benchmark::kMillisecond);
 }
 
+std::vector<std::size_t> cpu_counts() {
+  std::vector<std::size_t> counts;
+  for (std::size_t count = 1; count < detail::cpu_count(); count *= 2) counts.push_back(count);
+  counts.push_back(detail::cpu_count());
+  return counts;
+}
+
 std::vector<std::size_t> thread_counts() {
-  std::set<std::size_t> counts{detail::cpu_count(), 32, 256};
-  for (std::size_t count = 1; count < detail::cpu_count(); count *= 2) counts.insert(count);
+  const std::vector<std::size_t> cpus = cpu_counts();
+  std::set<std::size_t> counts(cpus.begin(), cpus.end());
+  counts.insert({32, 256});
   return {counts.begin(), counts.end()};
 }
 

@@ -23,6 +23,7 @@ struct trial {
   std::string contender;
   /// Builds and warms the contender, once, if the trial is run. Empty if it cannot be had.
   std::function<step()> prepare;
+  std::size_t cpus = 0;  ///< Its threads are confined to this many of the CPUs; with 0, not at all.
 };
 
 /// Registers a trial with Google Benchmark, as "workload/threads:N/contender".
@@ -35,7 +36,10 @@ void add(trial measured);
 /// Shows on standard error, now and then, what is being measured.
 void show_progress(const std::string& name);
 
-/// 1, 2, 4 and so on up to the CPUs, and then 32 and 256 for oversubscription.
+/// 1, 2, 4 and so on up to the CPUs.
+std::vector<std::size_t> cpu_counts();
+
+/// Those, and then 32 and 256 for oversubscription.
 std::vector<std::size_t> thread_counts();
 
 }  // namespace arcline::bench

@@ -66,24 +66,37 @@ column_cells ratio_table::render(const std::string& column,
 }
 
 void ratio_table::print(std::ostream& out) const {
-  std::vector<std::string> columns;
-  std::vector<std::string> contenders;
+  // Columns with different baselines have different contenders, and are shown apart.
+  struct section {
+    std::string baseline;
+    std::vector<std::string> columns;
+    std::vector<std::string> contenders;
+  };
+  std::vector<section> sections;
   std::size_t repetitions = 0;
   for (const auto& [order, result] : results_) {
-    add_once(columns, result.column);
-    add_once(contenders, result.contender);
+    const trial_result* const baseline = baseline_of(result.column);
+    const bool is_named =
+        baseline != nullptr && std::ranges::count(baselines_, baseline->contender) != 0;
+    const std::string name = is_named ? baseline->contender : "";
+    if (sections.empty() || sections.back().baseline != name) sections.push_back({name, {}, {}});
+    add_once(sections.back().columns, result.column);
+    add_once(sections.back().contenders, result.contender);
     repetitions = std::max(repetitions, result.rates.size());
   }
-  column_cells labels{"", ""};
-  labels.insert(labels.end(), contenders.begin(), contenders.end());
-  labels.emplace_back("1.00x in M ops/s");
 
   out << "\nThroughput against the baseline, on " << detail::cpu_count() << " CPUs. Median of "
       << repetitions << " rounds, ~half the interquartile range, (percent hits).\n";
-  std::vector<column_cells> rendered(columns.size());
-  std::ranges::transform(columns, rendered.begin(),
-                         [&](const std::string& column) { return render(column, contenders); });
-  print_columns(out, labels, rendered);
+  for (const section& each : sections) {
+    column_cells labels{"", ""};
+    labels.insert(labels.end(), each.contenders.begin(), each.contenders.end());
+    labels.emplace_back("1.00x in M ops/s");
+    std::vector<column_cells> rendered(each.columns.size());
+    std::ranges::transform(each.columns, rendered.begin(), [&](const std::string& column) {
+      return render(column, each.contenders);
+    });
+    print_columns(out, labels, rendered);
+  }
 }
 
 }  // namespace arcline::bench

@@ -17,7 +17,7 @@
 #include "suites.hpp"
 #include "support/figure_table.hpp"
 #include "support/latencies.hpp"
-#include "vdev_queue/scratch_file.hpp"
+#include "support/scratch_file.hpp"
 
 namespace arcline::bench {
 namespace {
@@ -85,7 +85,7 @@ class flooded_disk {
 
  private:
   static std::uint64_t random_place(std::size_t size) {
-    return detail::thread_random() % (scratch_file::size / size) * size;
+    return detail::thread_random() % (scratch_file::usual_size / size) * size;
   }
 
   [[nodiscard]] std::span<std::byte> record(std::size_t slot) const {
@@ -100,7 +100,7 @@ class flooded_disk {
   }
 
   void keep_scrubbing(std::span<std::byte> into) {
-    const std::uint64_t offset = scrubbed_.fetch_add(record_size) % scratch_file::size;
+    const std::uint64_t offset = scrubbed_.fetch_add(record_size) % scratch_file::usual_size;
     queue_.submit_read({flooded_, offset}, into, scrub_class_, [this, into](io_result) {
       if (is_flooding_) keep_scrubbing(into);
     });
@@ -115,7 +115,7 @@ class flooded_disk {
 };
 
 figures on_the_model(bool is_fifo) {
-  simulated_disk disk({.keeps_data = false, .file_size = scratch_file::size});
+  simulated_disk disk({.keeps_data = false, .file_size = scratch_file::usual_size});
   return flooded_disk(disk, disk.create_file(), is_fifo)
       .measure(300, [&] { return disk.now(); }, [&] { disk.run_for(100ms); });
 }

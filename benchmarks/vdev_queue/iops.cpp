@@ -21,7 +21,7 @@
 #include "suites.hpp"
 #include "support/figure_table.hpp"
 #include "support/latencies.hpp"
-#include "vdev_queue/scratch_file.hpp"
+#include "support/scratch_file.hpp"
 
 namespace arcline::bench {
 namespace {
@@ -49,7 +49,7 @@ std::optional<double> fio_iops(const std::string& engine_and_depth) {
 }
 
 std::uint64_t random_offset() {
-  return detail::thread_random() % (scratch_file::size / read_size) * read_size;
+  return detail::thread_random() % (scratch_file::usual_size / read_size) * read_size;
 }
 
 /// Keeps `depth` reads going: each from the callback of the last, or each on a thread that waits.

@@ -28,7 +28,13 @@
 namespace arcline {
 
 namespace detail {
-struct cache_access;
+/// The inside of a cache, for what is built on it.
+struct cache_access {
+  template <class Cache>
+  static auto& core_of(Cache& cache) noexcept {
+    return cache.core_;
+  }
+};
 }  // namespace detail
 
 /// Every member but the destructor may be called from any number of threads at once.

@@ -5,6 +5,7 @@
 #include <arcline/platform/standard.hpp>
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -34,15 +35,20 @@ class uring_device {
   using file = disk_file;
   using options = uring_device_options;
 
-  explicit uring_device(const std::filesystem::path& path, open_mode mode = open_mode::read_only,
-                        const options& chosen = {}) {
+  /// With no default file: each request names its own.
+  explicit uring_device(const options& chosen = {}) {
     detail::require_within("ring_entries", chosen.ring_entries, 2);
     detail::require_within("fallback_threads", chosen.fallback_threads, 1, 4096);
-    default_ = file::open(path, mode, chosen.caching);
     if (const std::error_code refusal = ring_.open(chosen.ring_entries)) {
       fallback_reason_ = "io_uring is not available: " + refusal.message();
       threads_.emplace(chosen.fallback_threads, &perform);
     }
+  }
+
+  explicit uring_device(const std::filesystem::path& path, open_mode mode = open_mode::read_only,
+                        const options& chosen = {})
+      : uring_device(chosen) {
+    default_ = file::open(path, mode, chosen.caching);
   }
 
   /// Empty if the ring is in use.
@@ -60,6 +66,10 @@ class uring_device {
 
   static void perform(device_request& request) noexcept { file_device::perform(request); }
   static std::error_code sync(file& written) noexcept { return file_device::sync(written); }
+  static std::uint64_t size(const file& measured) { return file_device::size(measured); }
+  static std::error_code truncate(file& changed, std::uint64_t size) noexcept {
+    return file_device::truncate(changed, size);
+  }
 
  private:
   std::shared_ptr<file> default_;

@@ -35,6 +35,9 @@ namespace arcline {
 
 enum class when_full : bool { wait, refuse };
 
+/// What a thread does after it has submitted. One that waits may be given the system call to make.
+enum class submitter : bool { goes_on, waits };
+
 /// With the selector `single` it has one lock; with any other, no submitter waits for the
 /// scheduler. Every member but the destructor may be called from any number of threads at once.
 /// The device must outlive the queue, and a request's file and buffer must last until its callback.
@@ -117,6 +120,13 @@ class vdev_queue : detail::immovable {
     requires(!std::ranges::borrowed_range<Temporary>)
   ticket submit_write(location, Temporary&&, io_class, Done&&, submit_options = {}) = delete;
 
+  /// Holds back what `submissions` submits to this queue until it returns, so that neighbours merge
+  /// even on an idle device. It runs as a callback would: it never waits, and must not.
+  template <std::invocable Submissions>
+  void submit_together(Submissions&& submissions, submitter then = submitter::goes_on) {
+    engine_.submit_together(submissions, then == submitter::waits);
+  }
+
   // These two wait for their request.
 
   io_result read(location from, std::span<std::byte> into, io_class kind = io_class::sync_read) {
@@ -130,12 +140,18 @@ class vdev_queue : detail::immovable {
 
   /// Makes a read that is still queued a sync read. False, and harmless, at any later time; but a
   /// caller's own storage must still exist.
-  bool promote(const ticket& named) noexcept {
-    bool promoted = false;
-    if (named.queue_ != this) return false;
-    engine_.exclusively(
-        [&] { promoted = engine_.state.scheduler.promote(*named.job_, named.use_); });
-    if (promoted) engine_.events.add(detail::vdev_event::promoted);
+  bool promote(const ticket& named) noexcept { return promote(std::span(&named, 1)) != 0; }
+
+  /// The same for several at once, so that they can still merge. Gives how many were promoted.
+  std::size_t promote(std::span<const ticket> named) noexcept {
+    std::size_t promoted = 0;
+    engine_.exclusively([&] {
+      for (const ticket& each : named) {
+        if (each.queue_ == this && engine_.state.scheduler.promote(*each.job_, each.use_))
+          ++promoted;
+      }
+    });
+    engine_.events.add(detail::vdev_event::promoted, promoted);
     return promoted;
   }
 
@@ -217,6 +233,8 @@ class vdev_queue : detail::immovable {
   /// Admission comes first, so that a refused caller still has its callback.
   template <io_callback Done>
   ticket submit(order asked, Done&& done, submit_options how, bool is_awaited = false) {
+    detail::require(asked.place.file_ != nullptr || default_file_ != nullptr,
+                    "the device has no default file, so a request must name one");
     const std::error_code fault = fault_in(asked);
     asked.kind = std::min(asked.kind, io_classes.back());
     if (fault) asked.bytes = {};

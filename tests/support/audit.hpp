@@ -8,13 +8,6 @@
 
 #include <arcline/cache.hpp>
 
-struct arcline::detail::cache_access {
-  template <class Cache>
-  static auto& core_of(Cache& cache) {
-    return cache.core_;
-  }
-};
-
 namespace arcline::test {
 
 /// Checks a quiet cache's counters against its index, and its index against its lists.

@@ -121,6 +121,17 @@ TYPED_TEST(RealFiles, AFileOfAnyLengthIsReadToItsEndAndIsNotChangedByOpening) {
   }
 }
 
+TYPED_TEST(RealFiles, WithoutADefaultFileEachRequestNamesItsOwn) {
+  TypeParam disk;
+  vdev_queue queue(disk);
+  const auto file = disk_file::open(this->path, open_mode::create);
+  const aligned_bytes source(block);
+  EXPECT_THROW(queue.write(0, source.all()), std::invalid_argument);
+  EXPECT_EQ(queue.write({file, 0}, source.all()), io_result{block});
+  EXPECT_FALSE(disk.truncate(*file, 5));
+  EXPECT_EQ(disk.size(*file), 5U);
+}
+
 TYPED_TEST(RealFiles, AWriteThatTheKernelCutsShortReportsItsBytesAndTheError) {
   TypeParam disk(this->path, open_mode::create);
   vdev_queue queue(disk);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <new>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -27,6 +28,26 @@ template <class Policy>
 using queue_of = vdev_queue<simulated_disk, Policy>;
 
 constexpr std::uint64_t far = std::uint64_t{1} << 40U;
+
+TYPED_TEST(Scheduling, WhatIsSubmittedTogetherMergesOnAnIdleDeviceEvenIfTheSubmitterThrows) {
+  simulated_disk disk({.file_size = 8 * block});
+  queue_of<TypeParam> queue(disk, {.max_queued_requests = 2});
+  const aligned_bytes into(8 * block);
+  const auto submit = [&](std::size_t number) {
+    queue.submit_read(number * block, into.block_at(number), sync_read, ignore);
+  };
+  const auto submissions = [&] {
+    submit(2);
+    queue.submit_together([&] { submit(0); });
+    submit(1);
+    EXPECT_EQ(queue.read(0, into.block_at(7)).error, io_errc::in_callback);
+    throw std::bad_alloc();
+  };
+  EXPECT_THROW(queue.submit_together(submissions), std::bad_alloc);
+  queue.drain();
+  EXPECT_EQ(queue.stats().requests, 3U);
+  EXPECT_EQ(queue.stats().device_requests, 1U);
+}
 
 TYPED_TEST(Scheduling, NoDeviceRequestPassesTheMergeLimitAndEachCallerGetsItsOwnBytes) {
   simulated_disk disk;

@@ -144,12 +144,16 @@ struct cache_core : immovable {
     return may_be_last;
   }
 
-  [[gnu::always_inline]] void record_hit(pin found) noexcept {
+  [[gnu::always_inline]] void count_hit(pin found) noexcept {
     if (found.slot != nullptr) [[likely]] {
       found.slot->count_hit();
     } else {
       counters.add(cache_event::counted_hit);
     }
+  }
+
+  [[gnu::always_inline]] void record_hit(pin found) noexcept {
+    count_hit(found);
     replacement.begin_use(*found.held);
   }
 
@@ -188,7 +192,7 @@ struct cache_core : immovable {
       }
     }
     node_queue<node> doomed;
-    retired.retire(departed, room.capacity(), promptly, doomed);
+    retired.retire(departed, room.capacity(), promptly || has_large_values, doomed);
     destroy(doomed);
   }
 
@@ -226,6 +230,7 @@ struct cache_core : immovable {
   cache_counters counters;
   std::function<void(const Key&, const Value&, removal_cause)> on_removal;
   std::size_t evict_batch_limit;
+  bool has_large_values = false;  ///< Too large for departed ones to wait for a batch to fill.
   hash_index<item> index;
   store entries;
   budget room;

@@ -66,6 +66,14 @@ class cache_handle {
     return handle.core_ == &core ? handle.pin_.held : nullptr;
   }
 
+  /// Counts a look as a hit after all, and perhaps as a use.
+  [[gnu::always_inline]] friend void count_as_hit(cache_handle& look,
+                                                  pin_purpose purpose) noexcept {
+    look.core_->count_hit(look.pin_);
+    if (purpose == pin_purpose::use) look.core_->replacement.begin_use(*look.pin_.held);
+    look.purpose_ = purpose;
+  }
+
  private:
   Core* core_ = nullptr;
   pin pin_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <concepts>
 #include <thread>
 
 namespace arcline::detail {
@@ -37,5 +38,12 @@ class backoff {
 
   unsigned round_ = 0;
 };
+
+/// Waits for something that `step` brings nearer whenever it returns true.
+void step_until(std::predicate auto reached, std::predicate auto step) noexcept {
+  for (backoff waiting; !reached();) {
+    if (!step()) waiting.pause();
+  }
+}
 
 }  // namespace arcline::detail

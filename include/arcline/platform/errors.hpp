@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 namespace arcline::detail {
 
@@ -21,6 +22,8 @@ template <std::derived_from<std::exception> Error>
   std::abort();
 #endif
 }
+
+inline std::error_code errno_code(int number) noexcept { return {number, std::generic_category()}; }
 
 /// Refuses an option. The complaint begins with its name.
 inline void require(bool holds, std::string_view complaint) {

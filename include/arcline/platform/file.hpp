@@ -3,6 +3,7 @@
 // System calls on files.
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -25,7 +26,7 @@ namespace arcline::detail {
 
 static_assert(sizeof(off_t) == 8, "arcline needs -D_FILE_OFFSET_BITS=64 on this platform");
 
-inline std::error_code last_error() noexcept { return {errno, std::generic_category()}; }
+inline std::error_code last_error() noexcept { return errno_code(errno); }
 
 [[noreturn]] inline void raise_for_path(std::error_code error, std::string_view failure,
                                         const std::string& path) {
@@ -60,15 +61,16 @@ auto uninterrupted(std::invocable auto call) noexcept {
 }
 
 /// Only a regular file or a block device.
-inline descriptor open_file(const std::string& path, bool writable, bool create) {
+inline descriptor open_file(const std::string& path, bool writable, bool create,
+                            mode_t permissions = 0666) {
   const auto fail = [&](int number, std::string_view failure = "cannot open") {
-    raise_for_path({number, std::generic_category()}, failure, path);
+    raise_for_path(errno_code(number), failure, path);
   };
   if (path.find('\0') != std::string::npos) fail(EINVAL, "there is a null character in");
   // Not blocking, or opening a pipe would wait for its other end.
   const int flags =
       (writable ? O_RDWR : O_RDONLY) | (create ? O_CREAT : 0) | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-  descriptor opened(uninterrupted([&] { return open(path.c_str(), flags, 0666); }));
+  descriptor opened(uninterrupted([&] { return open(path.c_str(), flags, permissions); }));
   struct stat status{};
   if (!opened || fstat(opened.get(), &status) != 0) fail(errno);
   if (S_ISDIR(status.st_mode)) fail(EISDIR);
@@ -105,6 +107,18 @@ inline std::uint64_t size_of(const descriptor& file, const std::string& path) {
   const off_t end = lseek(file.get(), 0, SEEK_END);
   if (end < 0) raise_for_path(last_error(), "cannot find the size of", path);
   return static_cast<std::uint64_t>(end);
+}
+
+inline std::error_code set_size(int file, std::uint64_t size) noexcept {
+  const auto length = static_cast<off_t>(size);
+  return uninterrupted([&] { return ftruncate(file, length); }) == 0 ? std::error_code()
+                                                                     : last_error();
+}
+
+/// Until the descriptor is closed, against every other descriptor, even of this process.
+inline std::error_code try_lock_file(int file) noexcept {
+  return uninterrupted([&] { return flock(file, LOCK_EX | LOCK_NB); }) == 0 ? std::error_code()
+                                                                            : last_error();
 }
 
 /// As many of the buffers as one call takes.

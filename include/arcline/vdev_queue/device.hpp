@@ -145,6 +145,14 @@ concept blocking_device = io_device<Device> && requires(Device& device, device_r
   { device.perform(request) } noexcept;
 };
 
+/// It also knows how long a file is, and can change that. `size` may throw.
+template <class Device>
+concept storage_device =
+    io_device<Device> && requires(Device& device, typename Device::file& file, std::uint64_t size) {
+      { device.size(file) } -> std::same_as<std::uint64_t>;
+      { device.truncate(file, size) } noexcept -> std::same_as<std::error_code>;
+    };
+
 /// It has a clock of its own, and moves only when it is stepped; so a queue steps it in place of
 /// waiting. `step` finishes one request, and is false if it cannot.
 template <class Device>

@@ -43,10 +43,12 @@ class visit : immovable {
   static bool is_in_any() noexcept { return innermost() != nullptr; }
 
   transfer_chain finished;
-  job_list answered;                ///< Their results are final, and their callbacks are due.
-  const io_job* awaited = nullptr;  ///< The thread will do nothing but wait for this one.
-  transfer* own = nullptr;          ///< That job alone, for the thread to perform.
-  admission* stand_in = nullptr;    ///< Entered for a thread that has handed its jobs back.
+  job_list answered;                      ///< Their results are final, and their callbacks are due.
+  job_list* gathered = nullptr;           ///< Submissions wait here, to be scheduled together.
+  const io_job* first_awaited = nullptr;  ///< The thread will do nothing but wait for these.
+  const io_job* last_awaited = nullptr;
+  transfer* own = nullptr;        ///< Just those jobs, for the thread to perform.
+  admission* stand_in = nullptr;  ///< Entered for a thread that has handed its jobs back.
 
  private:
   static visit*& innermost() noexcept {
@@ -118,8 +120,27 @@ struct dispatcher : immovable {
   void submit(job& added, bool is_awaited) noexcept {
     added.submitted = now();
     inside([&](visit& here) {
-      if (is_awaited) here.awaited = &added;
+      if (here.gathered != nullptr) {
+        here.gathered->push_back(added);
+        return;
+      }
+      if (is_awaited) here.first_awaited = here.last_awaited = &added;
       entrance.post(added, starter(here));
+    });
+  }
+
+  /// The scheduler sees all the jobs that `submissions` submits before it issues any.
+  void submit_together(std::invocable auto& submissions, bool is_awaited) {
+    const bool may_perform = is_awaited && !visit::is_in_any();
+    inside([&](visit& here) {
+      job_list gathered;
+      job_list* const outer = std::exchange(here.gathered, &gathered);
+      const rollback in_any_case([&] {
+        here.gathered = outer;
+        if (outer != nullptr) outer->splice(outer->end(), gathered);
+        if (!gathered.empty()) schedule_together(here, gathered, may_perform);
+      });
+      submissions();
     });
   }
 
@@ -137,9 +158,7 @@ struct dispatcher : immovable {
   void wait_until([[maybe_unused]] std::predicate auto reached,
                   [[maybe_unused]] std::invocable auto sleep) noexcept {
     if constexpr (stepped_device<Device>) {
-      for (backoff waiting; !reached();) {
-        if (!device.step()) waiting.pause();
-      }
+      step_until(reached, [&] { return device.step(); });
     } else {
       sleep();
     }
@@ -173,27 +192,38 @@ struct dispatcher : immovable {
     static_cast<dispatcher*>(done.owner)->inside([&](visit& here) { here.finished.push(done); });
   }
 
-  void inside(std::invocable<visit&> auto work) noexcept {
+  void inside(std::invocable<visit&> auto work) {
     if (visit* const outer = visit::current(this)) {
       work(*outer);
       return;
     }
     visit here(this);
+    const rollback in_any_case([&] { see_out(here); });
     work(here);
-    see_out(here);
   }
 
   auto starter(visit& here) noexcept {
     return [this, &here](transfer_chain& ready) {
       while (transfer* const each = ready.pop()) {
         each->describe_to_device();
-        if (blocking_device<Device> && each->is_only(here.awaited)) {
+        if (blocking_device<Device> && each->runs_between(here.first_awaited, here.last_awaited)) {
           here.own = each;
         } else {
           device.start(*each);
         }
       }
     };
+  }
+
+  void schedule_together(visit& here, job_list& jobs, bool may_perform) noexcept {
+    if (may_perform) {
+      here.first_awaited = &jobs.front();
+      here.last_awaited = &jobs.back();
+    }
+    entrance.exclusively(now(), starter(here), [&] {
+      while (io_job* const each = pop_front(jobs)) state.scheduler.add(*each);
+    });
+    here.first_awaited = nullptr;  // Pooled jobs are soon somebody else's.
   }
 
   /// The device gets its next requests before any callback runs.

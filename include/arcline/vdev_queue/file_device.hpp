@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <system_error>
@@ -26,6 +27,9 @@ class file_device {
   using file = disk_file;
   using options = file_device_options;
 
+  /// With no default file: each request names its own.
+  explicit file_device(const options& chosen = {}) : threads_(thread_limit(chosen), &perform) {}
+
   explicit file_device(const std::filesystem::path& path, open_mode mode = open_mode::read_only,
                        const options& chosen = {})
       : threads_(thread_limit(chosen), &perform),
@@ -45,6 +49,11 @@ class file_device {
 
   static std::error_code sync(file& written) noexcept {
     return detail::sync_data(written.descriptor());
+  }
+
+  static std::uint64_t size(const file& measured) { return measured.size(); }
+  static std::error_code truncate(file& changed, std::uint64_t size) noexcept {
+    return detail::set_size(changed.descriptor(), size);
   }
 
  private:

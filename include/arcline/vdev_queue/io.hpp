@@ -10,6 +10,8 @@
 #include <system_error>
 #include <type_traits>
 
+#include <arcline/platform/errors.hpp>
+
 namespace arcline {
 
 /// In order of priority.
@@ -95,8 +97,6 @@ class io_error_category final : public std::error_category {
     return {io_error, "unknown error"};
   }
 };
-
-inline std::error_code errno_code(int number) noexcept { return {number, std::generic_category()}; }
 
 }  // namespace detail
 

@@ -43,7 +43,7 @@ struct simulated_disk_options {
   file_traits traits{};         ///< Likewise.
 };
 
-enum class disk_operation : std::uint8_t { read, write, sync };
+enum class disk_operation : std::uint8_t { read, write, sync, truncate };
 
 /// What a script is shown. After a short transfer, it is shown the rest.
 struct disk_command {
@@ -152,6 +152,20 @@ class simulated_disk : detail::immovable {
       return std::make_error_code(fault.error);
     }
     written.make_durable();
+    return {};
+  }
+
+  [[nodiscard]] std::uint64_t size(const file& measured) noexcept {
+    const detail::guard lock(mutex_, lock_name);
+    return measured.size();
+  }
+
+  /// It takes no time, and is durable at once. The script sees the new size as the offset.
+  std::error_code truncate(file& changed, std::uint64_t size) noexcept {
+    const detail::guard lock(mutex_, lock_name);
+    const disk_fault fault = consult_script({disk_operation::truncate, &changed, size, 0});
+    if (fault.error != std::errc{}) return std::make_error_code(fault.error);
+    changed.truncate(size);
     return {};
   }
 

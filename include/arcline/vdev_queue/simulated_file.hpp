@@ -70,6 +70,18 @@ class simulated_file : public device_file {
     });
   }
 
+  void truncate(std::uint64_t size) noexcept {
+    for (version* each : {&unsynced_, &durable_}) {
+      auto cut = each->pages.lower_bound(size / page_size);
+      if (cut != each->pages.end() && cut->first == size / page_size) {
+        std::ranges::fill(std::span((cut++)->second).subspan(size % page_size), std::byte{});
+      }
+      each->pages.erase(cut, each->pages.end());
+    }
+    unsynced_.size = std::min(unsynced_.size, size);
+    durable_.size = size;
+  }
+
   void make_durable() noexcept {
     unsynced_.pages.merge(durable_.pages);  // It keeps its own where both have a page.
     durable_ = {std::move(unsynced_.pages), size()};

@@ -72,8 +72,8 @@ struct alignas(cache_line_size) transfer : merged_jobs, device_request {
     return is_merged ? std::error_code() : result.error;
   }
 
-  [[nodiscard]] bool is_only(const io_job* job) const noexcept {
-    return &members.front() == job && &members.back() == job;
+  [[nodiscard]] bool runs_between(const io_job* first, const io_job* last) const noexcept {
+    return &members.front() == first && &members.back() == last;
   }
 
   bool is_in_ledger = false;

@@ -1,4 +1,4 @@
-#include "vdev_queue/scratch_file.hpp"
+#include "support/scratch_file.hpp"
 
 #include <unistd.h>
 
@@ -7,11 +7,12 @@
 #include <span>
 #include <string>
 #include <system_error>
+#include <utility>
 #include <vector>
 
 namespace arcline::bench {
 
-scratch_file::scratch_file() {
+scratch_file::scratch_file(std::uint64_t size) {
   const std::filesystem::path name = std::filesystem::read_symlink("/proc/self/exe").parent_path() /
                                      ("scratch-" + std::to_string(getpid()));
   file_ = disk_file::open(name, open_mode::create);
@@ -22,7 +23,8 @@ scratch_file::scratch_file() {
   std::vector<std::uint64_t> noise(std::size_t{1} << 17U);
   const auto bytes = std::as_bytes(std::span(noise));
   for (std::uint64_t offset = 0; offset < size; offset += bytes.size()) {
-    std::ranges::generate(noise, detail::thread_random);
+    std::ranges::generate(noise,
+                          [at = offset]() mutable { return word_at(std::exchange(at, at + 8)); });
     queue.write(offset, bytes);
   }
   if (const std::error_code error = queue.sync()) throw std::system_error(error, name);

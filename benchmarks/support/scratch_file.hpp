@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 
+#include <arcline/platform/mix.hpp>
 #include <arcline/vdev_queue.hpp>
 
 namespace arcline::bench {
@@ -11,9 +12,15 @@ namespace arcline::bench {
 /// A file full of data, beside the benchmark program. It has no name, so nothing is left behind.
 class scratch_file {
  public:
-  static constexpr std::uint64_t size = std::uint64_t{512} << 20U;
+  static constexpr std::uint64_t usual_size = std::uint64_t{512} << 20U;
 
-  scratch_file();
+  /// A whole number of MiB, which may be none.
+  explicit scratch_file(std::uint64_t size = usual_size);
+
+  /// What every file holds in the 8 bytes at an offset that is a multiple of 8.
+  static constexpr std::uint64_t word_at(std::uint64_t offset) noexcept {
+    return detail::mix(offset + 1);
+  }
 
   /// Opens it, from this process or a child.
   [[nodiscard]] std::filesystem::path path() const;

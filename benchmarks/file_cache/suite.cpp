@@ -1,0 +1,182 @@
+// The file cache away from its hit path: cold reads, L2, and its memory.
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <span>
+#include <stdexcept>
+#include <stop_token>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include <arcline/file_cache.hpp>
+
+#include "suites.hpp"
+#include "support/figure_table.hpp"
+#include "support/latencies.hpp"
+#include "support/scratch_file.hpp"
+
+namespace arcline::bench {
+namespace {
+
+constexpr std::size_t kib = 1024;
+constexpr std::size_t mib = kib * kib;
+constexpr std::size_t block_size = 8 * kib;
+
+using seconds = std::chrono::duration<double>;
+
+void check_start(std::span<const std::byte> bytes, std::uint64_t offset) {
+  std::uint64_t first = 0;
+  std::memcpy(&first, bytes.data(), sizeof first);
+  if (first != scratch_file::word_at(offset)) throw std::runtime_error("a read gave wrong bytes");
+}
+
+/// Reads the scratch file through, and gives MB a second.
+double scan(std::size_t read_size, std::invocable<std::uint64_t, std::span<std::byte>> auto read) {
+  const detail::page_mapping buffer(read_size);
+  const stopwatch::time_point start = stopwatch::now();
+  for (std::uint64_t offset = 0; offset < scratch_file::usual_size; offset += read_size) {
+    read(offset, buffer.bytes());
+    check_start(buffer.bytes(), offset);
+  }
+  return scratch_file::usual_size / 1e6 / seconds(stopwatch::now() - start).count();
+}
+
+/// The cache is new, so the time includes the first touch of its memory.
+figures cold_scan(std::size_t capacity, std::size_t read_size, bool fill) {
+  const auto direct = disk_file::open(file_to_read().path(), open_mode::read_only, io_mode::direct);
+  const double theirs = scan(mib, [&](std::uint64_t offset, std::span<std::byte> into) {
+    if (pread(direct->descriptor(), into.data(), into.size(), static_cast<off_t>(offset)) < 0) {
+      throw std::runtime_error("a read of the scratch file failed");
+    }
+  });
+  file_cache<> files({.capacity = capacity, .caching = io_mode::direct});
+  const auto file = files.open(file_to_read().path());
+  const double ours = scan(read_size, [&](std::uint64_t offset, std::span<std::byte> into) {
+    file.read(offset, into, {.fill_cache = fill});
+  });
+  return {{"MB/s", ours}, {"pread MB/s", theirs}, {"ratio", ours / theirs}};
+}
+
+/// Uniform random reads of a simulated spinning disk that holds four times the capacity.
+class slow_disk_job {
+ public:
+  static constexpr std::size_t capacity = 32 * mib;
+  static constexpr std::size_t blocks = 4 * capacity / block_size;
+
+  explicit slow_disk_job(file_cache_options options)
+      : files_(with_capacity(std::move(options)), {.primary = &disk_}),
+        file_(files_.open(disk_.default_file(), open_mode::read_write)) {
+    std::vector<std::uint64_t> words(block_size / 8);
+    for (std::uint64_t offset = 0; offset < blocks * block_size; offset += block_size) {
+      std::ranges::fill(words, scratch_file::word_at(offset));
+      file_.write(offset, std::as_bytes(std::span(words)), {.fill_cache = false});
+    }
+  }
+
+  /// Gives the time that a read takes: the disk's, on its own clock, and all else on the real one.
+  seconds read_randomly(std::size_t reads) {
+    std::vector<std::byte> buffer(block_size);
+    const io_time disk_start = disk_.now();
+    const stopwatch::time_point start = stopwatch::now();
+    for (std::size_t done = 0; done < reads; ++done) {
+      const std::uint64_t offset = detail::thread_random() % blocks * block_size;
+      file_.read(offset, buffer);
+      check_start(buffer, offset);
+    }
+    return seconds((stopwatch::now() - start) + (disk_.now() - disk_start)) / reads;
+  }
+
+  [[nodiscard]] file_cache_stats stats() const { return files_.stats(); }
+
+ private:
+  using cache_type = file_cache<default_policy, lazy_arc, simulated_disk>;
+
+  static file_cache_options with_capacity(file_cache_options options) {
+    options.capacity = capacity;
+    return options;
+  }
+
+  simulated_disk disk_;
+  cache_type files_;
+  cache_type::file file_;
+};
+
+figures second_level() {
+  constexpr std::size_t warming = 8 * slow_disk_job::blocks;
+  constexpr std::size_t measured = slow_disk_job::blocks;
+  slow_disk_job plain({});
+  plain.read_randomly(warming);
+  const seconds without = plain.read_randomly(measured);
+
+  const scratch_file scratch(0);
+  slow_disk_job tiered({.l2_path = scratch.path(), .l2_size = 8 * slow_disk_job::capacity});
+  tiered.read_randomly(warming);
+  const file_cache_stats before = tiered.stats();
+  const seconds with = tiered.read_randomly(measured);
+  const file_cache_stats after = tiered.stats();
+  const auto share = [](std::uint64_t part, std::uint64_t rest) {
+    return 100 * static_cast<double>(part) / static_cast<double>(part + rest);
+  };
+  return {{"RAM hit %", share(after.hits - before.hits, after.misses - before.misses)},
+          {"L2 hit %", share(after.l2_hits - before.l2_hits, after.l2_misses - before.l2_misses)},
+          {"model speed-up", without / with}};
+}
+
+std::size_t resident_bytes() {
+  std::size_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * detail::page_size();
+}
+
+/// Two threads scan and two read at random, in a sparse file, until ten times the capacity has been
+/// loaded. It gives the peak of the whole process, less what that had before.
+figures resident_memory() {
+  constexpr std::size_t capacity = 1024 * mib;
+  constexpr std::uint64_t size = std::uint64_t{20} * capacity;
+  constexpr std::size_t threads = 4;
+  const scratch_file sparse(0);
+  std::filesystem::resize_file(sparse.path(), size);
+
+  const std::size_t before = resident_bytes();
+  file_cache<> files(capacity);
+  const auto file = files.open(sparse.path());
+  std::vector<std::jthread> readers;
+  readers.reserve(threads);
+  for (std::size_t thread = 0; thread < threads; ++thread) {
+    readers.emplace_back([&, thread](const std::stop_token& stop) {
+      std::vector<std::byte> buffer(64 * kib);
+      for (std::uint64_t offset = thread * size / threads; !stop.stop_requested();) {
+        file.read(offset, buffer);
+        offset = (thread % 2 == 0 ? offset + buffer.size() : detail::thread_random()) % size;
+      }
+    });
+  }
+  std::size_t peak = before;
+  while (files.stats().read_bytes < 10 * capacity) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    peak = std::max(peak, resident_bytes());
+  }
+  return {{"peak RSS/capacity", static_cast<double>(peak - before) / capacity}};
+}
+
+}  // namespace
+
+void add_files_suite() {
+  add_experiment("scan/cache:64M/read:1M", [] { return cold_scan(64 * mib, mib, true); });
+  add_experiment("scan/cache:64M/read:8K", [] { return cold_scan(64 * mib, 8 * kib, true); });
+  add_experiment("scan/cache:1G/read:1M", [] { return cold_scan(1024 * mib, mib, true); });
+  add_experiment("scan/cache:1G/read:1M/no_fill", [] { return cold_scan(1024 * mib, mib, false); });
+  add_experiment("l2", second_level);
+  add_experiment("memory", resident_memory);
+}
+
+}  // namespace arcline::bench

@@ -1,0 +1,94 @@
+#pragma once
+
+// Files read and written through the cache, with an optional second level. See docs/file_cache.md.
+
+#include <arcline/platform/standard.hpp>
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include <arcline/cache.hpp>
+#include <arcline/file_cache/core.hpp>
+#include <arcline/file_cache/file.hpp>
+#include <arcline/file_cache/options.hpp>
+#include <arcline/file_cache/stats.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/policy.hpp>
+#include <arcline/vdev_queue.hpp>
+
+namespace arcline {
+
+/// Every member but the destructor may be called from any number of threads at once. Its memory,
+/// its threads and its L2 file last until it and all its files are gone.
+template <complete_policy Policy = default_policy,
+          detail::replacement_for<Policy> Replacement = lazy_arc,
+          storage_device Device = file_device, storage_device L2Device = file_device>
+class file_cache : detail::immovable {
+  using core = detail::file_cache_core<Policy, Replacement, Device, L2Device>;
+
+ public:
+  using options = file_cache_options;
+  using file = detail::cached_file<core>;
+  using pinned_block = typename file::pin_type;
+
+  /// Devices to use in place of its own. They must outlive it and its files.
+  struct devices {
+    Device* primary = nullptr;  ///< For all files, behind one queue.
+    L2Device* l2 = nullptr;     ///< Without an `l2_path`, L2 is its default file.
+  };
+
+  explicit file_cache(std::size_t capacity) : file_cache(options{.capacity = capacity}) {}
+  explicit file_cache(const options& chosen) : file_cache(chosen, devices()) {}
+  file_cache(const options& chosen, devices borrowed)
+      : core_(std::make_shared<core>(detail::checked(chosen), borrowed.primary, borrowed.l2)) {}
+
+  /// Throws `std::system_error`, which names the path.
+  [[nodiscard]] file open(const std::filesystem::path& path, open_mode mode = open_mode::read_only)
+    requires detail::path_device<Device>
+  {
+    return {core_, path, mode, [&]() -> auto& { return core_->files.open(path, mode); }};
+  }
+
+  /// A file of the borrowed device, if that has no paths. `name` stands for one in errors.
+  [[nodiscard]] file open(const std::shared_ptr<typename Device::file>& adopted,
+                          open_mode mode = open_mode::read_only,
+                          const std::string& name = "device file")
+    requires(!detail::path_device<Device>)
+  {
+    return {core_, name, mode, [&]() -> auto& { return core_->files.adopt(adopted, mode, name); }};
+  }
+
+  [[nodiscard]] std::size_t block_size() const noexcept { return core_->store.layout.block_size(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return core_->store.capacity(); }
+  [[nodiscard]] std::size_t weight() const noexcept { return stats().weight; }
+  [[nodiscard]] file_cache_stats stats() const noexcept { return core_->stats(); }
+
+  /// Of L2's queue. All 0 if there is none.
+  [[nodiscard]] vdev_stats l2_queue_stats() const noexcept {
+    return core_->l2 ? core_->l2->scratch.disk.queue.stats() : vdev_stats();
+  }
+
+  /// Evicts down to a lower capacity before it returns. The memory goes back within seconds.
+  void set_capacity(std::size_t bytes) noexcept { core_->set_capacity(bytes); }
+
+  /// Evicts from RAM all that is not pinned. L2 keeps its blocks, and nothing is ever dirty.
+  void flush() noexcept { core_->flush(); }
+
+  /// Gives free memory back to the system now.
+  void reclaim() noexcept {
+    core_->store.blocks.reclaim();
+    core_->store.arena.trim();
+  }
+
+  /// Runs a pass of L2's feed on this thread, within the write rate. Gives the blocks that it sent.
+  std::size_t feed_l2() { return core_->feed ? core_->feed->run() : 0; }
+
+ private:
+  friend detail::cache_access;
+
+  std::shared_ptr<core> core_;
+};
+
+}  // namespace arcline

@@ -1,0 +1,147 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+#include <utility>
+
+#include <arcline/block_arena.hpp>
+#include <arcline/cache.hpp>
+#include <arcline/file_cache/address_hints.hpp>
+#include <arcline/file_cache/blocks.hpp>
+#include <arcline/file_cache/cached_block.hpp>
+#include <arcline/file_cache/options.hpp>
+#include <arcline/file_cache/stats.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/policy/guard.hpp>
+
+namespace arcline::detail {
+
+/// What a block costs beyond its bytes: its entry, its places in the index and among the ghosts,
+/// its hint, and its header in the arena.
+inline constexpr std::size_t block_overhead = 256;
+
+/// The blocks in RAM, and the budget that they share with read-ahead and L2's index. Each of those
+/// is charged the most that it has needed, so that the blocks' share does not swing.
+template <complete_policy Policy, replacement_for<Policy> Replacement>
+class block_store : immovable {
+ public:
+  using policy_type = Policy;
+  using buffer = typename block_arena<Policy>::block;
+  using block = cached_block<buffer>;
+  using block_cache = cache<block_key, block, Policy, Replacement, block_key_hash>;
+  using handle = typename block_cache::handle;
+
+  explicit block_store(const file_cache_options& options)
+      : layout(options.block_size),
+        arena({.block_size = options.block_size, .sublists = options.sublists}),
+        blocks({.capacity = options.capacity / block_weight(), .sublists = options.sublists}),
+        hints_(blocks.capacity()),
+        capacity_(options.capacity) {
+    cache_access::core_of(blocks).has_large_values = true;
+  }
+
+  /// For a reader of `part`. Empty on a miss.
+  [[nodiscard, gnu::always_inline]] handle get(block_key key, extent part, bool may_be_use) {
+    hints_.prefetch(key, part);
+    handle found = blocks.peek(key);
+    if (found) count_hit(found, part, may_be_use);
+    return found;
+  }
+
+  /// For a block that `blocks.peek` gave.
+  [[gnu::always_inline]] static void count_hit(handle& found, extent part,
+                                               bool may_be_use) noexcept {
+    count_as_hit(found,
+                 may_be_use && found->use.revisits(part) ? pin_purpose::use : pin_purpose::look);
+  }
+
+  handle put(block_key key, buffer&& filled, std::uint32_t length, extent used) {
+    hints_.note(key, filled.data());
+    return blocks.emplace(key, std::move(filled), length, used);
+  }
+
+  /// The caller keeps others from caching these blocks meanwhile. A batch of them never throws.
+  void erase(file_number file, block_range range) {
+    if (range.size() > layout.batch() + (2 * blocks.size())) {
+      blocks.erase_if([&](block_key key) { return key.file == file && range.has(key.block); });
+      return;
+    }
+    for (std::uint64_t each = range.first; each < range.end; ++each) blocks.erase({file, each});
+  }
+
+  /// Shows `visit` those of the `depth` oldest blocks of each list that eviction would not spare.
+  void for_each_near_eviction(std::size_t depth, std::invocable<const handle&> auto visit) {
+    auto& core = cache_access::core_of(blocks);
+    for (const arc_list list : {arc_list::recent, arc_list::frequent}) {
+      std::size_t left = depth;
+      walk_oldest_first(
+          core, list, [](const auto& /*any*/) { return true; },
+          [&](const handle& each) {
+            if (!core.replacement.would_spare(*entry_of(each, core))) visit(each);
+            return --left > 0;
+          });
+    }
+  }
+
+  [[nodiscard]] std::size_t block_weight() const noexcept {
+    return layout.block_size() + block_overhead;
+  }
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_.load(relaxed); }
+
+  /// These two are the most that read-ahead, in blocks, and L2's index, in bytes, may take.
+  [[nodiscard]] std::size_t spare_limit() const noexcept {
+    return capacity() / 16 / block_weight();
+  }
+  [[nodiscard]] std::size_t index_limit() const noexcept { return capacity() / 4; }
+
+  void set_capacity(std::size_t bytes) noexcept { rebalance(capacity_, bytes); }
+
+  void charge_spares(std::size_t count) noexcept {
+    if (count > spares_.load(relaxed)) rebalance(spares_, count + (count / 4));
+  }
+  void charge_index(std::size_t bytes) noexcept {
+    if (bytes != index_bytes_.load(relaxed)) rebalance(index_bytes_, bytes);
+  }
+
+  void describe(file_cache_stats& stats) const noexcept {
+    static_cast<cache_stats&>(stats) = blocks.stats();
+    for (std::size_t* const count :
+         {&stats.weight, &stats.target, &stats.recent.weight, &stats.frequent.weight}) {
+      *count *= block_weight();
+    }
+    stats.capacity = capacity();
+  }
+
+  const block_layout layout;
+  block_arena<Policy> arena;
+  block_cache blocks;  ///< Each weighs 1.
+
+ private:
+  static constexpr auto relaxed = std::memory_order_relaxed;
+
+  void rebalance(std::atomic<std::size_t>& changed, std::size_t value) noexcept {
+    const guard lock(mutex_, "files.budget");
+    changed.store(value, relaxed);
+    const std::size_t index = std::min(index_bytes_.load(relaxed), index_limit());
+    const std::size_t spares = std::min(spares_.load(relaxed), spare_limit());
+    const std::size_t count = ((capacity() - index) / block_weight()) - spares;
+    if (count != blocks.capacity()) blocks.set_capacity(count);
+  }
+
+  address_hints hints_;
+  std::mutex mutex_;
+  // Written under the mutex. Relaxed: a reader without it only needs a recent value.
+  std::atomic<std::size_t> capacity_;
+  std::atomic<std::size_t> spares_{0};
+  std::atomic<std::size_t> index_bytes_{0};
+};
+
+template <class Store>
+concept some_block_store = complete_policy<typename Store::policy_type> &&
+                           std::same_as<typename Store::block_cache::key_type, block_key>;
+
+}  // namespace arcline::detail

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <utility>
+
+#include <arcline/file_cache/blocks.hpp>
+
+namespace arcline::detail {
+
+/// Tells a block's reuse from a walk through it in small steps: until a call comes back to bytes
+/// that earlier ones have spanned, they all are its first use. From then on nothing here is
+/// written. Relaxed, with no exchange: a race miscounts one use.
+class footprint {
+  static constexpr auto relaxed = std::memory_order_relaxed;
+
+ public:
+  explicit footprint(extent first) noexcept : begin_(first.begin), end_(first.end) {}
+
+  [[nodiscard]] extent spanned() const noexcept {
+    return {begin_.load(relaxed), end_.load(relaxed)};
+  }
+
+  /// Records a call, and says whether it is a reuse.
+  [[nodiscard, gnu::always_inline]] bool revisits(extent part) noexcept {
+    const extent before = spanned();
+    if (before == everything) [[likely]] {
+      return true;
+    }
+    const bool is_reuse = before.begin <= part.begin && part.end <= before.end;
+    begin_.store(is_reuse ? everything.begin : std::min(before.begin, part.begin), relaxed);
+    end_.store(is_reuse ? everything.end : std::max(before.end, part.end), relaxed);
+    return is_reuse;
+  }
+
+ private:
+  static constexpr extent everything{0, std::numeric_limits<std::uint32_t>::max()};
+
+  std::atomic<std::uint32_t> begin_;
+  std::atomic<std::uint32_t> end_;
+};
+
+/// One version of one block. Its bytes never change: a write makes another. Only a file's last
+/// block is short.
+template <std::movable Buffer>
+class cached_block {
+ public:
+  cached_block(Buffer&& filled, std::uint32_t length, extent used) noexcept
+      : use(used), length_(length), data_(filled.data()), buffer_(std::move(filled)) {}
+
+  [[nodiscard]] std::span<const std::byte> bytes() const noexcept { return {data_, length_}; }
+
+  mutable footprint use;
+  mutable std::uint32_t on_l2_in_epoch = 0;  ///< The feed's own note, which spares it a search.
+
+ private:
+  std::uint32_t length_;
+  const std::byte* data_;  ///< The buffer's handle would take one more cache miss to tell.
+  Buffer buffer_;
+};
+
+}  // namespace arcline::detail

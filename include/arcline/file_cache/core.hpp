@@ -1,0 +1,121 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include <arcline/file_cache/block_store.hpp>
+#include <arcline/file_cache/fetch_group.hpp>
+#include <arcline/file_cache/fetch_table.hpp>
+#include <arcline/file_cache/file_table.hpp>
+#include <arcline/file_cache/l2_feed.hpp>
+#include <arcline/file_cache/l2_tier.hpp>
+#include <arcline/file_cache/options.hpp>
+#include <arcline/file_cache/stats.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/policy/guard.hpp>
+
+namespace arcline::detail {
+
+/// The parts of one file cache. `file_reader` and `file_writer` are the paths through them.
+///
+/// A block may be in three places besides its file: being fetched, in RAM, and on L2. It moves only
+/// in that order, and whoever changes the file clears the three in that order, so no old version
+/// can slip behind the sweep. That thread holds the blocks' range meanwhile. No fetch starts in a
+/// held range, except the holder's own; a reader who misses there, or whose fetch was cancelled,
+/// takes the range itself, and so waits its turn. A hit takes no lock, and sees each block either
+/// wholly before a write or wholly after. No block lies past the end of its file.
+///
+/// Locking, outermost first:
+///   1. one range of one file, a file's sync, the feed's pass, a change of capacity, or the file
+///      table: the only ones that are held during I/O;
+///   2. one shard of fetches, the budget, or the feed's pins;
+///   3. the list of spares, a range lock's own mutex, L2's ring, the newest blocks, a file's
+///      streams, a fetch group, or the cache's and the arena's own locks.
+template <complete_policy Policy, replacement_for<Policy> Replacement, storage_device Device,
+          storage_device L2Device>
+struct file_cache_core : immovable {
+  using store_type = block_store<Policy, Replacement>;
+  using tier = l2_tier<L2Device, Policy>;
+  using volume_type = volume<Device, Policy>;
+  using file = shared_file<volume_type>;
+  using group = fetch_group<store_type, volume_type, tier>;
+
+  file_cache_core(const file_cache_options& options, Device* primary, L2Device* second)
+      : store(options),
+        read_ahead(options.read_ahead / options.block_size),
+        fetches(store, counters),
+        files(options, primary) {
+    require(second == nullptr || options.l2_size != 0, "l2_size is 0, but there is an L2 device");
+    if (options.l2_size == 0) return;
+    l2 = std::make_unique<tier>(options, second);
+    l2->set_index_limit(store.index_limit());
+    feed = std::make_unique<l2_feed<store_type, tier>>(store, *l2, options);
+  }
+
+  void note_arrival(block_key key) const noexcept {
+    if (feed) feed->note_arrival(key);
+  }
+
+  /// Hold the range. A batch of blocks never throws.
+  void forget(const file& changed, block_range range) {
+    fetches.cancel(changed.number, range);
+    store.erase(changed.number, range);
+    if (l2) l2->forget(changed.number, range);
+  }
+
+  void close(file& shared) noexcept {
+    const auto [closed, keeps_blocks] = files.close(shared);
+    if (!closed) return;
+    for (const auto& written : {closed->writing.main, closed->writing.tail}) {
+      if (written) closed->disk->queue.forget(written);
+    }
+    const block_range all = store.layout.blocks_of(0, closed->size());
+    if (keeps_blocks) {
+      fetches.cancel(closed->number, all);
+    } else {
+      static_cast<void>(succeeds([&] { forget(*closed, all); }));  // Or else eviction gets them.
+    }
+  }
+
+  void flush() noexcept {
+    fetches.drop_spares();
+    const auto no_pins = feed ? std::optional(feed->lock_pins()) : std::nullopt;
+    store.blocks.flush();
+  }
+
+  void set_capacity(std::size_t bytes) noexcept {
+    const guard lock(capacity_mutex, "files.capacity");
+    store.set_capacity(bytes);
+    fetches.make_room(0);
+    if (l2) l2->set_index_limit(store.index_limit());
+  }
+
+  [[nodiscard]] file_cache_stats stats() noexcept {
+    file_cache_stats all = l2 ? l2->stats() : file_cache_stats();
+    store.describe(all);
+    describe(counters, all);
+    all.open_files = files.open_files();
+    all.prefetch_size = fetches.spares() * store.block_weight();
+    all.weight += all.prefetch_size + all.l2_hdr_size;
+    return all;
+  }
+
+  // They are destroyed from the last: each drains its queues, or joins its thread, while the parts
+  // that those use are still here.
+  store_type store;
+  std::size_t read_ahead;  ///< In blocks.
+  file_counters counters;
+  std::mutex capacity_mutex;
+  fetch_table<group> fetches;
+  file_table<Device, Policy> files;
+  std::unique_ptr<tier> l2;  ///< These two are null without L2.
+  std::unique_ptr<l2_feed<store_type, tier>> feed;
+};
+
+template <class Core>
+concept some_file_cache_core =
+    some_fetch_group<typename Core::group> && some_volume<typename Core::volume_type>;
+
+}  // namespace arcline::detail

@@ -1,0 +1,228 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include <arcline/file_cache/block_store.hpp>
+#include <arcline/file_cache/l2_tier.hpp>
+#include <arcline/file_cache/shared_file.hpp>
+#include <arcline/file_cache/stats.hpp>
+#include <arcline/file_cache/volume.hpp>
+#include <arcline/multilist/hook.hpp>
+#include <arcline/platform/backoff.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/platform/waiting.hpp>
+#include <arcline/policy/guard.hpp>
+
+namespace arcline::detail {
+
+/// Reads of one file's blocks that go out together, and are awaited and promoted together. Each
+/// goes to L2 if that has the block, and else, or if L2 lets it down, to the file.
+///
+/// One thread adds the fetches and launches it. Its mutex guards the tickets, and is never held
+/// around a queue's call.
+template <some_block_store Store, some_volume Volume, some_l2_tier Tier>
+class fetch_group : immovable,
+                    public std::enable_shared_from_this<fetch_group<Store, Volume, Tier>> {
+ public:
+  using store_type = Store;
+
+  /// One block on its way into RAM. Its readers share it.
+  struct fetch : multilist_hook<tailq> {
+    block_key key;
+    std::shared_ptr<fetch_group> group;
+    std::optional<l2_copy> on_l2;
+
+    // The outcome, which may be read once the group is done.
+    std::span<const std::byte> bytes;  ///< Until then, as many as the file should have.
+    std::error_code error;
+
+    // The rest is the fetch table's, under the lock of the key's shard.
+    typename Store::buffer buffer;
+    typename Store::handle cached;  ///< Keeps `bytes` alive once the buffer is the cache's.
+    bool is_listed = true;
+    bool is_stale = false;    ///< A change may have overlapped the read.
+    bool is_spare = false;    ///< No reader waits for it.
+    bool has_filler = false;  ///< One of its readers will cache it.
+    bool is_lent = false;     ///< A reader has been shown its bytes.
+  };
+
+  fetch_group(const shared_file<Volume>& file, Tier* l2, file_counters& counters,
+              block_layout layout, io_class kind, bool read_ahead)
+      : is_read_ahead(read_ahead),
+        disk_(file.disk),
+        source_(file.reading),
+        l2_(l2),
+        counters_(&counters),
+        layout_(layout),
+        kind_(kind) {}
+
+  /// Its buffer is in place, and it stays alive until the group is done.
+  void add(std::shared_ptr<fetch> member) { members_.push_back(std::move(member)); }
+
+  /// Call it once, whatever else has failed: others may be waiting already.
+  void launch(submitter then) noexcept {
+    counters_->add(file_event::load, members_.size());
+    if (is_read_ahead) counters_->add(file_event::prefetch, members_.size());
+    std::size_t on_l2 = 0;
+    for (const std::shared_ptr<fetch>& each : members_) {
+      if (l2_ != nullptr) each->on_l2 = l2_->find(each->key);
+      if (each->on_l2) ++on_l2;
+    }
+    // Relaxed: the queues order it before the callbacks. The last share is this call's own.
+    pending_.store(members_.size() + 1, std::memory_order_relaxed);
+    const bool reads_file = on_l2 < members_.size();
+    if (on_l2 != 0) {
+      send(l2_->scratch.disk, l2_tickets_, reads_file ? submitter::goes_on : then,
+           [&](fetch& each, io_class kind) {
+             return each.on_l2 ? read_l2(each, *each.on_l2, kind) : l2_ticket();
+           });
+    }
+    if (reads_file) {
+      send(*disk_, tickets_, then, [&](fetch& each, io_class kind) {
+        return each.on_l2 ? ticket() : read_file(each, kind);
+      });
+    }
+    count_down();
+  }
+
+  /// Acquire: the outcomes are written before it is done.
+  [[nodiscard]] bool is_done() const noexcept { return done_.load(std::memory_order_acquire); }
+
+  /// Makes sync reads of those that are still queued, and of any that follow.
+  void promote() noexcept {
+    if (is_done() || kind_.exchange(io_class::sync_read) == io_class::sync_read) return;
+    promote(*disk_, tickets_);
+    if (l2_ != nullptr) promote(l2_->scratch.disk, l2_tickets_);
+  }
+
+  void wait() noexcept {
+    if constexpr (Volume::is_stepped || Tier::volume_type::is_stepped) {
+      step_until([&] { return is_done(); },
+                 [&] { return (l2_ != nullptr && l2_->scratch.disk.step()) || disk_->step(); });
+    } else if (!is_done()) {
+      const guard lock(mutex_, lock_name);
+      finished_.wait(mutex_, [&] { return is_done(); });
+    }
+  }
+
+  const bool is_read_ahead;
+
+ private:
+  using ticket = typename Volume::ticket;
+  using l2_ticket = typename Tier::volume_type::ticket;
+
+  static constexpr const char* lock_name = "files.fetch";
+
+  template <some_volume Disk, std::invocable<fetch&, io_class> Submit>
+  void send(Disk& disk, std::vector<typename Disk::ticket>& kept, submitter then,
+            Submit submit) noexcept {
+    const io_class kind = kind_.load();
+    std::vector<typename Disk::ticket> issued;
+    if (kind != io_class::sync_read)
+      static_cast<void>(succeeds([&] { issued.reserve(members_.size()); }));
+    disk.queue.submit_together(
+        [&] {
+          for (const std::shared_ptr<fetch>& each : members_) {
+            const auto named = submit(*each, kind);
+            if (named && issued.size() < issued.capacity()) issued.push_back(named);
+          }
+        },
+        then);
+    keep(disk, kept, std::span(std::as_const(issued)));
+  }
+
+  /// Seq_cst, with the exchange in `promote`: either that finds these tickets, or this finds the
+  /// class changed. Without memory they are lost, and the reads keep their class.
+  template <some_volume Disk>
+  void keep(Disk& disk, std::vector<typename Disk::ticket>& kept,
+            std::span<const typename Disk::ticket> issued) noexcept {
+    if (issued.empty()) return;
+    {
+      const guard lock(mutex_, lock_name);
+      static_cast<void>(succeeds([&] { kept.insert(kept.end(), issued.begin(), issued.end()); }));
+    }
+    if (kind_.load() == io_class::sync_read) promote(disk, kept);
+  }
+
+  template <some_volume Disk>
+  void promote(Disk& disk, std::vector<typename Disk::ticket>& kept) noexcept {
+    std::vector<typename Disk::ticket> taken;
+    {
+      const guard lock(mutex_, lock_name);
+      taken.swap(kept);
+    }
+    if (!taken.empty()) disk.queue.promote(taken);
+  }
+
+  l2_ticket read_l2(fetch& wanted, const l2_copy& copy, io_class kind) noexcept {
+    const auto check = [this, &wanted, copy](io_result got) {
+      if (!l2_->verify(copy, got, wanted.buffer.bytes())) fall_back(wanted);
+      count_down();
+    };
+    return l2_->scratch.disk.submit_read(l2_->scratch.file, l2_->scratch.offset_of(copy.slot),
+                                         wanted.buffer.bytes(), kind, check);
+  }
+
+  /// The caller keeps its own share, so the group outlives this.
+  void fall_back(fetch& wanted) noexcept {
+    pending_.fetch_add(1, std::memory_order_relaxed);
+    const ticket named = read_file(wanted, kind_.load());
+    keep(*disk_, tickets_, std::span(&named, 1));
+  }
+
+  ticket read_file(fetch& wanted, io_class kind) noexcept {
+    const auto record = [this, &wanted](io_result got) {
+      counters_->add(file_event::read_byte, got.bytes);
+      if (got.error) counters_->add(file_event::load_error);
+      wanted.bytes = wanted.bytes.first(std::min(wanted.bytes.size(), got.bytes));
+      wanted.error = got.error;
+      count_down();
+    };
+    return disk_->submit_read(source_, layout_.start_of(wanted.key.block), wanted.buffer.bytes(),
+                              kind, record);
+  }
+
+  /// The group lets go of its members and its file before it wakes anyone, so that nothing stays
+  /// pinned or open behind a reader's back.
+  void count_down() noexcept {
+    // Each share releases its outcome, and the last acquires them all.
+    if (pending_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+    const std::shared_ptr<fetch_group> alive = this->shared_from_this();
+    members_.clear();
+    source_ = nullptr;
+    const guard lock(mutex_, lock_name);
+    done_.store(true, std::memory_order_release);
+    finished_.notify_all();
+  }
+
+  Volume* disk_;
+  typename Volume::file_pointer source_;
+  Tier* l2_;  ///< Null if there is none.
+  file_counters* counters_;
+  block_layout layout_;
+  std::atomic<io_class> kind_;
+  std::vector<std::shared_ptr<fetch>> members_;
+  std::atomic<std::size_t> pending_{0};
+  std::atomic<bool> done_{false};
+  std::mutex mutex_;
+  condition finished_;
+  std::vector<ticket> tickets_;
+  std::vector<l2_ticket> l2_tickets_;
+};
+
+template <class Group>
+concept some_fetch_group = some_block_store<typename Group::store_type> &&
+                           std::same_as<decltype(Group::fetch::key), block_key>;
+
+}  // namespace arcline::detail

@@ -1,0 +1,197 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <arcline/file_cache/core.hpp>
+#include <arcline/file_cache/pinned_block.hpp>
+#include <arcline/platform/file.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/policy/guard.hpp>
+
+namespace arcline::detail {
+
+/// One call's reading of a file, from its first block that is not in RAM.
+template <some_file_cache_core Core>
+class file_reader {
+  using file = typename Core::file;
+  using group = typename Core::group;
+  using table = fetch_table<group>;
+  using source = typename table::source;
+
+ public:
+  using pin = pinned_block<typename Core::store_type>;
+
+  /// `name` is for errors.
+  file_reader(Core& core, file& from, const std::string& name, read_options how) noexcept
+      : core_(&core), file_(&from), name_(&name), how_(how), layout_(core.store.layout) {}
+
+  /// Gives `consume` the bytes from `begin` to `end`, a block at a time, and returns how many. They
+  /// are fewer only if the file has been truncated meanwhile.
+  std::size_t read(std::uint64_t begin, std::uint64_t end, std::invocable<pin> auto consume) {
+    const block_range all = layout_.blocks_of(begin, end);
+    std::size_t done = 0;
+    for (block_range rest = all; !rest.empty();) {
+      const block_range batch = rest.at_most(layout_.batch());
+      std::vector<source> sources;
+      const rollback in_any_case([&] { abandon(sources); });
+      begin_batch({.blocks = batch, .call_end = all.end, .begins_call = rest == all}, sources);
+      for (source& each : sources) {
+        const extent part = layout_.part_of(rest.first, begin, end);
+        pin got = collect(rest.first++, each, part);
+        const std::size_t size = got.size();
+        consume(std::move(got));
+        done += size;
+        if (size < part.size()) return done;
+      }
+    }
+    return done;
+  }
+
+  /// For one who holds the block's range, which no change can then overlap.
+  pin read_held(std::uint64_t block, extent part) {
+    for (;;) {
+      std::shared_ptr<group> own;
+      source found;
+      const rollback in_any_case([&] { abandon({&found, 1}); });
+      {
+        const rollback then([&] { launch(own, submitter::waits); });
+        found = claim(block, own, purpose::held);
+      }
+      if (found.cached) return {std::move(found.cached), part};
+      if (!found.fetched) return {};
+      if (std::optional<pin> got = await(found, part)) return std::move(*got);
+    }
+  }
+
+ private:
+  enum class purpose : std::uint8_t { demand, held, read_ahead };
+
+  /// Claims the blocks and sends for them. The read-ahead follows at once, without waiting for
+  /// them.
+  void begin_batch(demand wanted, std::vector<source>& sources) {
+    std::shared_ptr<group> own;
+    block_range ahead;
+    {
+      const rollback then(
+          [&] { launch(own, ahead.empty() ? submitter::waits : submitter::goes_on); });
+      sources.reserve(static_cast<std::size_t>(wanted.blocks.size()));
+      for (std::uint64_t block = wanted.blocks.first; block < wanted.blocks.end; ++block) {
+        const source& found = sources.emplace_back(claim(block, own, purpose::demand));
+        if (found.is_new) wanted.first_unforeseen = std::min(wanted.first_unforeseen, block);
+        if (found.fetched && !found.is_new) hurry(*found.fetched->group);
+      }
+      ahead = plan_read_ahead(wanted);
+    }
+    // It is only a guess, so the read does not fail for lack of memory for it.
+    if (!ahead.empty()) static_cast<void>(succeeds([&] { read_ahead(ahead); }));
+  }
+
+  block_range plan_read_ahead(const demand& wanted) noexcept {
+    const std::size_t most = std::min(core_->read_ahead, core_->store.spare_limit() / 2);
+    if (most == 0) return {};
+    const guard lock(file_->streams_lock, "files.streams");
+    const block_range ahead = file_->streams.follow(wanted, most, layout_.batch());
+    return {ahead.first, std::min(ahead.end, layout_.blocks_of(0, file_->size()).end)};
+  }
+
+  void read_ahead(block_range rest) {
+    rest = rest.at_most(core_->fetches.make_room(static_cast<std::size_t>(rest.size())));
+    while (!rest.empty()) {
+      std::shared_ptr<group> own;
+      const rollback then([&] { launch(own, submitter::goes_on); });
+      for (const std::uint64_t end = rest.at_most(layout_.batch()).end; rest.first < end;) {
+        claim(rest.first++, own, purpose::read_ahead);
+      }
+    }
+  }
+
+  /// Empty for a block that is past the end, or that somebody else holds.
+  source claim(std::uint64_t block, std::shared_ptr<group>& own, purpose why) {
+    const block_key key{file_->number, block};
+    const auto start = [&]() -> typename table::fetch_pointer {
+      if (why != purpose::held && file_->ranges.is_wanted(block)) return nullptr;
+      // Only now, when a truncation is either over, or has yet to sweep this shard.
+      const std::uint32_t length = layout_.length_of(block, file_->size());
+      if (length == 0) return nullptr;
+      if (!own) own = make_group(why == purpose::read_ahead);
+
+      auto started = std::make_shared<typename table::fetch>();
+      started->key = key;
+      started->group = own;
+      started->buffer = core_->store.arena.allocate();
+      started->bytes = started->buffer.bytes().first(length);
+      own->add(started);
+      return started;
+    };
+    const interest of_reader = how_.fill_cache ? interest::read_and_cache : interest::read;
+    return core_->fetches.claim(key, why == purpose::read_ahead ? interest::later : of_reader,
+                                start);
+  }
+
+  std::shared_ptr<group> make_group(bool is_read_ahead) const {
+    const io_class kind = is_read_ahead ? std::max(how_.kind, io_class::async_read) : how_.kind;
+    return std::make_shared<group>(*file_, core_->l2.get(), core_->counters, layout_, kind,
+                                   is_read_ahead);
+  }
+
+  static void launch(const std::shared_ptr<group>& own, submitter then) noexcept {
+    if (own) own->launch(then);
+  }
+
+  void hurry(group& joined) const noexcept {
+    if (how_.kind == io_class::sync_read) joined.promote();
+  }
+
+  pin collect(std::uint64_t block, source& found, extent part) {
+    if (found.cached) {
+      core_->store.count_hit(found.cached, part, how_.fill_cache);
+      return {std::move(found.cached), part};
+    }
+    core_->counters.add(file_event::miss);
+    if (found.fetched) {
+      if (found.fetched->group->is_read_ahead) core_->counters.add(file_event::prefetch_hit);
+      if (std::optional<pin> got = await(found, part)) return std::move(*got);
+    }
+    const range_lock::hold turn(file_->ranges, {block, block + 1});
+    return read_held(block, part);
+  }
+
+  /// Empty if the block must be read again: it has changed, or its read-ahead failed, perhaps long
+  /// ago.
+  std::optional<pin> await(source& found, extent part) {
+    hurry(*found.fetched->group);
+    found.fetched->group->wait();
+    typename table::fetch_pointer done = std::move(found.fetched);
+    using enum delivery;
+    const delivery outcome = core_->fetches.take(*done, part, how_.fill_cache);
+    if (outcome == stale || (outcome == failed && done->group->is_read_ahead)) return std::nullopt;
+    if (outcome == failed) raise_for_path(done->error, "cannot read", *name_);
+    if (outcome == newly_cached) core_->note_arrival(done->key);
+    if (outcome == kept_spare) core_->fetches.make_room(0);
+    const std::span<const std::byte> bytes = done->bytes;
+    return pin(std::move(done), bytes, part);
+  }
+
+  void abandon(std::span<source> unread) noexcept {
+    for (const source& each : unread) {
+      if (each.fetched) core_->fetches.abandon(*each.fetched);
+    }
+  }
+
+  Core* core_;
+  file* file_;
+  const std::string* name_;
+  read_options how_;
+  block_layout layout_;
+};
+
+}  // namespace arcline::detail

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <system_error>
+#include <utility>
+
+#include <arcline/file_cache/blocks.hpp>
+#include <arcline/file_cache/range_lock.hpp>
+#include <arcline/file_cache/streams.hpp>
+#include <arcline/file_cache/volume.hpp>
+#include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/file_status.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/policy/guard.hpp>
+#include <arcline/policy/locks.hpp>
+
+namespace arcline::detail {
+
+/// What one call of `open` has opened.
+template <some_volume Volume>
+struct descriptors {
+  typename Volume::file_pointer main;  ///< Null if there is none.
+  /// Buffered, for the end of a direct file, if that is not the end of a sector. To write the whole
+  /// sector and then truncate would leave the file too long if the process died between the two.
+  typename Volume::file_pointer tail;
+};
+
+/// One file, however many times and by whatever paths it is open.
+template <some_volume Volume>
+class shared_file : immovable {
+ public:
+  shared_file(file_number own_number, const file_status& found, Volume& own_disk,
+              typename Volume::file_pointer first)
+      : number(own_number),
+        status(found),
+        disk(&own_disk),
+        reading(std::move(first)),
+        size_(own_disk.device.size(*reading)) {}
+
+  /// Acquire and release: a size is published after the blocks that it uncovers.
+  [[nodiscard]] std::uint64_t size() const noexcept {
+    return size_.load(std::memory_order_acquire);
+  }
+
+  /// Hold the range from the last block onwards.
+  void set_size(std::uint64_t size) noexcept { size_.store(size, std::memory_order_release); }
+
+  /// Every write has reached the file before it returned, so the queue has nothing to wait for.
+  /// Linux reports a lost write to one sync only; so syncs take turns, and an error never clears.
+  std::error_code sync(bool may_write) noexcept {
+    const guard lock(sync_mutex_, "files.sync");
+    const std::error_code error = disk->device.sync(may_write ? *writing.main : *reading);
+    if (!sync_failure_) sync_failure_ = error;
+    return sync_failure_;
+  }
+
+  const file_number number;
+  const file_status status;  ///< As it was when it was first opened.
+  Volume* const disk;
+  const typename Volume::file_pointer reading;
+  descriptors<Volume> writing;  ///< Set once, before the first writable `open` returns.
+
+  alignas(cache_line_size) range_lock ranges;
+  spinlock streams_lock;
+  stream_table streams;
+
+ private:
+  std::mutex sync_mutex_;
+  std::error_code sync_failure_;
+  alignas(cache_line_size) std::atomic<std::uint64_t> size_;  ///< Every hit reads it.
+};
+
+}  // namespace arcline::detail

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include <arcline/cache/stats.hpp>
+#include <arcline/platform/metric.hpp>
+#include <arcline/platform/striped.hpp>
+
+namespace arcline {
+
+/// Hits, misses, loads and entries count blocks, and weights are bytes. `weight` is all that is
+/// charged to the capacity.
+struct file_cache_stats : cache_stats {
+  std::size_t open_files = 0;
+  std::uint64_t read_bytes = 0;   ///< From the files themselves.
+  std::uint64_t write_bytes = 0;  ///< To them, with what fills out sectors.
+  std::uint64_t write_errors = 0;
+
+  std::uint64_t prefetches = 0;       ///< Loads that were read-ahead.
+  std::uint64_t prefetch_hits = 0;    ///< Misses that found their block read ahead, or on its way.
+  std::uint64_t prefetch_wasted = 0;  ///< Blocks read ahead, and dropped unread.
+  std::size_t prefetch_size = 0;      ///< The weight of those that await a reader.
+
+  std::uint64_t l2_hits = 0;
+  std::uint64_t l2_misses = 0;    ///< Loads that went to the file, with those that tried L2 first.
+  std::uint64_t l2_size = 0;      ///< Bytes of blocks on L2.
+  std::uint64_t l2_capacity = 0;  ///< The most that it can hold, or that can be indexed.
+  std::size_t l2_hdr_size = 0;    ///< The memory of its index.
+  std::uint64_t l2_feeds = 0;
+  std::uint64_t l2_read_bytes = 0;
+  std::uint64_t l2_write_bytes = 0;
+  std::uint64_t l2_writes_sent = 0;  ///< These three count batches.
+  std::uint64_t l2_writes_done = 0;
+  std::uint64_t l2_writes_error = 0;
+  std::uint64_t l2_evict_reading = 0;  ///< Reads whose place was reused under them.
+  std::uint64_t l2_cksum_bad = 0;
+  std::uint64_t l2_io_error = 0;
+  bool l2_dropped = false;  ///< The device failed again and again, and is no longer used.
+};
+
+namespace detail {
+
+enum class file_event : std::uint8_t {
+  miss,
+  load,
+  load_error,
+  read_byte,
+  write_byte,
+  write_error,
+  prefetch,
+  prefetch_hit,
+  prefetch_wasted,
+  count,
+};
+
+using file_counters = striped_counters<file_event>;
+
+inline void describe(const file_counters& counters, file_cache_stats& stats) noexcept {
+  using enum file_event;
+  stats.misses = counters.total(miss);
+  stats.loads = counters.total(load);
+  stats.load_errors = counters.total(load_error);
+  stats.read_bytes = counters.total(read_byte);
+  stats.write_bytes = counters.total(write_byte);
+  stats.write_errors = counters.total(write_error);
+  stats.prefetches = counters.total(prefetch);
+  stats.prefetch_hits = counters.total(prefetch_hit);
+  stats.prefetch_wasted = counters.total(prefetch_wasted);
+}
+
+/// A cache's metrics, and then those of the files. L2's are ZFS's where it has the same thing.
+template <>
+struct metrics_of<file_cache_stats> {
+  static constexpr std::string_view subject = "file_cache";
+
+  static std::vector<metric> list(const file_cache_stats& s) {
+    using enum metric::kind;
+    std::vector<metric> all{
+        {gauge, "open_files", s.open_files, "Files that are open."},
+        {counter, "read_bytes", s.read_bytes, "Read from the files."},
+        {counter, "write_bytes", s.write_bytes, "Written to the files."},
+        {counter, "write_errors", s.write_errors, "Writes that failed."},
+        {counter, "prefetches", s.prefetches, "Blocks read ahead."},
+        {counter, "prefetch_hits", s.prefetch_hits, "Misses that found their block read ahead."},
+        {counter, "prefetch_wasted", s.prefetch_wasted, "Blocks read ahead and dropped unread."},
+        {gauge, "prefetch_size", s.prefetch_size, "The weight of blocks that await a reader."},
+        {counter, "l2_hits", s.l2_hits, "Loads served by L2."},
+        {counter, "l2_misses", s.l2_misses, "Loads that L2 did not serve."},
+        {gauge, "l2_size", s.l2_size, "Bytes of blocks on L2."},
+        {gauge, "l2_capacity", s.l2_capacity, "The most that L2 can hold."},
+        {gauge, "l2_hdr_size", s.l2_hdr_size, "The memory of L2's index."},
+        {counter, "l2_feeds", s.l2_feeds, "Passes of the feed."},
+        {counter, "l2_read_bytes", s.l2_read_bytes, "Read from L2."},
+        {counter, "l2_write_bytes", s.l2_write_bytes, "Written to L2."},
+        {counter, "l2_writes_sent", s.l2_writes_sent, "Batches sent to L2."},
+        {counter, "l2_writes_done", s.l2_writes_done, "Batches that have ended, well or not."},
+        {counter, "l2_writes_error", s.l2_writes_error, "Batches that failed."},
+        {counter, "l2_evict_reading", s.l2_evict_reading, "L2 reads that the ring overtook."},
+        {counter, "l2_cksum_bad", s.l2_cksum_bad, "L2 reads that gave damaged bytes."},
+        {counter, "l2_io_error", s.l2_io_error, "L2 reads that failed."},
+        {gauge, "l2_dropped", s.l2_dropped ? 1U : 0U, "1 if the L2 device has been given up."},
+    };
+    const auto of_cache = metrics_of<cache_stats>::list(s);
+    all.insert(all.begin(), of_cache.begin(), of_cache.end());
+    return all;
+  }
+};
+
+}  // namespace detail
+}  // namespace arcline

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <atomic>
+#include <cerrno>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+
+#include <arcline/platform/backoff.hpp>
+#include <arcline/platform/errors.hpp>
+#include <arcline/platform/file.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/vdev_queue.hpp>
+
+namespace arcline::detail {
+
+/// Its files are opened by path.
+template <class Device>
+concept path_device = storage_device<Device> && std::same_as<typename Device::file, disk_file>;
+
+/// Whether whole blocks, in the arena's buffers, are aligned for the file.
+constexpr bool suits_blocks(const file_traits& traits, std::size_t block_size) noexcept {
+  constexpr std::size_t most_buffer_alignment = 4096;
+  return traits.offset_alignment <= block_size && traits.memory_alignment <= block_size &&
+         traits.memory_alignment <= most_buffer_alignment;
+}
+
+[[noreturn]] inline void refuse_block_size(std::size_t block_size, const std::string& name) {
+  raise_for_path(io_errc::misaligned,
+                 "block_size " + std::to_string(block_size) + " is too small for direct I/O on",
+                 name);
+}
+
+inline std::shared_ptr<disk_file> open_for_blocks(const std::filesystem::path& path, open_mode mode,
+                                                  io_mode caching, std::size_t block_size) {
+  std::shared_ptr<disk_file> opened = disk_file::open(path, mode, caching);
+  if (suits_blocks(opened->traits(), block_size)) return opened;
+  if (caching == io_mode::direct) refuse_block_size(block_size, path.native());
+  return disk_file::open(path, mode, io_mode::buffered);
+}
+
+struct write_order {
+  std::uint64_t offset;
+  std::span<const std::byte> bytes;
+};
+
+/// One disk: a device, borrowed or its own, and the queue in front of it.
+template <storage_device Device, complete_policy Policy>
+class volume : immovable {
+  std::unique_ptr<Device> own_;  // First, since the public members use it.
+
+ public:
+  using device_type = Device;
+  using file_pointer = std::shared_ptr<typename Device::file>;
+  using ticket = typename vdev_queue<Device, Policy>::ticket;
+
+  static constexpr bool is_stepped = stepped_device<Device>;
+
+  volume(Device* borrowed, const vdev_options& options)
+      : own_(borrowed != nullptr ? nullptr : make_device()),
+        device(borrowed != nullptr ? *borrowed : *own_),
+        queue(device, options) {}
+
+  /// Moves a device that does not move by itself. False if nothing happened.
+  bool step() noexcept {
+    if constexpr (is_stepped) {
+      return device.step();
+    } else {
+      return false;
+    }
+  }
+
+  /// Unlike the queue's, these never throw: `done` is told of a lack of memory.
+  ticket submit_read(const file_pointer& from, std::uint64_t offset, std::span<std::byte> into,
+                     io_class kind, io_callback auto done) noexcept {
+    ticket named;
+    if (!succeeds([&] { named = queue.submit_read({from, offset}, into, kind, done); }))
+      done(out_of_memory());
+    return named;
+  }
+
+  void submit_write(const file_pointer& to, write_order order, io_class kind,
+                    io_callback auto done) noexcept {
+    if (!succeeds([&] { queue.submit_write({to, order.offset}, order.bytes, kind, done); }))
+      done(out_of_memory());
+  }
+
+  /// Sends them together, waits for them all, and gives the first error.
+  std::error_code write_all(const file_pointer& to, std::span<const write_order> orders,
+                            io_class kind) noexcept {
+    if (orders.empty()) return {};
+    first_error failure;
+    std::atomic<std::size_t> pending = orders.size();
+    completion finished;
+    const auto count = [&](io_result result) {
+      if (result.error) failure.note(result.error);
+      // Each callback releases its use of these locals, and the last acquires them all.
+      if (pending.fetch_sub(1, std::memory_order_acq_rel) == 1) finished.signal();
+    };
+    queue.submit_together(
+        [&] {
+          for (const write_order& each : orders) submit_write(to, each, kind, count);
+        },
+        submitter::waits);
+    if constexpr (is_stepped)
+      step_until([&] { return finished.is_signalled(); }, [&] { return step(); });
+    finished.wait();
+    return failure.get();
+  }
+
+  Device& device;
+  vdev_queue<Device, Policy> queue;
+
+ private:
+  static io_result out_of_memory() noexcept { return {0, errno_code(ENOMEM)}; }
+
+  static std::unique_ptr<Device> make_device() {
+    if constexpr (std::default_initializable<Device>) {
+      return std::make_unique<Device>();
+    } else {
+      raise(std::invalid_argument("arcline: devices lacks one that has no default constructor"));
+    }
+  }
+};
+
+template <class Volume>
+concept some_volume = storage_device<typename Volume::device_type>;
+
+}  // namespace arcline::detail
