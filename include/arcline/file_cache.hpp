@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <arcline/cache.hpp>
@@ -39,16 +40,19 @@ class file_cache : detail::immovable {
     L2Device* l2 = nullptr;     ///< Without an `l2_path`, L2 is its default file.
   };
 
+  file_cache() : file_cache(options()) {}
   explicit file_cache(std::size_t capacity) : file_cache(options{.capacity = capacity}) {}
   explicit file_cache(const options& chosen) : file_cache(chosen, devices()) {}
   file_cache(const options& chosen, devices borrowed)
       : core_(std::make_shared<core>(detail::checked(chosen), borrowed.primary, borrowed.l2)) {}
 
-  /// Throws `std::system_error`, which names the path.
-  [[nodiscard]] file open(const std::filesystem::path& path, open_mode mode = open_mode::read_only)
+  /// Throws `std::system_error`, which names the path. `caching` stands in for the cache's own
+  /// option, unless the file is open already.
+  [[nodiscard]] file open(const std::filesystem::path& path, open_mode mode = open_mode::read_only,
+                          std::optional<io_mode> caching = std::nullopt)
     requires detail::path_device<Device>
   {
-    return {core_, path, mode, [&]() -> auto& { return core_->files.open(path, mode); }};
+    return {core_, path, mode, [&]() -> auto& { return core_->files.open(path, mode, caching); }};
   }
 
   /// A file of the borrowed device, if that has no paths. `name` stands for one in errors.

@@ -1,5 +1,6 @@
 // Misses, read-ahead and what counts as a use, seen from a simulated disk.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <stdexcept>
@@ -74,6 +75,8 @@ TYPED_TEST(Reads, ASequentialReaderIsServedByFewLongAsyncReadsAndNothingIsReadTw
     const file_cache_stats stats = r.files.stats();
     EXPECT_EQ(stats.read_bytes, 2000 * block);
     EXPECT_EQ(stats.prefetches, 1997U);
+    EXPECT_EQ(stats.prefetch_hits, 1997U);
+    EXPECT_EQ(stats.misses, 2000U);
     EXPECT_EQ(stats.prefetch_wasted, 0U);
     EXPECT_EQ(stats.entries == 0, !fill);
     EXPECT_EQ(r.device_reads(), 3U);
@@ -90,7 +93,7 @@ TYPED_TEST(Reads, ReadAheadSurvivesACacheThatIsFullOfHotBlocks) {
   r.read_blocks(1100, 3100);
   EXPECT_EQ(r.files.stats().read_bytes - before, 2000 * block);
   const std::uint64_t hits = r.files.stats().hits;
-  r.read_blocks(0, 980);
+  r.read_blocks(0, 980, no_fill);
   EXPECT_GT(r.files.stats().hits - hits, 880U) << "the scan flushed little";
 }
 
@@ -152,6 +155,45 @@ TYPED_TEST(Reads, AbandonedReadAheadIsBoundedAndNeverEntersTheLists) {
   EXPECT_TRUE(is_sound(r.files));
   r.files.flush();
   EXPECT_EQ(r.files.stats().weight, 0U);
+}
+
+TYPED_TEST(Reads, ReadAheadThatIsCancelledInTheQueueStaysCountedAndIsBounded) {
+  for (const std::size_t spares : {20U, 1000U}) {
+    rig<TypeParam> r(64 * block,
+                     {.capacity = room_for(16 * spares), .queue = {.async_read = {1, 1}}});
+    r.disk.catch_next(io_direction::read);
+    std::jthread background([&] { r.read_blocks(63, 64, {.kind = io_class::async_read}); });
+    r.disk.await_catch();
+    for (int round = 0; round < 100; ++round) {
+      const auto other = r.files.open(r.disk.create_file(), open_mode::read_write);
+      other.truncate(64 * block);
+      for (std::size_t number = 0; number < 3; ++number) read_from(other, number * block, block);
+    }
+    const std::size_t queued = std::min<std::size_t>(spares, std::size_t{64} * 6);
+    EXPECT_EQ(r.file.queue_stats().outstanding, 1 + queued);
+    EXPECT_EQ(r.files.stats().prefetch_size, room_for(queued));
+    r.disk.release();
+    background.join();
+    r.settle();
+    EXPECT_EQ(r.files.stats().prefetch_size, 0U);
+  }
+}
+
+TYPED_TEST(Reads, ReadAheadThatIsStuckDoesNotKeepOtherSparesFromBeingDropped) {
+  rig<TypeParam> r(1000 * block, {.capacity = room_for(320)});
+  r.read_blocks(0, 3, no_fill);
+  r.settle();
+  r.disk.catch_next(io_direction::read);
+  r.read_blocks(3, 6, no_fill);
+  r.disk.await_catch();
+  for (std::uint64_t number = 100; number < 1000; number += 3) {
+    read_from(r.file, number * block, 10, no_fill);
+    ASSERT_LE(r.files.stats().prefetch_size, room_for(20));
+  }
+  const std::uint64_t before = r.device_reads();
+  read_from(r.file, (997 * block) + 10, 10, no_fill);
+  EXPECT_EQ(r.device_reads(), before);
+  r.disk.release();
 }
 
 TYPED_TEST(Reads, OnlyComingBackToABlockProtectsItFromAScan) {

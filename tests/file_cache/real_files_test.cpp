@@ -112,6 +112,13 @@ TEST_F(CachedFiles, TheModeInUseCanBeAskedFor) {
       disk_file::open(path, open_mode::read_only, io_mode::direct_if_possible)->is_direct();
   EXPECT_EQ(file_cache<>(1 << 20).open(path).is_direct(), is_possible);
   EXPECT_FALSE(file_cache<>({.caching = io_mode::buffered}).open(path).is_direct());
+
+  file_cache<> files;
+  const auto first = files.open(path, open_mode::read_only, io_mode::buffered);
+  const auto second = files.open(path, open_mode::read_write);
+  second.write(0, filled(1, 1));
+  EXPECT_FALSE(first.is_direct() || second.is_direct());
+  EXPECT_EQ(files.stats().write_bytes + files.stats().read_bytes, 1U);
 }
 
 TEST_F(CachedFiles, ConcurrentWritesToOneBlockAllSurviveEvenAsTheyExtendIt) {
@@ -268,7 +275,10 @@ TEST_F(CachedFiles, AnL2FileThatIsForeignNewerOrInUseIsRefusedAndLeftUntouched) 
   }
 
   save(l2_path, {});
-  const file_cache<> owner = open();
+  file_cache<> owner = open();
+  EXPECT_EQ(fs::status(l2_path).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  EXPECT_THAT([&] { return owner.open(l2_path, open_mode::create); },
+              fails_with(std::errc::device_or_resource_busy, "own L2 file"));
   const std::uintmax_t size = fs::file_size(l2_path);
   const fs::file_time_type written = fs::last_write_time(l2_path);
   EXPECT_THAT(open,
@@ -276,7 +286,7 @@ TEST_F(CachedFiles, AnL2FileThatIsForeignNewerOrInUseIsRefusedAndLeftUntouched) 
   EXPECT_EQ(fs::file_size(l2_path), size);
   EXPECT_EQ(fs::last_write_time(l2_path), written);
   EXPECT_THAT([&] { file_cache<>({.l2_path = path / "l2", .l2_size = 1 << 20}); },
-              fails_with(std::errc::no_such_file_or_directory, path.native()));
+              fails_with(std::errc::no_such_file_or_directory, "L2", path.native()));
 }
 
 }  // namespace

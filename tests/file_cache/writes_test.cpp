@@ -70,6 +70,36 @@ TYPED_TEST(Writes, WhileAWriteIsInFlightHitsGoOnAndAMissOnItsBlockWaits) {
   r.disk.release();
 }
 
+TYPED_TEST(Writes, ALongReadThatHadToWaitForAWriteStillGoesOutTogether) {
+  rig<TypeParam> r(100 * block, {});
+  r.disk.catch_next(io_direction::write);
+  const std::jthread writer(
+      [&] { r.file.write(0, filled(100 * block, 1), {.fill_cache = false}); });
+  r.disk.await_catch();
+  std::jthread reader(
+      [&] { EXPECT_TRUE(read_from(r.file, 0, 100 * block) == filled(100 * block, 1)); });
+  yield_until([&] { return r.files.stats().misses == 1; });
+  r.disk.release();
+  reader.join();
+  EXPECT_EQ(r.device_reads(), 2U);
+}
+
+TYPED_TEST(Writes, ACutFromOutsideLeavesNoOldOrInventedBytes) {
+  rig<TypeParam> r(4 * block, {.l2_size = 16 * block});
+  r.read_blocks(1, 4);
+  EXPECT_FALSE(r.disk.truncate(*r.disk.default_file(), 100));
+  for (int again = 0; again < 2; ++again) {
+    EXPECT_EQ(r.read_block(0), patterned(100));
+    r.files.feed_l2();
+    r.files.flush();
+  }
+  r.disk.fail(disk_operation::write);
+  EXPECT_THAT([&] { r.file.write(4 * block, filled(1, 1)); }, fails_with(std::errc::io_error));
+  r.file.invalidate();
+  r.file.truncate(4 * block);
+  EXPECT_EQ(r.read_block(2), filled(block, 0));
+}
+
 TYPED_TEST(Writes, AfterAFailedWriteTheCacheShowsJustWhatTheFileHas) {
   rig<TypeParam> r((2 * block) + 10, {});
   read_from(r.file, 0, 3 * block);

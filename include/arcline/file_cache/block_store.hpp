@@ -64,7 +64,8 @@ class block_store : immovable {
     return blocks.emplace(key, std::move(filled), length, used);
   }
 
-  /// The caller keeps others from caching these blocks meanwhile. A batch of them never throws.
+  /// The caller keeps others from caching these blocks meanwhile. Only a walk of the whole
+  /// cache can throw, and a batch of blocks never takes one.
   void erase(file_number file, block_range range) {
     if (range.size() > layout.batch() + (2 * blocks.size())) {
       blocks.erase_if([&](block_key key) { return key.file == file && range.has(key.block); });

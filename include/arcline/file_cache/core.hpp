@@ -50,6 +50,7 @@ struct file_cache_core : immovable {
     require(second == nullptr || options.l2_size != 0, "l2_size is 0, but there is an L2 device");
     if (options.l2_size == 0) return;
     l2 = std::make_unique<tier>(options, second);
+    if constexpr (path_device<L2Device>) files.forbid_l2(*l2->scratch.file);
     l2->set_index_limit(store.index_limit());
     feed = std::make_unique<l2_feed<store_type, tier>>(store, *l2, options);
   }
@@ -58,7 +59,7 @@ struct file_cache_core : immovable {
     if (feed) feed->note_arrival(key);
   }
 
-  /// Hold the range. A batch of blocks never throws.
+  /// Hold the range. It can throw only for a range that is longer than one batch.
   void forget(const file& changed, block_range range) {
     fetches.cancel(changed.number, range);
     store.erase(changed.number, range);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <concepts>
 #include <cstddef>
@@ -26,6 +25,25 @@
 
 namespace arcline::detail {
 
+/// The fetch table's notes on a fetch, under the lock of its shard. A fetch is listed until it is
+/// taken or cancelled. While it is listed it is either awaited or spare, and may change between
+/// them.
+struct fetch_standing : multilist_hook<tailq> {
+  struct decrement {
+    void operator()(std::atomic<std::size_t>* count) const noexcept {
+      count->fetch_sub(1, std::memory_order_relaxed);
+    }
+  };
+
+  bool is_listed = true;
+  bool is_spare = false;
+  bool is_stale = false;    ///< Cancelled: a change may have overlapped the read.
+  bool has_filler = false;  ///< One of its readers will cache it.
+  bool is_lent = false;     ///< A reader has been shown its bytes.
+  /// Counts it among the spares. A cancelled one stays counted for as long as it has its buffer.
+  std::unique_ptr<std::atomic<std::size_t>, decrement> charge;
+};
+
 /// Reads of one file's blocks that go out together, and are awaited and promoted together. Each
 /// goes to L2 if that has the block, and else, or if L2 lets it down, to the file.
 ///
@@ -38,7 +56,7 @@ class fetch_group : immovable,
   using store_type = Store;
 
   /// One block on its way into RAM. Its readers share it.
-  struct fetch : multilist_hook<tailq> {
+  struct fetch : fetch_standing {
     block_key key;
     std::shared_ptr<fetch_group> group;
     std::optional<l2_copy> on_l2;
@@ -46,15 +64,11 @@ class fetch_group : immovable,
     // The outcome, which may be read once the group is done.
     std::span<const std::byte> bytes;  ///< Until then, as many as the file should have.
     std::error_code error;
+    bool is_short = false;  ///< The file has shrunk.
 
-    // The rest is the fetch table's, under the lock of the key's shard.
+    // These two are the table's once the group is done.
     typename Store::buffer buffer;
     typename Store::handle cached;  ///< Keeps `bytes` alive once the buffer is the cache's.
-    bool is_listed = true;
-    bool is_stale = false;    ///< A change may have overlapped the read.
-    bool is_spare = false;    ///< No reader waits for it.
-    bool has_filler = false;  ///< One of its readers will cache it.
-    bool is_lent = false;     ///< A reader has been shown its bytes.
   };
 
   fetch_group(const shared_file<Volume>& file, Tier* l2, file_counters& counters,
@@ -73,13 +87,16 @@ class fetch_group : immovable,
   /// Call it once, whatever else has failed: others may be waiting already.
   void launch(submitter then) noexcept {
     counters_->add(file_event::load, members_.size());
-    if (is_read_ahead) counters_->add(file_event::prefetch, members_.size());
+    if (is_read_ahead) {
+      counters_->add(file_event::prefetch, members_.size());
+      disk_->read_ahead_groups.fetch_add(1, std::memory_order_relaxed);
+    }
     std::size_t on_l2 = 0;
     for (const std::shared_ptr<fetch>& each : members_) {
       if (l2_ != nullptr) each->on_l2 = l2_->find(each->key);
       if (each->on_l2) ++on_l2;
     }
-    // Relaxed: the queues order it before the callbacks. The last share is this call's own.
+    // Relaxed: the queues order it before the callbacks. The one more is for this call.
     pending_.store(members_.size() + 1, std::memory_order_relaxed);
     const bool reads_file = on_l2 < members_.size();
     if (on_l2 != 0) {
@@ -102,8 +119,8 @@ class fetch_group : immovable,
   /// Makes sync reads of those that are still queued, and of any that follow.
   void promote() noexcept {
     if (is_done() || kind_.exchange(io_class::sync_read) == io_class::sync_read) return;
-    promote(*disk_, tickets_);
-    if (l2_ != nullptr) promote(l2_->scratch.disk, l2_tickets_);
+    promote_kept(*disk_, tickets_);
+    if (l2_ != nullptr) promote_kept(l2_->scratch.disk, l2_tickets_);
   }
 
   void wait() noexcept {
@@ -152,11 +169,11 @@ class fetch_group : immovable,
       const guard lock(mutex_, lock_name);
       static_cast<void>(succeeds([&] { kept.insert(kept.end(), issued.begin(), issued.end()); }));
     }
-    if (kind_.load() == io_class::sync_read) promote(disk, kept);
+    if (kind_.load() == io_class::sync_read) promote_kept(disk, kept);
   }
 
   template <some_volume Disk>
-  void promote(Disk& disk, std::vector<typename Disk::ticket>& kept) noexcept {
+  void promote_kept(Disk& disk, std::vector<typename Disk::ticket>& kept) noexcept {
     std::vector<typename Disk::ticket> taken;
     {
       const guard lock(mutex_, lock_name);
@@ -174,7 +191,7 @@ class fetch_group : immovable,
                                          wanted.buffer.bytes(), kind, check);
   }
 
-  /// The caller keeps its own share, so the group outlives this.
+  /// The L2 read is still counted as pending, so the group outlives this.
   void fall_back(fetch& wanted) noexcept {
     pending_.fetch_add(1, std::memory_order_relaxed);
     const ticket named = read_file(wanted, kind_.load());
@@ -185,7 +202,8 @@ class fetch_group : immovable,
     const auto record = [this, &wanted](io_result got) {
       counters_->add(file_event::read_byte, got.bytes);
       if (got.error) counters_->add(file_event::load_error);
-      wanted.bytes = wanted.bytes.first(std::min(wanted.bytes.size(), got.bytes));
+      wanted.is_short = got.bytes < wanted.bytes.size();
+      if (wanted.is_short) wanted.bytes = wanted.bytes.first(got.bytes);
       wanted.error = got.error;
       count_down();
     };
@@ -196,11 +214,12 @@ class fetch_group : immovable,
   /// The group lets go of its members and its file before it wakes anyone, so that nothing stays
   /// pinned or open behind a reader's back.
   void count_down() noexcept {
-    // Each share releases its outcome, and the last acquires them all.
+    // Each read releases its outcome, and the last acquires them all.
     if (pending_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
     const std::shared_ptr<fetch_group> alive = this->shared_from_this();
     members_.clear();
     source_ = nullptr;
+    if (is_read_ahead) disk_->read_ahead_groups.fetch_sub(1, std::memory_order_relaxed);
     const guard lock(mutex_, lock_name);
     done_.store(true, std::memory_order_release);
     finished_.notify_all();

@@ -32,7 +32,8 @@ enum class delivery : std::uint8_t { stale, failed, lent, kept_spare, newly_cach
 /// cache only when a reader takes it from here. So read-ahead is never seen by the replacement:
 /// it counts as no use, leaves no ghost, and cannot be evicted just before its turn.
 ///
-/// A block that no reader waits for is *spare*. The spares have a limit, and the oldest goes first.
+/// A block that no reader waits for is *spare*: it is read-ahead, or a reader who caches nothing
+/// has read part of it. The spares have a limit, and the oldest that is done goes first.
 template <some_fetch_group Group>
 class fetch_table : immovable {
   using store = typename Group::store_type;
@@ -47,6 +48,7 @@ class fetch_table : immovable {
     typename store::handle cached;
     fetch_pointer fetched;
     bool is_new = false;
+    bool is_revisit = false;  ///< It is a spare that has been read from before.
   };
 
   fetch_table(store& blocks, file_counters& counters) noexcept
@@ -61,6 +63,7 @@ class fetch_table : immovable {
     const guard lock(home.lock, lock_name, number_of(home));
     if (const auto listed = home.fetches.find(key); listed != home.fetches.end()) {
       found.fetched = listed->second;
+      found.is_revisit = found.fetched->is_spare && found.fetched->is_lent;
     } else {
       found.cached = store_->blocks.peek(key);
       if (!found.cached) found.fetched = start();
@@ -80,14 +83,15 @@ class fetch_table : immovable {
     if (done.is_stale) return delivery::stale;
     if (!done.is_listed) return done.error ? delivery::failed : delivery::lent;
     // It stays for a reader who will cache it, or for this one, who may be back for the rest.
-    if (!fill && !done.error && (done.has_filler || part.end < done.bytes.size())) {
+    const bool is_worth_keeping = part.end < done.bytes.size() && spares() <= store_->spare_limit();
+    if (!fill && !done.error && (done.has_filler || is_worth_keeping)) {
       done.is_lent = true;
       set_spare(done, !done.has_filler);
       return done.is_spare ? delivery::kept_spare : delivery::lent;
     }
     unlist(home, done);
     if (done.error) return delivery::failed;
-    if (!fill || done.bytes.empty()) return delivery::lent;
+    if (!fill || done.is_short) return delivery::lent;
     install(done, part);
     return delivery::newly_cached;
   }
@@ -114,14 +118,17 @@ class fetch_table : immovable {
   }
 
   /// Drops old spares until `count` more fit, and gives how many do. One that is still being read
-  /// would free nothing, and shows that the device is behind: so that is where it stops.
+  /// would free nothing, and is passed over.
   std::size_t make_room(std::size_t count) noexcept {
     const std::size_t limit = store_->spare_limit();
     count = std::min(count, limit);
-    while (spares() + count > limit) {
-      const std::optional<block_key> oldest = oldest_done_spare();
-      if (!oldest) break;
-      cancel_if(*oldest, [](const fetch& each) { return each.is_spare; });
+    for (std::size_t patience = store_->layout.batch() + 64;
+         spares() + count > limit && patience > 0;) {
+      if (const std::optional<block_key> oldest = oldest_spare_if_done()) {
+        cancel_if(*oldest, [](const fetch& each) { return each.is_spare; });
+      } else {
+        --patience;
+      }
     }
     const std::size_t held = std::min(spares(), limit);
     count = std::min(count, limit - held);
@@ -162,20 +169,25 @@ class fetch_table : immovable {
 
   void set_spare(fetch& listed, bool is_spare) noexcept {
     if (std::exchange(listed.is_spare, is_spare) == is_spare) return;
+    if (is_spare) spare_count_.fetch_add(1, std::memory_order_relaxed);
+    listed.charge.reset(is_spare ? &spare_count_ : nullptr);
     const guard lock(spares_lock_, spares_lock_name);
     if (is_spare) {
       spares_.push_back(listed);
     } else {
       spares_.erase(listed);
     }
-    spare_count_.store(is_spare ? spares() + 1 : spares() - 1, std::memory_order_relaxed);
   }
 
-  std::optional<block_key> oldest_done_spare() noexcept {
+  /// If it is not, it goes to the back.
+  std::optional<block_key> oldest_spare_if_done() noexcept {
     const guard lock(spares_lock_, spares_lock_name);
-    const fetch* const oldest = spares_.front();
-    return oldest != nullptr && oldest->group->is_done() ? std::optional(oldest->key)
-                                                         : std::nullopt;
+    fetch* const oldest = spares_.front();
+    if (oldest == nullptr) return std::nullopt;
+    if (oldest->group->is_done()) return oldest->key;
+    spares_.erase(*oldest);
+    spares_.push_back(*oldest);
+    return std::nullopt;
   }
 
   /// This may be the end of it.
@@ -188,6 +200,9 @@ class fetch_table : immovable {
   void cancel(shard& locked, fetch& listed) noexcept {
     if (listed.is_spare && !listed.is_lent) counters_->add(file_event::prefetch_wasted);
     listed.is_stale = true;
+    auto charge = std::move(listed.charge);
+    set_spare(listed, false);
+    listed.charge = std::move(charge);
     unlist(locked, listed);
   }
 
@@ -209,10 +224,10 @@ class fetch_table : immovable {
 
   store* store_;
   file_counters* counters_;
+  std::atomic<std::size_t> spare_count_{0};  ///< Relaxed: it only steers.
   std::array<shard, 64> shards_;
   lock_type spares_lock_;
   typed_list<fetch, tailq> spares_;
-  std::atomic<std::size_t> spare_count_{0};  ///< Written under that lock. Relaxed: it only steers.
 };
 
 }  // namespace arcline::detail

@@ -17,7 +17,6 @@
 #include <arcline/file_cache/reader.hpp>
 #include <arcline/file_cache/writer.hpp>
 #include <arcline/platform/errors.hpp>
-#include <arcline/platform/file.hpp>
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
@@ -88,13 +87,13 @@ class cached_file {
   /// file.
   void write(std::uint64_t offset, std::span<const std::byte> bytes, write_options how = {}) const {
     check_class(how.kind, io_direction::write);
-    require_writable("cannot write");
+    require_writable();
     writer().write(offset, bytes, how);
   }
 
   /// Cuts the file, or extends it with zeros.
   void truncate(std::uint64_t size) const {
-    require_writable("cannot truncate");
+    require_writable();
     writer().truncate(size);
   }
 
@@ -147,8 +146,8 @@ class cached_file {
     return {*open().core, *open().file, path().native()};
   }
 
-  void require_writable(const char* failure) const {
-    if (!open().is_writable) raise_for_path(io_errc::read_only, failure, path().native());
+  void require_writable() const {
+    if (!open().is_writable) refuse_read_only(path().native());
   }
 
   [[gnu::noinline]] std::size_t read_from_miss(std::uint64_t begin, std::uint64_t end,

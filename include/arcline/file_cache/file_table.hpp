@@ -25,7 +25,7 @@
 namespace arcline::detail {
 
 /// The open files, their disks, and the closed files whose blocks may still be cached. A closed
-/// file gets its number back, and so its blocks, only if its stamp proves that it has not changed.
+/// file gets its number back, and so its blocks, only if its stamp shows that it has not changed.
 template <storage_device Device, complete_policy Policy>
 class file_table : immovable {
  public:
@@ -48,21 +48,29 @@ class file_table : immovable {
         block_size_(options.block_size),
         queue_options_(options.queue) {}
 
-  file& open(const std::filesystem::path& path, open_mode mode)
+  /// Before any is opened.
+  void forbid_l2(const disk_file& scratch) { l2_identity_ = status_or_raise(scratch).identity; }
+
+  file& open(const std::filesystem::path& path, open_mode mode, std::optional<io_mode> caching)
     requires path_device<Device>
   {
-    descriptors<volume_type> opened{open_for_blocks(path, mode, caching_, block_size_), nullptr};
-    const file_identity identity = status_or_raise(*opened.main).identity;
-    if (opened.main->traits().writable && opened.main->is_direct()) {
-      opened.tail = disk_file::open(path, open_mode::read_write);
-      if (status_or_raise(*opened.tail).identity != identity) {
-        raise_for_path(errno_code(ESTALE), "another file took the place of", path.native());
+    for (io_mode tried = caching.value_or(caching_);;) {
+      const descriptors<volume_type> opened = open_descriptors(path, mode, tried);
+      // The status is taken under the lock, or another thread might write and close the file first.
+      const guard lock(mutex_, lock_name);
+      const file_status status = status_or_raise(*opened.main);
+      if (status.identity == l2_identity_) {
+        raise_for_path(errno_code(EBUSY), "will not open the cache's own L2 file", path.native());
       }
+      // Buffered reads beside direct writes could bring old pages back.
+      const auto found = records_.find(status.identity);
+      const file* const known = found == records_.end() ? nullptr : found->second.open.get();
+      if (known == nullptr || mode == open_mode::read_only ||
+          known->reading->is_direct() == opened.main->is_direct()) {
+        return enter(status, opened, mode);
+      }
+      tried = known->reading->is_direct() ? io_mode::direct : io_mode::buffered;
     }
-    const std::string disk = borrowed_ != nullptr ? "" : disk_of(identity.device);
-    // The status again, since another thread may have written and closed the file meanwhile.
-    const guard lock(mutex_, lock_name);
-    return enter(status_or_raise(*opened.main), disk, opened, mode);
   }
 
   file& adopt(const file_pointer& adopted, open_mode mode, const std::string& name) {
@@ -72,12 +80,12 @@ class file_table : immovable {
     const file_traits& traits = adopted->traits();
     if (!suits_blocks(traits, block_size_)) refuse_block_size(block_size_, name);
     if (mode != open_mode::read_only) {
-      if (!traits.writable) raise_for_path(io_errc::read_only, "cannot write", name);
+      if (!traits.writable) refuse_read_only(name);
       require(traits.offset_alignment == 1,
               "file needs aligned writes, so it could not end at any byte");
     }
     const guard lock(mutex_, lock_name);
-    return enter({{0, reinterpret_cast<std::uintptr_t>(adopted.get())}, std::nullopt}, "",
+    return enter({{0, reinterpret_cast<std::uintptr_t>(adopted.get())}, std::nullopt},
                  {adopted, nullptr}, mode);
   }
 
@@ -130,13 +138,32 @@ class file_table : immovable {
     }
   }
 
-  file& enter(const file_status& status, const std::string& disk,
-              const descriptors<volume_type>& opened, open_mode mode) {
+  descriptors<volume_type> open_descriptors(const std::filesystem::path& path, open_mode mode,
+                                            io_mode caching) const {
+    descriptors<volume_type> opened{open_for_blocks(path, mode, caching, block_size_), nullptr};
+    if (mode == open_mode::read_only || !opened.main->is_direct()) return opened;
+    opened.tail = disk_file::open(path, open_mode::read_write);
+    if (status_or_raise(*opened.tail).identity != status_or_raise(*opened.main).identity) {
+      raise_for_path(errno_code(ESTALE), "another file took the place of", path.native());
+    }
+    return opened;
+  }
+
+  volume_type& volume_of(std::uint64_t device) {
+    volume_type*& known = volume_by_device_[device];
+    if (known == nullptr) {
+      const std::string disk = borrowed_ != nullptr ? "" : disk_of(device);
+      known = &volumes_.try_emplace(disk, borrowed_, queue_options_).first->second;
+    }
+    return *known;
+  }
+
+  file& enter(const file_status& status, const descriptors<volume_type>& opened, open_mode mode) {
     auto found = records_.find(status.identity);
     if (found == records_.end() || !found->second.open) {
       const bool is_known = found != records_.end();
       const bool is_same = is_known && status.stamp == found->second.status.stamp;
-      volume_type& home = volumes_.try_emplace(disk, borrowed_, queue_options_).first->second;
+      volume_type& home = volume_of(status.identity.device);
       auto made = std::make_unique<file>(is_same ? found->second.number : ++last_number_, status,
                                          home, opened.main);
       found = records_.try_emplace(status.identity).first;
@@ -156,8 +183,10 @@ class file_table : immovable {
   io_mode caching_;
   std::size_t block_size_;
   vdev_options queue_options_;
+  std::optional<file_identity> l2_identity_;
   std::mutex mutex_;
   std::map<std::string, volume_type> volumes_;
+  std::map<std::uint64_t, volume_type*> volume_by_device_;
   std::map<file_identity, record> records_;
   typed_list<record, tailq> closed_;  ///< The oldest first.
   std::size_t open_files_ = 0;

@@ -68,7 +68,7 @@ class l2_feed : immovable {
 
   std::size_t pass(std::size_t depth) {
     const guard lock(pass_mutex_, "files.feed");
-    const rollback in_any_case([&] { store_->charge_index(tier_->with_ring(&weight_of)); });
+    const on_exit at_last([&] { store_->charge_index(tier_->with_ring(&weight_of)); });
     tier_->count_feed();
     // With more, a pass would overwrite the copies that the last one made.
     const std::size_t half = tier_->with_ring([](l2_ring& ring) { return (ring.limit() + 1) / 2; });
@@ -116,7 +116,7 @@ class l2_feed : immovable {
 
     const std::size_t room = std::min(
         store_->layout.batch(), tier_->with_ring([](l2_ring& ring) { return ring.begin_batch(); }));
-    const rollback in_any_case([&] {
+    const on_exit at_last([&] {
       allowance_.spend(orders.size());
       tier_->write_batch(orders);
     });

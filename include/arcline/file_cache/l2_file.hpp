@@ -40,6 +40,8 @@ class l2_file : immovable {
 
     const page_mapping header(header_size_);
     if (disk.device.size(*file) != 0) recognise(header.bytes());
+    // It will hold copies of files that others may not read.
+    if constexpr (path_device<Device>) try_make_private(file->descriptor());
     // The header is durable before the file grows, so that no crash leaves it looking foreign.
     l2_header::write(header.bytes());
     check(disk.queue.write({file, 0}, header.bytes()).error, "cannot write");
@@ -73,7 +75,7 @@ class l2_file : immovable {
       require(file != nullptr, "l2_path is empty, but l2_size is not 0");
       if (!suits_blocks(file->traits(), block_size_)) refuse_block_size(block_size_, name_);
     } else if constexpr (path_device<Device>) {
-      open_file(name_, true, true, 0600);  // It will hold copies of files that others may not read.
+      open_file(name_, true, true, S_IRUSR | S_IWUSR, "cannot open the L2 file");
       file = open_for_blocks(options.l2_path, open_mode::read_write, options.caching, block_size_);
     } else {
       require(false, "l2_path is set, but the L2 device does not open paths");

@@ -41,14 +41,15 @@ class file_reader {
     std::size_t done = 0;
     for (block_range rest = all; !rest.empty();) {
       const block_range batch = rest.at_most(layout_.batch());
-      std::vector<source> sources;
-      const rollback in_any_case([&] { abandon(sources); });
+      std::vector<source> sources(static_cast<std::size_t>(batch.size()));
+      const on_exit unread([&] { abandon(sources); });
       begin_batch({.blocks = batch, .call_end = all.end, .begins_call = rest == all}, sources);
-      for (source& each : sources) {
+      for (std::span<source> left = sources; !left.empty(); left = left.subspan(1), ++rest.first) {
         const extent part = layout_.part_of(rest.first, begin, end);
-        pin got = collect(rest.first++, each, part);
-        const std::size_t size = got.size();
-        consume(std::move(got));
+        std::optional<pin> got = collect(left.front(), part);
+        if (!got) got = read_in_turn(rest.first, part, left.subspan(1));
+        const std::size_t size = got->size();
+        consume(std::move(*got));
         done += size;
         if (size < part.size()) return done;
       }
@@ -59,11 +60,10 @@ class file_reader {
   /// For one who holds the block's range, which no change can then overlap.
   pin read_held(std::uint64_t block, extent part) {
     for (;;) {
-      std::shared_ptr<group> own;
       source found;
-      const rollback in_any_case([&] { abandon({&found, 1}); });
+      const on_exit unread([&] { abandon({&found, 1}); });
       {
-        const rollback then([&] { launch(own, submitter::waits); });
+        launcher own;
         found = claim(block, own, purpose::held);
       }
       if (found.cached) return {std::move(found.cached), part};
@@ -75,24 +75,62 @@ class file_reader {
  private:
   enum class purpose : std::uint8_t { demand, held, read_ahead };
 
+  /// Each keeps its file open, even if that is closed meanwhile; and so many show a disk that is
+  /// behind.
+  static constexpr std::size_t max_read_ahead_groups = 64;
+
+  /// Launches the fetches that were started in its scope, however that ends: others may await them.
+  struct launcher : immovable {
+    launcher() = default;
+    ~launcher() {
+      if (started) started->launch(then);
+    }
+
+    std::shared_ptr<group> started;
+    submitter then = submitter::waits;
+  };
+
   /// Claims the blocks and sends for them. The read-ahead follows at once, without waiting for
   /// them.
-  void begin_batch(demand wanted, std::vector<source>& sources) {
-    std::shared_ptr<group> own;
+  void begin_batch(demand wanted, std::span<source> sources) {
     block_range ahead;
     {
-      const rollback then(
-          [&] { launch(own, ahead.empty() ? submitter::waits : submitter::goes_on); });
-      sources.reserve(static_cast<std::size_t>(wanted.blocks.size()));
-      for (std::uint64_t block = wanted.blocks.first; block < wanted.blocks.end; ++block) {
-        const source& found = sources.emplace_back(claim(block, own, purpose::demand));
-        if (found.is_new) wanted.first_unforeseen = std::min(wanted.first_unforeseen, block);
-        if (found.fetched && !found.is_new) hurry(*found.fetched->group);
-      }
+      launcher own;
+      wanted.first_unforeseen = claim_all(wanted.blocks.first, sources, own);
       ahead = plan_read_ahead(wanted);
+      if (!ahead.empty()) own.then = submitter::goes_on;
     }
     // It is only a guess, so the read does not fail for lack of memory for it.
     if (!ahead.empty()) static_cast<void>(succeeds([&] { read_ahead(ahead); }));
+  }
+
+  /// Gives the first block that had to be started.
+  std::uint64_t claim_all(std::uint64_t block, std::span<source> sources, launcher& own) {
+    std::uint64_t first_started = no_block;
+    for (source& each : sources) {
+      if (!each.cached) {
+        const source before = std::exchange(each, claim(block, own, purpose::demand));
+        if (before.fetched && before.fetched != each.fetched)
+          core_->fetches.abandon(*before.fetched);
+      }
+      if (each.is_new) first_started = std::min(first_started, block);
+      if (each.fetched && !each.is_new) hurry(*each.fetched->group);
+      ++block;
+    }
+    return first_started;
+  }
+
+  /// For a block that a change has been in the way of. The same change has probably been in the way
+  /// of the `later` ones too, so they are claimed afresh, and can still go out together.
+  pin read_in_turn(std::uint64_t block, extent part, std::span<source> later) {
+    pin got;
+    {
+      const range_lock::hold turn(file_->ranges, {block, block + 1});
+      got = read_held(block, part);
+    }
+    launcher own;
+    claim_all(block + 1, later, own);
+    return got;
   }
 
   block_range plan_read_ahead(const demand& wanted) noexcept {
@@ -105,32 +143,34 @@ class file_reader {
 
   void read_ahead(block_range rest) {
     rest = rest.at_most(core_->fetches.make_room(static_cast<std::size_t>(rest.size())));
-    while (!rest.empty()) {
-      std::shared_ptr<group> own;
-      const rollback then([&] { launch(own, submitter::goes_on); });
+    while (!rest.empty() &&
+           file_->disk->read_ahead_groups.load(std::memory_order_relaxed) < max_read_ahead_groups) {
+      launcher own;
+      own.then = submitter::goes_on;
       for (const std::uint64_t end = rest.at_most(layout_.batch()).end; rest.first < end;) {
+        if (core_->fetches.spares() >= core_->store.spare_limit()) return;  // Others took the room.
         claim(rest.first++, own, purpose::read_ahead);
       }
     }
   }
 
   /// Empty for a block that is past the end, or that somebody else holds.
-  source claim(std::uint64_t block, std::shared_ptr<group>& own, purpose why) {
+  source claim(std::uint64_t block, launcher& own, purpose why) {
     const block_key key{file_->number, block};
     const auto start = [&]() -> typename table::fetch_pointer {
       if (why != purpose::held && file_->ranges.is_wanted(block)) return nullptr;
       // Only now, when a truncation is either over, or has yet to sweep this shard.
       const std::uint32_t length = layout_.length_of(block, file_->size());
       if (length == 0) return nullptr;
-      if (!own) own = make_group(why == purpose::read_ahead);
+      if (!own.started) own.started = make_group(why == purpose::read_ahead);
 
-      auto started = std::make_shared<typename table::fetch>();
-      started->key = key;
-      started->group = own;
-      started->buffer = core_->store.arena.allocate();
-      started->bytes = started->buffer.bytes().first(length);
-      own->add(started);
-      return started;
+      auto added = std::make_shared<typename table::fetch>();
+      added->key = key;
+      added->group = own.started;
+      added->buffer = core_->store.arena.allocate();
+      added->bytes = added->buffer.bytes().first(length);
+      own.started->add(added);
+      return added;
     };
     const interest of_reader = how_.fill_cache ? interest::read_and_cache : interest::read;
     return core_->fetches.claim(key, why == purpose::read_ahead ? interest::later : of_reader,
@@ -143,26 +183,21 @@ class file_reader {
                                    is_read_ahead);
   }
 
-  static void launch(const std::shared_ptr<group>& own, submitter then) noexcept {
-    if (own) own->launch(then);
-  }
-
   void hurry(group& joined) const noexcept {
     if (how_.kind == io_class::sync_read) joined.promote();
   }
 
-  pin collect(std::uint64_t block, source& found, extent part) {
+  /// Empty if the reader must take its turn.
+  std::optional<pin> collect(source& found, extent part) {
     if (found.cached) {
       core_->store.count_hit(found.cached, part, how_.fill_cache);
-      return {std::move(found.cached), part};
+      return pin(std::move(found.cached), part);
     }
-    core_->counters.add(file_event::miss);
-    if (found.fetched) {
-      if (found.fetched->group->is_read_ahead) core_->counters.add(file_event::prefetch_hit);
-      if (std::optional<pin> got = await(found, part)) return std::move(*got);
-    }
-    const range_lock::hold turn(file_->ranges, {block, block + 1});
-    return read_held(block, part);
+    core_->counters.add(found.is_revisit ? file_event::spare_hit : file_event::miss);
+    if (!found.fetched) return std::nullopt;
+    if (found.fetched->group->is_read_ahead && !found.is_revisit)
+      core_->counters.add(file_event::prefetch_hit);
+    return await(found, part);
   }
 
   /// Empty if the block must be read again: it has changed, or its read-ahead failed, perhaps long

@@ -32,7 +32,7 @@ constexpr bool suits_blocks(const file_traits& traits, std::size_t block_size) n
 }
 
 [[noreturn]] inline void refuse_block_size(std::size_t block_size, const std::string& name) {
-  raise_for_path(io_errc::misaligned,
+  raise_for_path(errno_code(EINVAL),
                  "block_size " + std::to_string(block_size) + " is too small for direct I/O on",
                  name);
 }
@@ -43,6 +43,10 @@ inline std::shared_ptr<disk_file> open_for_blocks(const std::filesystem::path& p
   if (suits_blocks(opened->traits(), block_size)) return opened;
   if (caching == io_mode::direct) refuse_block_size(block_size, path.native());
   return disk_file::open(path, mode, io_mode::buffered);
+}
+
+[[noreturn]] inline void refuse_read_only(const std::string& name) {
+  raise_for_path(errno_code(EBADF), "cannot change a file that is open for reading only:", name);
 }
 
 struct write_order {
@@ -114,6 +118,8 @@ class volume : immovable {
     return failure.get();
   }
 
+  /// Groups of read-ahead that have not ended. Relaxed: it only steers.
+  std::atomic<std::size_t> read_ahead_groups{0};
   Device& device;
   vdev_queue<Device, Policy> queue;
 

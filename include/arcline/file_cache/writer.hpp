@@ -114,6 +114,13 @@ class file_writer {
     core_->forget(*file_, layout_.blocks_of(std::min(size, file_->size()), file_->size()));
   }
 
+  /// Not of shrinking, which came from outside: the blocks below are not held.
+  void learn_of_growth() noexcept {
+    static_cast<void>(succeeds([&] {
+      file_->set_size(std::max(file_->size(), file_->disk->device.size(*file_->reading)));
+    }));
+  }
+
   void write_batch(block_range batch, std::uint64_t offset, std::span<const std::byte> bytes,
                    write_options how, bool holds_end) {
     std::vector<piece> pieces;
@@ -129,9 +136,7 @@ class file_writer {
       // Any part of it may have reached the file.
       core_->counters.add(file_event::write_error);
       core_->forget(*file_, batch);
-      if (holds_end)
-        static_cast<void>(
-            succeeds([&] { file_->set_size(file_->disk->device.size(*file_->reading)); }));
+      if (holds_end) learn_of_growth();
       raise_for_path(error, "cannot write", *name_);
     }
 

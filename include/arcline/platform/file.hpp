@@ -62,9 +62,9 @@ auto uninterrupted(std::invocable auto call) noexcept {
 
 /// Only a regular file or a block device.
 inline descriptor open_file(const std::string& path, bool writable, bool create,
-                            mode_t permissions = 0666) {
-  const auto fail = [&](int number, std::string_view failure = "cannot open") {
-    raise_for_path(errno_code(number), failure, path);
+                            mode_t permissions = 0666, std::string_view refusal = "cannot open") {
+  const auto fail = [&](int number, std::string_view failure = {}) {
+    raise_for_path(errno_code(number), failure.empty() ? refusal : failure, path);
   };
   if (path.find('\0') != std::string::npos) fail(EINVAL, "there is a null character in");
   // Not blocking, or opening a pipe would wait for its other end.
@@ -88,6 +88,7 @@ inline std::error_code set_direct(const descriptor& file, bool direct) noexcept 
 struct direct_alignment {
   std::size_t offset = 4096;  ///< 0 if the file has no direct I/O.
   std::size_t memory = 4096;
+  bool is_assumed = true;
 };
 
 /// Linux tells since 6.1, on some file systems; elsewhere the largest usual sector is assumed.
@@ -96,7 +97,7 @@ inline direct_alignment alignment_for_direct([[maybe_unused]] const descriptor& 
   struct statx status{};
   if (statx(file.get(), "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
       (status.stx_mask & STATX_DIOALIGN) != 0) {
-    return {status.stx_dio_offset_align, status.stx_dio_mem_align};
+    return {status.stx_dio_offset_align, status.stx_dio_mem_align, false};
   }
 #endif
   return {};
@@ -114,6 +115,9 @@ inline std::error_code set_size(int file, std::uint64_t size) noexcept {
   return uninterrupted([&] { return ftruncate(file, length); }) == 0 ? std::error_code()
                                                                      : last_error();
 }
+
+/// Only its owner can do that.
+inline bool try_make_private(int file) noexcept { return fchmod(file, S_IRUSR | S_IWUSR) == 0; }
 
 /// Until the descriptor is closed, against every other descriptor, even of this process.
 inline std::error_code try_lock_file(int file) noexcept {

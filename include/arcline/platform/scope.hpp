@@ -34,4 +34,11 @@ class rollback : immovable {
   bool kept_ = false;
 };
 
+/// Runs `last` at the end of the scope, however that comes.
+template <std::invocable Last>
+class on_exit : rollback<Last> {
+ public:
+  explicit on_exit(Last last) noexcept : rollback<Last>(std::move(last)) {}
+};
+
 }  // namespace arcline::detail

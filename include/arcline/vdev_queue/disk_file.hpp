@@ -69,12 +69,16 @@ class disk_file : public device_file {
 
  private:
   /// Some file systems accept the flag and then refuse the transfers, so one is tried.
+  static bool can_read(const opened& made, std::size_t size) {
+    const detail::page_mapping sector(std::max(size, detail::page_size()));
+    const iovec buffer{sector.bytes().data(), size};
+    return detail::read_at(made.handle.get(), {&buffer, 1}, 0) != -EINVAL;
+  }
+
   static std::error_code make_direct(opened& made) {
     if (const std::error_code refusal = detail::set_direct(made.handle, true)) return refusal;
     const detail::direct_alignment needed = detail::alignment_for_direct(made.handle);
-    const detail::page_mapping sector(std::max(needed.offset, detail::page_size()));
-    const iovec buffer{sector.bytes().data(), needed.offset};
-    if (needed.offset == 0 || detail::read_at(made.handle.get(), {&buffer, 1}, 0) == -EINVAL) {
+    if (needed.offset == 0 || (needed.is_assumed && !can_read(made, needed.offset))) {
       const std::error_code stuck = detail::set_direct(made.handle, false);
       return stuck ? stuck : detail::errno_code(EINVAL);
     }

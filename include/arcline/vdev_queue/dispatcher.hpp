@@ -135,7 +135,7 @@ struct dispatcher : immovable {
     inside([&](visit& here) {
       job_list gathered;
       job_list* const outer = std::exchange(here.gathered, &gathered);
-      const rollback in_any_case([&] {
+      const on_exit at_last([&] {
         here.gathered = outer;
         if (outer != nullptr) outer->splice(outer->end(), gathered);
         if (!gathered.empty()) schedule_together(here, gathered, may_perform);
@@ -198,7 +198,7 @@ struct dispatcher : immovable {
       return;
     }
     visit here(this);
-    const rollback in_any_case([&] { see_out(here); });
+    const on_exit at_last([&] { see_out(here); });
     work(here);
   }
 
@@ -220,10 +220,8 @@ struct dispatcher : immovable {
       here.first_awaited = &jobs.front();
       here.last_awaited = &jobs.back();
     }
-    entrance.exclusively(now(), starter(here), [&] {
-      while (io_job* const each = pop_front(jobs)) state.scheduler.add(*each);
-    });
-    here.first_awaited = nullptr;  // Pooled jobs are soon somebody else's.
+    entrance.post(jobs, now(), starter(here));
+    here.first_awaited = here.last_awaited = nullptr;  // Pooled jobs are soon somebody else's.
   }
 
   /// The device gets its next requests before any callback runs.

@@ -42,6 +42,10 @@ class locked_intake {
     exclusively(arrived.submitted, start, [&] { state_->scheduler.add(arrived); });
   }
 
+  void post(job_list& arrived, io_time now, transfer_starter auto start) noexcept {
+    exclusively(now, start, [&] { state_->scheduler.add_all(arrived); });
+  }
+
   void post(transfer_chain& finished, io_time now, transfer_starter auto start) noexcept {
     exclusively(now, start, [&] { state_->finish(finished); });
   }
@@ -87,11 +91,19 @@ class batching_intake {
       schedule(now, start);
       return;
     }
-    // One sublist for a thread under any selector that allows it, which keeps its requests in
-    // order.
-    const std::size_t index = inbox_.select(this_thread_hints().identity);
-    inbox_.lock(index).push_newest(arrived);
-    mark(sublist_mark(index), now, start);
+    job_list alone;
+    alone.push_back(arrived);
+    leave_in_inbox(alone, now, start);
+  }
+
+  void post(job_list& arrived, io_time now, transfer_starter auto start) noexcept {
+    if (try_enter()) {
+      collect(take_marks());
+      state_->scheduler.add_all(arrived);
+      schedule(now, start);
+      return;
+    }
+    leave_in_inbox(arrived, now, start);
   }
 
   void post(transfer_chain& finished, io_time now, transfer_starter auto start) noexcept {
@@ -139,6 +151,16 @@ class batching_intake {
     return word_.load(relaxed) == busy ? 0 : word_.exchange(busy, acq_rel) & all_marks;
   }
 
+  /// One sublist for a thread under any selector that allows it, which keeps its requests in order.
+  void leave_in_inbox(job_list& arrived, io_time now, transfer_starter auto& start) noexcept {
+    const std::size_t index = inbox_.select(this_thread_hints().identity);
+    {
+      auto locked = inbox_.lock(index);
+      while (io_job* const each = pop_front(arrived)) locked.push_newest(static_cast<job&>(*each));
+    }
+    mark(sublist_mark(index), now, start);
+  }
+
   void mark(std::uint64_t news, io_time now, transfer_starter auto& start) noexcept {
     if ((word_.fetch_or(news | busy, acq_rel) & busy) != 0) return;
     collect(take_marks());
@@ -174,7 +196,7 @@ class batching_intake {
         take_sublist(index, arrived);
       }
     }
-    while (io_job* const each = pop_front(arrived)) state_->scheduler.add(*each);
+    state_->scheduler.add_all(arrived);
   }
 
   /// Merges by the time of submission, so that the sync classes stay first in, first out.

@@ -31,6 +31,10 @@ class io_scheduler {
     queues_[job.kind].push_newest(job);
   }
 
+  void add_all(job_list& jobs) noexcept {
+    while (io_job* const each = pop_front(jobs)) add(*each);
+  }
+
   /// Makes a queued async or scrub read the newest sync read. False for any other job, or if that
   /// use of it is over.
   bool promote(io_job& job, std::uint64_t use) noexcept {
