@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <span>
 
 #include <arcline/platform/mix.hpp>
 
@@ -63,6 +64,12 @@ struct extent {
 
   bool operator==(const extent&) const = default;
 };
+
+/// Gives the end of the copy. `std::ranges::copy` goes a byte at a time in libstdc++ 12.
+[[gnu::always_inline]] inline std::byte* copy_bytes(std::span<const std::byte> from,
+                                                    std::byte* to) noexcept {
+  return std::copy_n(from.data(), from.size(), to);
+}
 
 class block_layout {
  public:

@@ -161,7 +161,7 @@ class fetch_table : immovable {
   void install(fetch& done, extent part) {
     rollback spoil([&] { done.is_stale = true; });
     typename store::buffer given = done.is_lent ? store_->arena.allocate() : std::move(done.buffer);
-    if (done.is_lent) std::ranges::copy(done.bytes, given.data());
+    if (done.is_lent) copy_bytes(done.bytes, given.data());
     done.cached = store_->put(done.key, std::move(given),
                               static_cast<std::uint32_t>(done.bytes.size()), part);
     spoil.keep();

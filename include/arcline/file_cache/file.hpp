@@ -4,7 +4,6 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -59,7 +58,7 @@ class cached_file {
         return done + read_from_miss(at, end, into.data() + done, how);
       }
       const std::span<const std::byte> bytes = clip(found->bytes(), part);
-      std::memcpy(into.data() + done, bytes.data(), bytes.size());
+      copy_bytes(bytes, into.data() + done);
       if (bytes.size() < part.size()) return done + bytes.size();
       at += bytes.size();
     }
@@ -152,8 +151,8 @@ class cached_file {
 
   [[gnu::noinline]] std::size_t read_from_miss(std::uint64_t begin, std::uint64_t end,
                                                std::byte* into, read_options how) const {
-    return reader(how).read(
-        begin, end, [&](const pin_type& got) { into = std::ranges::copy(got.bytes(), into).out; });
+    return reader(how).read(begin, end,
+                            [&](const pin_type& got) { into = copy_bytes(got.bytes(), into); });
   }
 
   std::shared_ptr<const opening> opening_;

@@ -137,7 +137,7 @@ class l2_feed : immovable {
     const guard pinning = lock_pins();
     const handle block = store_->blocks.peek(key);
     if (!block) return std::nullopt;
-    std::ranges::copy(block->bytes(), copy.begin());
+    copy_bytes(block->bytes(), copy.data());
     std::ranges::fill(copy.subspan(block->bytes().size()), std::byte{});
     const std::uint64_t sum = checksum(copy);
     return tier_->with_ring(

@@ -164,7 +164,7 @@ class file_writer {
 
     const std::span<std::byte> image = made.image.bytes().first(made.length);
     const auto start_from = [&](std::span<const std::byte> old) {
-      std::ranges::copy(old, image.begin());
+      copy_bytes(old, image.data());
       std::ranges::fill(image.subspan(old.size()), std::byte{});
       made.is_kept = how.fill_cache;
     };
@@ -183,7 +183,7 @@ class file_writer {
       file_reader<Core> reader(*core_, *file_, *name_, {.kind = kind, .fill_cache = false});
       start_from(reader.read_held(block, {0, old_length}).bytes());
     }
-    std::ranges::copy(bytes, &image[changed.begin]);
+    copy_bytes(bytes, &image[changed.begin]);
     return made;
   }
 
