@@ -7,6 +7,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <new>
 #include <span>
@@ -73,6 +74,29 @@ std::vector<std::byte*> addresses_of(const blocks& held) {
   std::vector<std::byte*> starts(held.size());
   std::ranges::transform(held, starts.begin(), &arena::block::data);
   return starts;
+}
+
+TEST(BlockArena, IdleBlocksAreKeptUpToTheFloor) {
+  arena floored(by_hand(mib));
+  floored.set_floor(10 * mib);
+  take_and_fill(floored, 30);
+  floored.release_idle();
+  EXPECT_EQ(floored.release_idle(), 20 * mib);
+  EXPECT_EQ(floored.release_idle(), 0U);
+  EXPECT_EQ(floored.trim(), 10 * mib);
+}
+
+TEST(BlockArena, BlocksInHugePagesGoBackOneByOneAndCannotBeFilledInAgain) {
+  arena huge({.block_size = 2 * page(), .release_interval = 0ms, .huge_pages = true});
+  blocks held = take_and_fill(huge, 1024);
+  const std::vector<std::byte*> starts = addresses_of(held);
+  const bool is_possible = std::filesystem::exists("/sys/kernel/mm/transparent_hugepage");
+  EXPECT_EQ(mapping_flags_at(starts[0]).find(" hg") != std::string::npos, is_possible);
+  for (std::size_t number = 0; number < held.size(); number += 2) held[number].reset();
+  huge.trim();
+  EXPECT_EQ(resident_among(starts), 512U);
+  EXPECT_EQ(mapping_flags_at(starts[0]).find(" nh") != std::string::npos, is_possible);
+  EXPECT_TRUE(are_intact(held));
 }
 
 TEST(BlockArena, BlocksAreApartAndAlignedForDirectIo) {

@@ -146,6 +146,7 @@ step through_page_cache(const job& work) {
 
 step through_memcpy(const job& work) {
   auto memory = std::make_shared<detail::page_mapping>(work.bytes());
+  memory->use_huge_pages();  // As the cache does.
   std::vector<const std::byte*> starts(threads);
   for (std::size_t file = 0; file < work.files.size(); ++file) {
     const auto opened = disk_file::open(work.files[file].path());

@@ -40,12 +40,12 @@ void check_start(std::span<const std::byte> bytes, std::uint64_t offset) {
 }
 
 /// Reads the scratch file through, and gives MB a second.
-double scan(std::size_t read_size, std::invocable<std::uint64_t, std::span<std::byte>> auto read) {
-  const detail::page_mapping buffer(read_size);
+double scan(std::span<std::byte> buffer,
+            std::invocable<std::uint64_t, std::span<std::byte>> auto read) {
   const stopwatch::time_point start = stopwatch::now();
-  for (std::uint64_t offset = 0; offset < scratch_file::usual_size; offset += read_size) {
-    read(offset, buffer.bytes());
-    check_start(buffer.bytes(), offset);
+  for (std::uint64_t offset = 0; offset < scratch_file::usual_size; offset += buffer.size()) {
+    read(offset, buffer);
+    check_start(buffer, offset);
   }
   return scratch_file::usual_size / 1e6 / seconds(stopwatch::now() - start).count();
 }
@@ -53,17 +53,25 @@ double scan(std::size_t read_size, std::invocable<std::uint64_t, std::span<std::
 /// The cache is new, so the time includes the first touch of its memory.
 figures cold_scan(std::size_t capacity, std::size_t read_size, bool fill) {
   const auto direct = disk_file::open(file_to_read().path(), open_mode::read_only, io_mode::direct);
-  const double theirs = scan(mib, [&](std::uint64_t offset, std::span<std::byte> into) {
+  const auto by_pread = [&](std::uint64_t offset, std::span<std::byte> into) {
     if (pread(direct->descriptor(), into.data(), into.size(), static_cast<off_t>(offset)) < 0) {
       throw std::runtime_error("a read of the scratch file failed");
     }
-  });
+  };
+  // A device may be much faster if the buffer is in one piece, so pread is given both kinds.
+  const detail::page_mapping plain(mib);
+  detail::page_mapping huge(8 * mib);
+  huge.use_huge_pages();
+  const double into_plain = scan(plain.bytes(), by_pread);
+  const double into_huge = scan(huge.bytes().subspan(4 * mib, mib), by_pread);
+
   file_cache<> files({.capacity = capacity, .caching = io_mode::direct});
   const auto file = files.open(file_to_read().path());
-  const double ours = scan(read_size, [&](std::uint64_t offset, std::span<std::byte> into) {
-    file.read(offset, into, {.fill_cache = fill});
-  });
-  return {{"MB/s", ours}, {"pread MB/s", theirs}, {"ratio", ours / theirs}};
+  const double ours =
+      scan(plain.bytes().first(read_size), [&](std::uint64_t offset, std::span<std::byte> into) {
+        file.read(offset, into, {.fill_cache = fill});
+      });
+  return {{"MB/s", ours}, {"x pread", ours / into_plain}, {"x huge pread", ours / into_huge}};
 }
 
 /// Uniform random reads of a simulated spinning disk that holds four times the capacity.
@@ -165,7 +173,7 @@ figures resident_memory() {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
     peak = std::max(peak, resident_bytes());
   }
-  return {{"peak RSS/capacity", static_cast<double>(peak - before) / capacity}};
+  return {{"RSS/capacity", static_cast<double>(peak - before) / capacity}};
 }
 
 }  // namespace

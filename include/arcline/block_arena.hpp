@@ -5,6 +5,7 @@
 #include <arcline/platform/standard.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <mutex>
 #include <optional>
@@ -44,7 +45,7 @@ class block_arena : detail::immovable {
       : options_(detail::checked(chosen)),
         free_(chosen.sublists, "arena.free"),
         low_water_(free_.stack_count()),
-        depot_(chosen.block_size) {
+        depot_(chosen) {
     if (chosen.release_interval.count() == 0) return;
     releaser_.emplace("arcline-arena", chosen.release_interval, [this] { release_idle(); });
   }
@@ -59,13 +60,19 @@ class block_arena : detail::immovable {
   /// its bytes.
   std::size_t release_idle() noexcept {
     const detail::guard lock(release_mutex_, release_lock_name);
-    const std::size_t released =
-        idle_blocks() * stride() < options_.min_release
-            ? 0
-            : release_batch(std::max<std::size_t>(1, options_.max_release / stride()));
+    const std::size_t resident = stats().resident_bytes;
+    const std::size_t surplus =
+        resident - std::min(resident, floor_.load(std::memory_order_relaxed));
+    const std::size_t idle = std::min(idle_blocks() * stride(), surplus);
+    const std::size_t most =
+        std::max<std::size_t>(1, std::min(surplus, options_.max_release) / stride());
+    const std::size_t released = idle == 0 || idle < options_.min_release ? 0 : release_batch(most);
     mark_all_idle();
     return released;
   }
+
+  /// `release_idle` leaves this many bytes resident, in use or not. It starts at 0.
+  void set_floor(std::size_t bytes) noexcept { floor_.store(bytes, std::memory_order_relaxed); }
 
   /// Gives back every free block that it can, now, and returns the bytes.
   std::size_t trim() noexcept {
@@ -161,6 +168,7 @@ class block_arena : detail::immovable {
   std::vector<detail::padded<std::size_t>> low_water_;
   alignas(cache_line_size) depot depot_;
   std::mutex release_mutex_;
+  std::atomic<std::size_t> floor_{0};                ///< Relaxed: it only steers.
   std::optional<detail::periodic_thread> releaser_;  ///< Last, since it uses all the rest.
 };
 

@@ -1,9 +1,11 @@
 #pragma once
 
-// What Linux tells of this process's threads.
+// What Linux tells of this process's threads and memory.
 
+#include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +17,22 @@ inline std::string field_of(const std::filesystem::path& file, std::string_view 
   std::ifstream in(file);
   for (std::string line; std::getline(in, line);) {
     if (line.starts_with(key)) return line.substr(line.find_first_not_of(" \t", key.size()));
+  }
+  return {};
+}
+
+/// The two-letter flags of the mapping that holds an address.
+inline std::string mapping_flags_at(const void* address) {
+  const auto sought = reinterpret_cast<std::uintptr_t>(address);
+  std::ifstream in("/proc/self/smaps");
+  bool is_inside = false;
+  for (std::string line; std::getline(in, line);) {
+    std::uintptr_t start = 0;
+    std::uintptr_t end = 0;
+    char dash = 0;
+    if (std::istringstream(line) >> std::hex >> start >> dash >> end && dash == '-')
+      is_inside = start <= sought && sought < end;
+    if (is_inside && line.starts_with("VmFlags:")) return line;
   }
   return {};
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <mutex>
 #include <numeric>
 #include <span>
@@ -29,7 +30,9 @@ class block_depot {
   using header = block_header<List>;
   using queue = typed_list<header, List>;
 
-  explicit block_depot(std::size_t block_size) : shape_(shape_for(block_stride(block_size))) {}
+  explicit block_depot(const arena_options& options)
+      : shape_(shape_for(block_stride(options.block_size))),
+        wants_huge_pages_(options.huge_pages) {}
 
   [[nodiscard]] std::size_t stride() const noexcept { return shape_.stride; }
 
@@ -57,6 +60,7 @@ class block_depot {
       return std::span(blocks[run.first]->start, run.count * shape_.stride);
     });
 
+    split_huge_pages(ranges);
     const std::size_t calls = discard_pages(ranges, max_calls_per_batch);
     std::size_t moved = 0;
     for (std::size_t number = 0; number < runs.size(); ++number) {
@@ -114,14 +118,33 @@ class block_depot {
     counts_.released_bytes += run.size() * shape_.stride;
   }
 
+  /// Of each mapping that these lie in. Only one release runs at a time, and slabs never move.
+  void split_huge_pages(std::span<const page_range> ranges) noexcept {
+    for (std::size_t number = 0; page_mapping* const pages = mapping(number); ++number) {
+      const auto overlaps = [whole = pages->bytes()](page_range part) {
+        return std::less{}(part.data(), std::to_address(whole.end())) &&
+               std::less{}(whole.data(), std::to_address(part.end()));
+      };
+      if (pages->has_huge_pages() && std::ranges::any_of(ranges, overlaps))
+        pages->use_small_pages();
+    }
+  }
+
+  page_mapping* mapping(std::size_t number) noexcept {
+    const guard lock(mutex_, lock_name);
+    return number < slabs_.size() ? &slabs_[number].pages() : nullptr;
+  }
+
   void add_slab() {
     slab<List>& added = slabs_.emplace_back(blocks_in(slab_bytes), shape_.stride);
+    if (wants_huge_pages_) added.pages().use_huge_pages();
     for (header& each : added.headers()) cold_.push_back(each);
     counts_.mapped_bytes += added.bytes().size();
     ++counts_.map_calls;
   }
 
   block_geometry shape_;
+  bool wants_huge_pages_;
   mutable std::mutex mutex_;
   std::deque<slab<List>> slabs_;
   queue cold_;

@@ -24,6 +24,9 @@ struct arena_options {
   /// `release_idle` gives back nothing until this many bytes are idle, and no more than that many.
   std::size_t min_release = std::size_t{4} << 20U;
   std::size_t max_release = std::size_t{256} << 20U;
+
+  /// Asks for transparent huge pages. A mapping that gives any memory back returns to small ones.
+  bool huge_pages = false;
 };
 
 struct arena_stats {

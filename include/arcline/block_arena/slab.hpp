@@ -41,6 +41,7 @@ class slab {
     poison(pages_.bytes().data(), pages_.bytes().size());
   }
 
+  [[nodiscard]] page_mapping& pages() noexcept { return pages_; }
   [[nodiscard]] std::span<block_header<List>> headers() noexcept { return headers_; }
   [[nodiscard]] std::span<std::byte> bytes() const noexcept { return pages_.bytes(); }
 

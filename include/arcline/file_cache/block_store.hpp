@@ -37,11 +37,14 @@ class block_store : immovable {
 
   explicit block_store(const file_cache_options& options)
       : layout(options.block_size),
-        arena({.block_size = options.block_size, .sublists = options.sublists}),
+        arena({.block_size = options.block_size,
+               .sublists = options.sublists,
+               .huge_pages = options.huge_pages && options.capacity >= least_for_huge_pages}),
         blocks({.capacity = options.capacity / block_weight(), .sublists = options.sublists}),
         hints_(blocks.capacity()),
         capacity_(options.capacity) {
     cache_access::core_of(blocks).has_large_values = true;
+    set_capacity(options.capacity);
   }
 
   /// For a reader of `part`. Empty on a miss.
@@ -124,6 +127,9 @@ class block_store : immovable {
  private:
   static constexpr auto relaxed = std::memory_order_relaxed;
 
+  /// Below this, one partly used huge page would be a large part of the capacity.
+  static constexpr std::size_t least_for_huge_pages = std::size_t{32} << 20U;
+
   void rebalance(std::atomic<std::size_t>& changed, std::size_t value) noexcept {
     const guard lock(mutex_, "files.budget");
     changed.store(value, relaxed);
@@ -131,6 +137,7 @@ class block_store : immovable {
     const std::size_t spares = std::min(spares_.load(relaxed), spare_limit());
     const std::size_t count = ((capacity() - index) / block_weight()) - spares;
     if (count != blocks.capacity()) blocks.set_capacity(count);
+    arena.set_floor((count + spares) * layout.block_size());
   }
 
   address_hints hints_;

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -91,6 +93,7 @@ class fetch_group : immovable,
       counters_->add(file_event::prefetch, members_.size());
       disk_->read_ahead_groups.fetch_add(1, std::memory_order_relaxed);
     }
+    put_buffers_in_order();
     std::size_t on_l2 = 0;
     for (const std::shared_ptr<fetch>& each : members_) {
       if (l2_ != nullptr) each->on_l2 = l2_->find(each->key);
@@ -140,6 +143,19 @@ class fetch_group : immovable,
   using l2_ticket = typename Tier::volume_type::ticket;
 
   static constexpr const char* lock_name = "files.fetch";
+
+  /// Neighbours in memory then are one segment to the device, which may be several times as fast.
+  /// Nobody else looks at the buffers yet.
+  void put_buffers_in_order() noexcept {
+    std::vector<typename Store::buffer> buffers;
+    if (members_.size() < 2 || !succeeds([&] { buffers.reserve(members_.size()); })) return;
+    for (const std::shared_ptr<fetch>& each : members_) buffers.push_back(std::move(each->buffer));
+    std::ranges::sort(buffers, std::less{}, &Store::buffer::data);
+    for (auto next = buffers.begin(); const std::shared_ptr<fetch>& each : members_) {
+      each->buffer = std::move(*next++);
+      each->bytes = each->buffer.bytes().first(each->bytes.size());
+    }
+  }
 
   template <some_volume Disk, std::invocable<fetch&, io_class> Submit>
   void send(Disk& disk, std::vector<typename Disk::ticket>& kept, submitter then,

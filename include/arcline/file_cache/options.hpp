@@ -32,9 +32,12 @@ struct file_cache_options {
   bool l2_feed_thread = true;
 
   /// The most bytes that are read ahead of one sequential reader. With 0 none are.
-  std::size_t read_ahead = std::size_t{4} << 20U;
+  std::size_t read_ahead = std::size_t{8} << 20U;
 
   io_mode caching = io_mode::direct_if_possible;
+
+  /// Keeps the blocks in transparent huge pages, if the capacity starts at 32 MiB or more.
+  bool huge_pages = true;
 
   /// How many sublists each list has, up to `max_sublists`. With 0 it follows the CPUs.
   std::size_t sublists = 0;

@@ -29,10 +29,7 @@ class page_mapping : immovable {
         mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) raise(std::bad_alloc());
     start_ = static_cast<std::byte*>(start);
-#if defined(MADV_NOHUGEPAGE)
-    // A huge page that is partly given back stays resident, and the kernel may fill it in again.
-    madvise(start, size, MADV_NOHUGEPAGE);
-#endif
+    use_small_pages();
   }
 
   ~page_mapping() {
@@ -42,9 +39,34 @@ class page_mapping : immovable {
 
   [[nodiscard]] std::span<std::byte> bytes() const noexcept { return {start_, size_}; }
 
+  /// Where the system allows it. Call `use_small_pages` before any part is given back.
+  void use_huge_pages() noexcept {
+#if defined(MADV_HUGEPAGE)
+    is_huge_ = madvise(start_, size_, MADV_HUGEPAGE) == 0;
+#endif
+  }
+
+  /// A huge page that is partly given back stays in memory until the system runs short, and the
+  /// kernel may fill it in again. Calling a part of one cold makes the kernel split it now.
+  void use_small_pages() noexcept {
+#if defined(MADV_NOHUGEPAGE)
+    madvise(start_, size_, MADV_NOHUGEPAGE);
+#endif
+#if defined(MADV_COLD)
+    for (std::size_t at = 0; is_huge_ && at < size_; at += huge_page_size) {
+      madvise(start_ + at, page_size(), MADV_COLD);
+    }
+#endif
+    is_huge_ = false;
+  }
+
+  [[nodiscard]] bool has_huge_pages() const noexcept { return is_huge_; }
+
  private:
+  static constexpr std::size_t huge_page_size = std::size_t{2} << 20U;  // The least that is usual.
   std::byte* start_ = nullptr;
   std::size_t size_;
+  bool is_huge_ = false;
 };
 
 using page_range = std::span<std::byte>;
