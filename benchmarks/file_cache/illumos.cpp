@@ -66,8 +66,9 @@ class job {
         read(thread, offset, into);
         std::uint64_t first = 0;
         std::memcpy(&first, into.data(), sizeof first);
-        if (first != scratch_file::word_at(offset))
+        if (first != scratch_file::word_at(offset)) {
           throw std::runtime_error("a read gave wrong bytes");
+        }
       }
       return tally{.operations = reads};
     };
@@ -113,8 +114,9 @@ step through_file_cache(const job& work, std::size_t sublists) {
     const auto& opened = files.emplace_back(cache.open(each.path()));
     for (std::uint64_t at = 0; at < work.file_size; at += mib) opened.read(at, buffer);
   }
-  if (cache.stats().entries != work.bytes() / block_size)
+  if (cache.stats().entries != work.bytes() / block_size) {
     throw std::runtime_error("the files are not all cached");
+  }
   while (files.size() < threads) files.push_back(files.front());
   return work.steps_of(
       [files = std::move(files)](std::size_t thread, std::uint64_t offset,
@@ -131,12 +133,14 @@ void read_whole(int descriptor, std::uint64_t offset, std::span<std::byte> into)
 step through_page_cache(const job& work) {
   std::vector<std::shared_ptr<disk_file>> files;
   files.reserve(threads);
-  while (files.size() < threads)
+  while (files.size() < threads) {
     files.push_back(disk_file::open(work.files[files.size() % work.files.size()].path()));
+  }
   std::vector<std::byte> buffer(mib);
   for (std::size_t file = 0; file < work.files.size(); ++file) {
-    for (std::uint64_t at = 0; at < work.file_size; at += mib)
+    for (std::uint64_t at = 0; at < work.file_size; at += mib) {
       read_whole(files[file]->descriptor(), at, buffer);
+    }
   }
   return work.steps_of([files = std::move(files)](std::size_t thread, std::uint64_t offset,
                                                   std::span<std::byte> into) {
@@ -152,10 +156,12 @@ step through_memcpy(const job& work) {
     const auto opened = disk_file::open(work.files[file].path());
     const std::span<std::byte> copy =
         memory->bytes().subspan(file * work.file_size, work.file_size);
-    for (std::size_t at = 0; at < copy.size(); at += mib)
+    for (std::size_t at = 0; at < copy.size(); at += mib) {
       read_whole(opened->descriptor(), at, copy.subspan(at, mib));
-    for (std::size_t thread = file; thread < threads; thread += work.files.size())
+    }
+    for (std::size_t thread = file; thread < threads; thread += work.files.size()) {
       starts[thread] = copy.data();
+    }
   }
   // The size is a variable, so that this calls the same memcpy as the cache, and no inline copy.
   return work.steps_of([memory, starts, size = block_size](std::size_t thread, std::uint64_t offset,
@@ -207,8 +213,9 @@ int& illumos_file_mib() {
 }
 
 void add_illumos_columns() {
-  if (threads * file_bytes() > memory_bytes())
+  if (threads * file_bytes() > memory_bytes()) {
     throw std::invalid_argument("--illumos_mib: 32 such files are larger than memory");
+  }
   add_columns("illumos", own_files, cpu_counts());
   add_columns("one_file", one_file, {detail::cpu_count()});
 }

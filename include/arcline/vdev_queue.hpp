@@ -140,15 +140,16 @@ class vdev_queue : detail::immovable {
 
   /// Makes a read that is still queued a sync read. False, and harmless, at any later time; but a
   /// caller's own storage must still exist.
-  bool promote(const ticket& named) noexcept { return promote(std::span(&named, 1)) != 0; }
+  bool promote(const ticket& named) noexcept { return promote_together({&named, 1}) != 0; }
 
   /// The same for several at once, so that they can still merge. Gives how many were promoted.
-  std::size_t promote(std::span<const ticket> named) noexcept {
+  std::size_t promote_together(std::span<const ticket> named) noexcept {
     std::size_t promoted = 0;
     engine_.exclusively([&] {
       for (const ticket& each : named) {
-        if (each.queue_ == this && engine_.state.scheduler.promote(*each.job_, each.use_))
+        if (each.queue_ == this && engine_.state.scheduler.promote(*each.job_, each.use_)) {
           ++promoted;
+        }
       }
     });
     engine_.events.add(detail::vdev_event::promoted, promoted);

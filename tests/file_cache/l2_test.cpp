@@ -195,7 +195,7 @@ TYPED_TEST(L2, APinnedBlockThatIsInvalidatedDuringItsL2WriteLeavesNothingBehind)
   r.l2_disk.release();
   feed.join();
 
-  EXPECT_EQ(r.device_reads(), 2U);
+  EXPECT_EQ(r.device_requests(), 2U);
   EXPECT_EQ(r.files.stats().entries, 1U);
   EXPECT_EQ(r.files.stats().l2_size, 0U);
   EXPECT_TRUE(is_sound(r.files));

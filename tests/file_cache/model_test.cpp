@@ -133,8 +133,9 @@ class model_run {
     on_threads(threads, [&](int thread) {
       SCOPED_TRACE("seed " + std::to_string(seed_));
       dice random((seed_ * threads) + thread);
-      for (int step = 0; step < steps && !::testing::Test::HasFailure(); ++step)
+      for (int step = 0; step < steps && !::testing::Test::HasFailure(); ++step) {
         take_step(thread, random);
+      }
     });
     disk_.odds = 0;
     for (subject& each : subjects_) check_at_rest(each);
@@ -160,9 +161,10 @@ class model_run {
     const int roll = random.below(400);
     if (roll < 3) return restructure(chosen, roll, random);
     if (roll < 6) return files_.flush();
-    if (roll < 10)
+    if (roll < 10) {
       return files_.set_capacity(
           room_for(std::array{0U, 8U, 64U, 64U, 100U, 300U}.at(below(random, 6))));
+    }
 
     const std::shared_lock lock(chosen.model.structure);
     const auto file =

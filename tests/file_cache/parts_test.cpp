@@ -91,14 +91,16 @@ TEST(L2Ring, AFailedBatchThatWrapsLosesItsOwnBlocksAndNoOthers) {
   ring.set_limit(16);
   const auto write = [&](std::uint64_t first, std::uint64_t end, bool is_written) {
     ASSERT_EQ(ring.begin_batch(), 4U);
-    for (std::uint64_t each = first; each < end; ++each)
+    for (std::uint64_t each = first; each < end; ++each) {
       ASSERT_EQ(ring.claim({1, each}, 0), each % 16);
+    }
     ring.end_batch(is_written);
   };
   for (std::uint64_t first = 0; first < 14; first += 2) write(first, first + 2, true);
   write(14, 18, false);
-  for (std::uint64_t each = 0; each < 18; ++each)
+  for (std::uint64_t each = 0; each < 18; ++each) {
     EXPECT_EQ(ring.has({1, each}), each >= 2 && each < 14) << each;
+  }
 
   EXPECT_FALSE(ring.forget(1, {4, 100}, 5));
   EXPECT_TRUE(ring.forget(1, {4, 100}, 6));

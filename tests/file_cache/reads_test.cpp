@@ -27,7 +27,7 @@ TYPED_TEST(Reads, ConcurrentMissesMakeOneDeviceReadEvenIfNothingCanBeKept) {
       r.disk.hold(false);
     });
     on_threads(16, [&](int thread) { r.read_blocks(3, 4, {.fill_cache = thread % 4 != 0}); });
-    EXPECT_EQ(r.device_reads(), 1U);
+    EXPECT_EQ(r.device_requests(), 1U);
     EXPECT_EQ(r.files.stats().entries, capacity == 0 ? 0U : 1U);
     EXPECT_TRUE(is_sound(r.files));
   }
@@ -79,8 +79,8 @@ TYPED_TEST(Reads, ASequentialReaderIsServedByFewLongAsyncReadsAndNothingIsReadTw
     EXPECT_EQ(stats.misses, 2000U);
     EXPECT_EQ(stats.prefetch_wasted, 0U);
     EXPECT_EQ(stats.entries == 0, !fill);
-    EXPECT_EQ(r.device_reads(), 3U);
-    EXPECT_LT(r.device_reads(io_class::async_read), 2000U / 12);
+    EXPECT_EQ(r.device_requests(), 3U);
+    EXPECT_LT(r.device_requests(io_class::async_read), 2000U / 12);
     EXPECT_TRUE(is_sound(r.files));
   }
 }
@@ -104,6 +104,7 @@ TYPED_TEST(Reads, RandomReadsAndSingleLongOnesReadNothingElse) {
     const auto number = static_cast<std::uint64_t>(random.below(4096));
     r.read_blocks(number, number + 1);
   }
+  r.settle();
   EXPECT_LT(r.files.stats().prefetches, 20U);
 
   rig<TypeParam> other(2000 * block, {});
@@ -122,7 +123,7 @@ TYPED_TEST(Reads, AReaderWhoNeedsQueuedReadAheadPromotesItAndItIsReadOnce) {
   EXPECT_EQ(r.file.queue_stats()[io_class::async_read].outstanding, 1U + 6U);
   r.read_blocks(3, 4);
   EXPECT_EQ(r.file.queue_stats().promoted, 6U);
-  EXPECT_EQ(r.device_reads(), 3U + 1U);
+  EXPECT_EQ(r.device_requests(), 3U + 1U);
   EXPECT_EQ(r.files.stats().prefetch_hits, 1U);
   r.disk.release();
   background.join();
@@ -190,9 +191,9 @@ TYPED_TEST(Reads, ReadAheadThatIsStuckDoesNotKeepOtherSparesFromBeingDropped) {
     read_from(r.file, number * block, 10, no_fill);
     ASSERT_LE(r.files.stats().prefetch_size, room_for(20));
   }
-  const std::uint64_t before = r.device_reads();
+  const std::uint64_t before = r.device_requests();
   read_from(r.file, (997 * block) + 10, 10, no_fill);
-  EXPECT_EQ(r.device_reads(), before);
+  EXPECT_EQ(r.device_requests(), before);
   r.disk.release();
 }
 
@@ -219,13 +220,15 @@ TYPED_TEST(Reads, OnlyComingBackToABlockProtectsItFromAScan) {
     return r.file.pin(number * block) && r.files.stats().hits > before;
   };
   EXPECT_TRUE(is_cached(30));
-  for (const std::uint64_t number : {10U, 20U, 40U, 1000U})
+  for (const std::uint64_t number : {10U, 20U, 40U, 1000U}) {
     EXPECT_FALSE(is_cached(number)) << number;
+  }
 }
 
 TYPED_TEST(Reads, ACallsClassIsTheQueuesAndAWrongOneIsRefusedEvenOnAHit) {
   rig<TypeParam> r(64 * block, {});
   r.read_blocks(0, 64, {.kind = io_class::scrub});
+  r.settle();
   EXPECT_EQ(r.file.queue_stats()[io_class::scrub].bytes, 64 * block);
   r.file.write(0, filled(block, 1), {.kind = io_class::async_write});
   EXPECT_EQ(r.file.queue_stats()[io_class::async_write].bytes, block);

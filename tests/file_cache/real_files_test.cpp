@@ -126,10 +126,12 @@ TEST_F(CachedFiles, ConcurrentWritesToOneBlockAllSurviveEvenAsTheyExtendIt) {
     fs::remove(path);
     file_cache<> files(capacity);
     const auto file = files.open(path, open_mode::create);
-    const bytes whole = patterned(4 * 37 * 100);
+    constexpr std::size_t record = 37;
+    const bytes whole = patterned(400 * record);
     on_threads(4, [&](int thread) {
-      for (auto at = static_cast<std::size_t>(37 * thread); at < whole.size(); at += 4 * 37) {
-        file.write(at, std::span(whole).subspan(at, 37));
+      for (auto at = record * static_cast<std::size_t>(thread); at < whole.size();
+           at += 4 * record) {
+        file.write(at, std::span(whole).subspan(at, record));
       }
     });
     EXPECT_TRUE(read_from(file, 0, 2 * whole.size()) == whole);
@@ -186,8 +188,9 @@ TEST_F(CachedFiles, ClosingLetsGoOfTheDescriptorsAndOfADeletedFilesBlocks) {
 TEST_F(CachedFiles, AFileMayOutliveItsCache) {
   save(path, patterned(500'000));
   const auto file = file_cache<>(16 << 20).open(path);
-  for (std::size_t at = 0; at < 100'000; at += 5000)
+  for (std::size_t at = 0; at < 100'000; at += 5000) {
     ASSERT_EQ(read_from(file, at, 5000), patterned(5000, at));
+  }
 }
 
 TEST_F(CachedFiles, InvalidateShowsChangesMadeFromOutside) {

@@ -40,8 +40,9 @@ class gated_disk : public simulated_disk {
   void fail(disk_operation operation, std::uint64_t from = 0,
             std::errc error = std::errc::io_error) {
     set_script([=](const disk_command& command) {
-      if (command.operation != operation || command.offset + command.size < from)
+      if (command.operation != operation || command.offset + command.size < from) {
         return disk_fault{};
+      }
       if (command.offset >= from) return disk_fault{.error = error};
       return disk_fault{.most_bytes = static_cast<std::size_t>(from - command.offset)};
     });
@@ -60,7 +61,7 @@ struct rig {
   using cache_type =
       file_cache<typename Form::policy_type, typename Form::replacement, gated_disk, gated_disk>;
 
-  rig(std::uint64_t size, file_cache_options options)
+  rig(std::uint64_t size, const file_cache_options& options)
       : files(completed(options), {&disk, options.l2_size != 0 ? &l2_disk : nullptr}),
         file(files.open(disk.default_file(), open_mode::read_write, "table")) {
     file.write(0, patterned(size), {.fill_cache = false});
@@ -78,7 +79,7 @@ struct rig {
     }
   }
 
-  [[nodiscard]] std::uint64_t device_reads(io_class kind = io_class::sync_read) const {
+  [[nodiscard]] std::uint64_t device_requests(io_class kind = io_class::sync_read) const {
     return file.queue_stats()[kind].device_requests;
   }
 

@@ -26,8 +26,9 @@ TYPED_TEST(Writes, AWriteIsCachedUnlessThatWouldTakeARead) {
   EXPECT_EQ(r.files.stats().entries, 2U);
   EXPECT_EQ(r.read_block(1), filled(block, 1));
   EXPECT_EQ(read_from(r.file, (6 * block) + 1, 2), filled(2, 3));
-  EXPECT_EQ(r.device_reads(), 1U);
-  EXPECT_EQ(r.device_reads(io_class::sync_write), 4U);
+  EXPECT_EQ(r.device_requests(), 1U);
+  EXPECT_EQ(r.device_requests(io_class::sync_write), 4U);
+  EXPECT_TRUE(is_sound(r.files));
 }
 
 TYPED_TEST(Writes, AReadThatAWriteOvertakesIsNeitherShownNorCached) {
@@ -81,7 +82,7 @@ TYPED_TEST(Writes, ALongReadThatHadToWaitForAWriteStillGoesOutTogether) {
   yield_until([&] { return r.files.stats().misses == 1; });
   r.disk.release();
   reader.join();
-  EXPECT_EQ(r.device_reads(), 2U);
+  EXPECT_EQ(r.device_requests(), 2U);
 }
 
 TYPED_TEST(Writes, ACutFromOutsideLeavesNoOldOrInventedBytes) {

@@ -36,8 +36,9 @@ template <class Cache>
     auto& sublists = core.replacement.lists()[name].sublists();
     for (std::size_t index = 0; index < sublists.sublist_count(); ++index) {
       for (const auto& node : sublists.lock(index)) {
-        if (linked.erase(&node) != 1 || node.list != name || node.sublist_index() != index)
+        if (linked.erase(&node) != 1 || node.list != name || node.sublist_index() != index) {
           ++strays;
+        }
       }
     }
   }

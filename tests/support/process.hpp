@@ -30,8 +30,9 @@ inline std::string mapping_flags_at(const void* address) {
     std::uintptr_t start = 0;
     std::uintptr_t end = 0;
     char dash = 0;
-    if (std::istringstream(line) >> std::hex >> start >> dash >> end && dash == '-')
+    if (std::istringstream(line) >> std::hex >> start >> dash >> end && dash == '-') {
       is_inside = start <= sought && sought < end;
+    }
     if (is_inside && line.starts_with("VmFlags:")) return line;
   }
   return {};

@@ -125,8 +125,9 @@ class block_depot {
         return std::less{}(part.data(), std::to_address(whole.end())) &&
                std::less{}(whole.data(), std::to_address(part.end()));
       };
-      if (pages->has_huge_pages() && std::ranges::any_of(ranges, overlaps))
+      if (pages->has_huge_pages() && std::ranges::any_of(ranges, overlaps)) {
         pages->use_small_pages();
+      }
     }
   }
 

@@ -24,8 +24,8 @@ namespace arcline::detail {
 /// in that order, and whoever changes the file clears the three in that order, so no old version
 /// can slip behind the sweep. That thread holds the blocks' range meanwhile. No fetch starts in a
 /// held range, except the holder's own; a reader who misses there, or whose fetch was cancelled,
-/// takes the range itself, and so waits its turn. A hit takes no lock, and sees each block either
-/// wholly before a write or wholly after. No block lies past the end of its file.
+/// takes the range itself, and so waits its turn. A hit waits for none of this, and sees each block
+/// either wholly before a write or wholly after. No block lies past the end of its file.
 ///
 /// Locking, outermost first:
 ///   1. one range of one file, a file's sync, the feed's pass, a change of capacity, or the file

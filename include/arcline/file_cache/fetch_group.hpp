@@ -28,8 +28,7 @@
 namespace arcline::detail {
 
 /// The fetch table's notes on a fetch, under the lock of its shard. A fetch is listed until it is
-/// taken or cancelled. While it is listed it is either awaited or spare, and may change between
-/// them.
+/// taken or cancelled. While it is listed it is awaited or spare, and may change between them.
 struct fetch_standing : multilist_hook<tailq> {
   struct decrement {
     void operator()(std::atomic<std::size_t>* count) const noexcept {
@@ -162,8 +161,9 @@ class fetch_group : immovable,
             Submit submit) noexcept {
     const io_class kind = kind_.load();
     std::vector<typename Disk::ticket> issued;
-    if (kind != io_class::sync_read)
+    if (kind != io_class::sync_read) {
       static_cast<void>(succeeds([&] { issued.reserve(members_.size()); }));
+    }
     disk.queue.submit_together(
         [&] {
           for (const std::shared_ptr<fetch>& each : members_) {
@@ -195,7 +195,7 @@ class fetch_group : immovable,
       const guard lock(mutex_, lock_name);
       taken.swap(kept);
     }
-    if (!taken.empty()) disk.queue.promote(taken);
+    if (!taken.empty()) disk.queue.promote_together(taken);
   }
 
   l2_ticket read_l2(fetch& wanted, const l2_copy& copy, io_class kind) noexcept {

@@ -118,11 +118,11 @@ class fetch_table : immovable {
   }
 
   /// Drops old spares until `count` more fit, and gives how many do. One that is still being read
-  /// would free nothing, and is passed over.
+  /// would free nothing, and is passed over, up to two batches of them.
   std::size_t make_room(std::size_t count) noexcept {
     const std::size_t limit = store_->spare_limit();
     count = std::min(count, limit);
-    for (std::size_t patience = store_->layout.batch() + 64;
+    for (std::size_t patience = 2 * store_->layout.batch();
          spares() + count > limit && patience > 0;) {
       if (const std::optional<block_key> oldest = oldest_spare_if_done()) {
         cancel_if(*oldest, [](const fetch& each) { return each.is_spare; });
@@ -200,7 +200,7 @@ class fetch_table : immovable {
   void cancel(shard& locked, fetch& listed) noexcept {
     if (listed.is_spare && !listed.is_lent) counters_->add(file_event::prefetch_wasted);
     listed.is_stale = true;
-    auto charge = std::move(listed.charge);
+    auto charge = std::move(listed.charge);  // Its read may go on, and keep the buffer.
     set_spare(listed, false);
     listed.charge = std::move(charge);
     unlist(locked, listed);

@@ -103,8 +103,9 @@ class l2_feed : immovable {
   /// While RAM is filling, nothing is near eviction, and L2 would stay cold.
   void choose_newest(std::size_t most, std::vector<block_key>& chosen) {
     const guard lock(newest_mutex_, newest_lock_name);
-    for (; chosen.size() < most && !newest_.empty(); newest_.pop_front())
+    for (; chosen.size() < most && !newest_.empty(); newest_.pop_front()) {
       chosen.push_back(newest_.front());
+    }
   }
 
   /// Takes keys from the front of `rest`.

@@ -82,8 +82,9 @@ class l2_file : immovable {
     }
     if constexpr (path_device<Device>) {
       const std::error_code refusal = try_lock_file(file->descriptor());
-      if (refusal == std::errc::operation_would_block)
+      if (refusal == std::errc::operation_would_block) {
         check(errno_code(EBUSY), "another cache is using");
+      }
       check(refusal, "cannot lock");
     }
   }

@@ -75,8 +75,7 @@ class file_reader {
  private:
   enum class purpose : std::uint8_t { demand, held, read_ahead };
 
-  /// Each keeps its file open, even if that is closed meanwhile; and so many show a disk that is
-  /// behind.
+  /// For one disk. Each keeps its file open, and so many show that the disk is behind.
   static constexpr std::size_t max_read_ahead_groups = 64;
 
   /// Launches the fetches that were started in its scope, however that ends: others may await them.
@@ -90,8 +89,7 @@ class file_reader {
     submitter then = submitter::waits;
   };
 
-  /// Claims the blocks and sends for them. The read-ahead follows at once, without waiting for
-  /// them.
+  /// Claims the blocks and sends for them. The read-ahead follows without waiting for them.
   void begin_batch(demand wanted, std::span<source> sources) {
     block_range ahead;
     {
@@ -110,8 +108,9 @@ class file_reader {
     for (source& each : sources) {
       if (!each.cached) {
         const source before = std::exchange(each, claim(block, own, purpose::demand));
-        if (before.fetched && before.fetched != each.fetched)
+        if (before.fetched && before.fetched != each.fetched) {
           core_->fetches.abandon(*before.fetched);
+        }
       }
       if (each.is_new) first_started = std::min(first_started, block);
       if (each.fetched && !each.is_new) hurry(*each.fetched->group);
@@ -195,13 +194,13 @@ class file_reader {
     }
     core_->counters.add(found.is_revisit ? file_event::spare_hit : file_event::miss);
     if (!found.fetched) return std::nullopt;
-    if (found.fetched->group->is_read_ahead && !found.is_revisit)
+    if (found.fetched->group->is_read_ahead && !found.is_revisit) {
       core_->counters.add(file_event::prefetch_hit);
+    }
     return await(found, part);
   }
 
-  /// Empty if the block must be read again: it has changed, or its read-ahead failed, perhaps long
-  /// ago.
+  /// Empty if the block must be read again: it has changed, or only its read-ahead has failed.
   std::optional<pin> await(source& found, extent part) {
     hurry(*found.fetched->group);
     found.fetched->group->wait();

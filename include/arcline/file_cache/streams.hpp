@@ -26,7 +26,7 @@ class stream_table {
   /// Gives the blocks to fetch now, which reach at most `most` past the demand.
   block_range follow(const demand& read, std::uint64_t most, std::uint64_t batch) noexcept {
     ++clock_;
-    const auto found = std::ranges::find_if(streams_, [&](const stream& each) {
+    auto* const found = std::ranges::find_if(streams_, [&](const stream& each) {
       return each.length != 0 && each.next <= read.blocks.first + 1 &&
              read.blocks.first <= each.ahead;
     });
@@ -76,8 +76,9 @@ class stream_table {
     const std::uint64_t horizon = reader.spans_calls ? no_block : read.call_end;
     const block_range wanted{reader.ahead, std::min(reader.next + window, horizon)};
     // It waits until there is room for a long request.
-    if (wanted.empty() || (wanted.end != horizon && wanted.size() < std::min(window / 2, batch)))
+    if (wanted.empty() || (wanted.end != horizon && wanted.size() < std::min(window / 2, batch))) {
       return {};
+    }
     reader.ahead = wanted.end;
     if (reader.ceiling < most) ++reader.ceiling;
     return wanted;

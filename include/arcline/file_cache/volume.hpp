@@ -84,15 +84,17 @@ class volume : immovable {
   ticket submit_read(const file_pointer& from, std::uint64_t offset, std::span<std::byte> into,
                      io_class kind, io_callback auto done) noexcept {
     ticket named;
-    if (!succeeds([&] { named = queue.submit_read({from, offset}, into, kind, done); }))
+    if (!succeeds([&] { named = queue.submit_read({from, offset}, into, kind, done); })) {
       done(out_of_memory());
+    }
     return named;
   }
 
   void submit_write(const file_pointer& to, write_order order, io_class kind,
                     io_callback auto done) noexcept {
-    if (!succeeds([&] { queue.submit_write({to, order.offset}, order.bytes, kind, done); }))
+    if (!succeeds([&] { queue.submit_write({to, order.offset}, order.bytes, kind, done); })) {
       done(out_of_memory());
+    }
   }
 
   /// Sends them together, waits for them all, and gives the first error.
@@ -112,8 +114,9 @@ class volume : immovable {
           for (const write_order& each : orders) submit_write(to, each, kind, count);
         },
         submitter::waits);
-    if constexpr (is_stepped)
+    if constexpr (is_stepped) {
       step_until([&] { return finished.is_signalled(); }, [&] { return step(); });
+    }
     finished.wait();
     return failure.get();
   }

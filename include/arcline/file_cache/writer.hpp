@@ -54,8 +54,9 @@ class file_writer {
   }
 
   void truncate(std::uint64_t size) {
-    if (size > max_file_size)
+    if (size > max_file_size) {
       raise_for_path(errno_code(EFBIG), "cannot give more than 2^62 bytes to", *name_);
+    }
     const range_lock::hold turn(file_->ranges, every_block);
     forget_for_size(size);
     if (const std::error_code error = file_->disk->device.truncate(*file_->writing.main, size)) {
@@ -197,8 +198,9 @@ class file_writer {
     const std::size_t whole = orders.size() - (pieces.back().is_tail ? 1 : 0);
     std::error_code error =
         file_->disk->write_all(file_->writing.main, std::span(orders).first(whole), kind);
-    if (!error)
+    if (!error) {
       error = file_->disk->write_all(file_->writing.tail, std::span(orders).subspan(whole), kind);
+    }
     if (error) return error;
     core_->counters.add(file_event::write_byte,
                         orders.back().offset + orders.back().bytes.size() - orders.front().offset);

@@ -219,8 +219,9 @@ class simulated_disk : detail::immovable {
 
   disk_fault consult_script(const disk_command& command) noexcept {
     disk_fault fault;
-    if (script_ && !detail::succeeds([&] { fault = script_(command); }))
+    if (script_ && !detail::succeeds([&] { fault = script_(command); })) {
       return {std::errc::io_error};
+    }
     return fault;
   }
 
@@ -246,8 +247,9 @@ class simulated_disk : detail::immovable {
       }
       at += piece.size();
     }
-    if (!reads && end != request.offset)
+    if (!reads && end != request.offset) {
       target.unsynced_.size = std::max(target.unsynced_.size, end);
+    }
     return static_cast<std::ptrdiff_t>(end - request.offset);
   }
 

@@ -47,8 +47,9 @@ class simulated_file : public device_file {
   [[nodiscard]] const page& current(std::uint64_t number) const noexcept {
     static constexpr page hole{};
     for (const version* each : {&unsynced_, &durable_}) {
-      if (const auto found = each->pages.find(number); found != each->pages.end())
+      if (const auto found = each->pages.find(number); found != each->pages.end()) {
         return found->second;
+      }
     }
     return hole;
   }
