@@ -171,7 +171,7 @@ TYPED_TEST(Reads, ReadAheadThatIsCancelledInTheQueueStaysCountedAndIsBounded) {
       for (std::size_t number = 0; number < 3; ++number) read_from(other, number * block, block);
     }
     const std::size_t queued = std::min<std::size_t>(spares, std::size_t{64} * 6);
-    EXPECT_EQ(r.file.queue_stats().outstanding, 1 + queued);
+    EXPECT_EQ(r.file.queue_stats()[io_class::async_read].outstanding, 1 + queued);
     EXPECT_EQ(r.files.stats().prefetch_size, room_for(queued));
     r.disk.release();
     background.join();
