@@ -176,6 +176,7 @@ TYPED_TEST(L2, TheIndexOfAHugeDeviceIsChargedAndCapped) {
   stats = r.files.stats();
   EXPECT_EQ(stats.l2_hdr_size, capacity / 16);
   EXPECT_EQ(stats.entries, 6U);
+  r.files.flush();
   r.read_blocks(0, 1200);
   EXPECT_EQ(r.files.stats().l2_hits, stats.l2_capacity / block);
   EXPECT_TRUE(is_sound(r.files));
