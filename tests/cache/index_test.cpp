@@ -110,6 +110,22 @@ TEST(Index, ASearchNoticesAnItemMovingBehindIt) {
   EXPECT_EQ(numbers.index.search(number<100>{7}.hash(), compare), search_result::unsure);
 }
 
+TEST(Index, SpareBucketsDoNotGatherInLanesThatOnlyGiveBack) {
+  detail::spare_buckets<number<1>> spares;
+  std::set<const void*> made;
+  on_threads(1, [&](int /*thread*/) {
+    std::uint32_t& lane = detail::this_thread_hints().lane;
+    for (std::uint32_t round = 0; round < 10'000; ++round) {
+      lane = 0;
+      auto* const taken = spares.take();
+      made.insert(taken);
+      lane = round;
+      spares.give_back(*taken);
+    }
+  });
+  EXPECT_LE(made.size(), 2 * detail::lane_count());
+}
+
 TEST(Index, ReadersNeverMissAnItemThatStays) {
   number_set<8> numbers;
   constexpr std::uint64_t last = 120'000;

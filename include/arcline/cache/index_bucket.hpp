@@ -66,7 +66,8 @@ struct alignas(fetch_size) index_bucket {
 
 /// Overflow buckets. They are reused but never freed, so a reader that strays into one after it
 /// has left the chain reads only valid memory, and learns from the version that it strayed.
-/// Under churn they come and go all the time, so each lane keeps a few.
+/// Under churn they come and go all the time, so each lane keeps a few. Other lanes cannot have
+/// those, so their number follows the size of the index: it bounds what threads leave behind.
 ///
 /// Locking: one lock at a time, inside a chain's.
 template <indexable Item>
@@ -82,14 +83,17 @@ class spare_buckets {
       if (local.size > 0) return local.pop();
     }
     const guard lock(shared_.lock, lock_name);
-    return shared_.size > 0 ? shared_.pop() : all_.try_append();
+    if (shared_.size > 0) return shared_.pop();
+    const std::size_t share = std::clamp(all_.size() / (2 * lanes_.size()), least_kept, most_kept);
+    if (share != kept_in_lane_.load(relaxed)) kept_in_lane_.store(share, relaxed);
+    return all_.try_append();
   }
 
   void give_back(bucket& empty) noexcept {
     {
       stack& local = lanes_.local();
       const guard lock(local.lock, lock_name);
-      if (local.size < kept_in_lane) return local.push(empty);
+      if (local.size < kept_in_lane_.load(relaxed)) return local.push(empty);
     }
     const guard lock(shared_.lock, lock_name);
     shared_.push(empty);
@@ -97,7 +101,9 @@ class spare_buckets {
 
  private:
   static constexpr const char* lock_name = "cache.overflow";
-  static constexpr std::size_t kept_in_lane = 64;
+  static constexpr auto relaxed = std::memory_order_relaxed;
+  static constexpr std::size_t least_kept = 2;
+  static constexpr std::size_t most_kept = 64;
 
   /// Its stores are release: a stray reader that sees one also sees the new version.
   struct stack {
@@ -118,6 +124,7 @@ class spare_buckets {
   };
 
   striped<stack> lanes_;
+  std::atomic<std::size_t> kept_in_lane_{least_kept};  ///< Relaxed: it only steers.
   alignas(cache_line_size) stack shared_;
   segmented_array<bucket> all_;
 };
