@@ -33,6 +33,15 @@ arcline_add_tests(arcline_tests
   LIBRARIES arcline_other_library
   AGAIN_IN_BACKGROUND "*/0.*:*/1.*")
 
+arcline_add_tests(arcline_lockstat_tests SOURCES lockstat_test.cpp lockstat/engines_test.cpp
+  LIBRARIES arcline_other_library)
+
+# ThreadSanitizer cannot see into TBB's library, which wakes a sleeper.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  find_library(ARCLINE_TBB_LIBRARY tbb REQUIRED)
+  arcline_add_tests(arcline_tbb_tests SOURCES tbb_locks_test.cpp LIBRARIES "${ARCLINE_TBB_LIBRARY}")
+endif()
+
 arcline_add_tests(arcline_reclaim_tests SOURCES cache/notifier_test.cpp cache/reclaimer_test.cpp)
 
 arcline_add_tests(arcline_memory_tests

@@ -10,4 +10,6 @@ multilist_arc<int, int>::handle put_elsewhere(multilist_arc<int, int>& target, i
   return target.put(key, key);
 }
 
+void lock_elsewhere(profiled<std::mutex>& lock) { lock.lock(); }
+
 }  // namespace arcline::test

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <mutex>
+
 #include <arcline/cache.hpp>
+#include <arcline/lockstat.hpp>
 
 namespace arcline::test {
 
@@ -11,5 +14,7 @@ namespace arcline::test {
                                                                      int key);
 [[gnu::visibility("default")]] multilist_arc<int, int>::handle put_elsewhere(
     multilist_arc<int, int>& target, int key);
+
+[[gnu::visibility("default")]] void lock_elsewhere(profiled<std::mutex>& lock);
 
 }  // namespace arcline::test

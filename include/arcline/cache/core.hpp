@@ -68,7 +68,8 @@ struct cache_core : immovable {
   };
 
   using item = index_item<entry, load>;
-  using chain = locked_chain<item>;
+  using index_type = hash_index<item, typename watch_for<typename Policy::lock>::type>;
+  using chain = typename index_type::chain;
 
   /// Keeps an entry alive and resident: by a slot or, if that is null, by the entry's count.
   struct pin {
@@ -154,7 +155,7 @@ struct cache_core : immovable {
 
   [[gnu::always_inline]] void record_hit(pin found) noexcept {
     count_hit(found);
-    replacement.begin_use(*found.held);
+    replacement.on_pin(*found.held);
   }
 
   /// Starts to fetch the shared lines that adding or evicting a key will write.
@@ -231,7 +232,7 @@ struct cache_core : immovable {
   std::function<void(const Key&, const Value&, removal_cause)> on_removal;
   std::size_t evict_batch_limit;
   bool has_large_values = false;  ///< Too large for departed ones to wait for a batch to fill.
-  hash_index<item> index;
+  index_type index;
   store entries;
   budget room;
   algorithm replacement;

@@ -35,7 +35,7 @@ class exact_algorithm {
         lists_(sublists),
         ghosts_(lists_.sublist_count()) {}
 
-  void begin_use(node& used) noexcept {
+  void on_pin(node& used) noexcept {
     std::optional<view> home = lists_.lock_home(used);
     if (!home) return;
     ++used.usage;
@@ -46,7 +46,7 @@ class exact_algorithm {
     }
   }
 
-  void end_use(node& used) noexcept {
+  void on_release(node& used) noexcept {
     std::optional<view> home = lists_.lock_home(used);
     if (home && --used.usage == 0) home->link(used, lists_.now());
   }

@@ -54,7 +54,7 @@ class cache_handle {
     if (!pin_ || core_ == nullptr) return;  // The second test quiets a false warning of g++ 12.
     Core& core = *core_;
     const pin released = std::exchange(pin_, {});
-    if (purpose_ == pin_purpose::use) core.replacement.end_use(*released.held);
+    if (purpose_ == pin_purpose::use) core.replacement.on_release(*released.held);
     const bool may_be_last = core.unpin(released);
     if (core.room.overdue()) [[unlikely]] {
       trim_after_release(core, may_be_last);
@@ -70,7 +70,7 @@ class cache_handle {
   [[gnu::always_inline]] friend void count_as_hit(cache_handle& look,
                                                   pin_purpose purpose) noexcept {
     look.core_->count_hit(look.pin_);
-    if (purpose == pin_purpose::use) look.core_->replacement.begin_use(*look.pin_.held);
+    if (purpose == pin_purpose::use) look.core_->replacement.on_pin(*look.pin_.held);
     look.purpose_ = purpose;
   }
 

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <new>
 #include <optional>
+#include <source_location>
 
 #include <arcline/cache/index_bucket.hpp>
 #include <arcline/cache/index_chain.hpp>
@@ -17,6 +18,7 @@
 #include <arcline/platform/memory.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/locks.hpp>
+#include <arcline/policy/watch.hpp>
 
 namespace arcline::detail {
 
@@ -53,12 +55,13 @@ struct alignas(std::uint64_t) index_shape {
 ///
 /// Locking: a writer holds one chain. Growth holds `growth_lock_`, the parent chain, and then the
 /// new chain, which nobody else can reach yet.
-template <indexable Item>
+template <indexable Item, lock_watch Watch = no_watch>
 class hash_index {
+  using site = std::source_location;
   using bucket = index_bucket<Item>;
 
  public:
-  using chain = locked_chain<Item>;
+  using chain = locked_chain<Item, Watch>;
 
   hash_index() {
     if (buckets_.try_append() == nullptr) raise(std::bad_alloc());
@@ -96,16 +99,18 @@ class hash_index {
     return search(hash, any) == search_result::absent;
   }
 
-  [[nodiscard, gnu::flatten]] chain lock(hash_bits hash) noexcept {
+  [[nodiscard, gnu::flatten]] chain lock(hash_bits hash, site caller = site::current()) noexcept {
+    Watch watch(lock_site{lock_name, 0, caller});
     for (backoff waiting;; waiting.pause()) {
-      if (chain locked = try_lock(hash)) return locked;
+      if (chain locked = try_once(hash, watch)) return locked;
+      watch.waiting();
     }
   }
 
-  [[nodiscard]] chain try_lock(hash_bits hash) noexcept {
-    const std::uint32_t number = shape().bucket_of(hash);
-    chain locked(buckets_[number], spares_);
-    if (shape().bucket_of(hash) != number) return {};
+  [[nodiscard]] chain try_lock(hash_bits hash, site caller = site::current()) noexcept {
+    Watch watch(lock_site{lock_name, 0, caller});
+    chain locked = try_once(hash, watch);
+    if (!locked) watch.refused();
     return locked;
   }
 
@@ -116,9 +121,10 @@ class hash_index {
   /// Locks the next chain of a walk. `cursor` starts at 0, and is empty after the last chain. The
   /// walk counts with the bits reversed, which puts a bucket's children next to it: so however the
   /// index grows meanwhile, an item that stays is met exactly once.
-  [[nodiscard]] chain lock_next(std::optional<hash_bits>& cursor) noexcept {
+  [[nodiscard]] chain lock_next(std::optional<hash_bits>& cursor,
+                                site caller = site::current()) noexcept {
     const hash_bits hash = cursor.value_or(0);
-    chain locked = lock(hash);
+    chain locked = lock(hash, caller);
     const index_shape now = shape();
     const std::uint32_t carry = std::bit_floor(~hash & now.mask_of(now.bucket_of(hash)));
     cursor = carry == 0 ? std::nullopt : std::optional((hash & (carry - 1)) | carry);
@@ -140,6 +146,15 @@ class hash_index {
  private:
   /// Far more than an insert needs, to catch up after a grower was preempted.
   static constexpr int splits_per_call = 4;
+  static constexpr const char* lock_name = "cache.index";
+
+  [[nodiscard]] chain try_once(hash_bits hash, const Watch& watch) noexcept {
+    const std::uint32_t number = shape().bucket_of(hash);
+    chain locked(buckets_[number], spares_);
+    if (!locked || shape().bucket_of(hash) != number) return {};
+    locked.report_to(watch);
+    return locked;
+  }
 
   /// At 3.5 items to six slots, about one item in 25 is in an overflow bucket.
   [[nodiscard]] bool crowded(std::size_t items) const noexcept {

@@ -8,6 +8,7 @@
 
 #include <arcline/cache/index_bucket.hpp>
 #include <arcline/cache/index_item.hpp>
+#include <arcline/policy/watch.hpp>
 
 namespace arcline::detail {
 
@@ -15,7 +16,7 @@ namespace arcline::detail {
 ///
 /// Loads here are relaxed, since the lock orders the writers. Stores are at least release, for the
 /// readers, who take no lock.
-template <indexable Item>
+template <indexable Item, lock_watch Watch>
 class locked_chain {
   using bucket = index_bucket<Item>;
   static constexpr auto relaxed = std::memory_order_relaxed;
@@ -46,12 +47,19 @@ class locked_chain {
   }
 
   locked_chain(locked_chain&& other) noexcept
-      : home_(std::exchange(other.home_, nullptr)), spares_(other.spares_) {}
+      : home_(std::exchange(other.home_, nullptr)), spares_(other.spares_), watch_(other.watch_) {}
   locked_chain& operator=(locked_chain&&) = delete;
 
   ~locked_chain() {
     if (home_ == nullptr) return;
     home_->control.store(home_->control.load(relaxed) & ~control_word::lock_bit, release);
+    watch_.released();
+  }
+
+  /// Tells `watch` that the chain is locked, and later that it is not.
+  void report_to(Watch watch) noexcept {
+    watch_ = watch;
+    watch_.acquired();
   }
 
   explicit operator bool() const noexcept { return home_ != nullptr; }
@@ -169,6 +177,7 @@ class locked_chain {
 
   bucket* home_ = nullptr;
   spare_buckets<Item>* spares_ = nullptr;
+  [[no_unique_address]] Watch watch_{};
 };
 
 }  // namespace arcline::detail

@@ -31,11 +31,11 @@ class lazy_algorithm {
     set_capacity(capacity);
   }
 
-  void begin_use(node& used) noexcept {
+  void on_pin(node& used) noexcept {
     const std::uint8_t uses = used.usage.load(relaxed);
     if (uses < lazy_rules::max_uses) used.usage.store(static_cast<std::uint8_t>(uses + 1), relaxed);
   }
-  void end_use(node& /*used*/) noexcept {}
+  void on_release(node& /*used*/) noexcept {}
   void unpark(node& parked) noexcept {
     lists_.unpark(parked, [] { return false; });
   }
@@ -76,7 +76,7 @@ class lazy_algorithm {
   void succeed(node& old, node& successor) noexcept {
     const arc_list list = lists_.remove(old);
     successor.usage.store(old.usage.load(relaxed), relaxed);
-    begin_use(successor);
+    on_pin(successor);
     lists_[list].lock(lists_.home_for(successor.hash)).enter(successor, lists_.now());
   }
 

@@ -34,8 +34,8 @@ concept replacement_algorithm =
       // After an eviction, perhaps with its sublist still held.
       { algorithm.remember(gone) } noexcept;
       // With the entry pinned, and no lock held.
-      { algorithm.begin_use(node) } noexcept;
-      { algorithm.end_use(node) } noexcept;
+      { algorithm.on_pin(node) } noexcept;
+      { algorithm.on_release(node) } noexcept;
       { algorithm.unpark(node) } noexcept;
       // After each write, with the number of entries.
       { algorithm.settle(amount) } noexcept;

@@ -17,6 +17,8 @@ template <class Part>
 std::string name_of(std::type_identity<Part> /*part*/) {
   if constexpr (named<Part>) {
     return std::string(Part::name);
+  } else if constexpr (requires { std::string(Part::name()); }) {
+    return std::string(Part::name());
   } else {
     return std::same_as<Part, std::mutex> ? "mutex" : "custom";
   }

@@ -3,47 +3,19 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <bit>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <numeric>
 #include <string_view>
 #include <vector>
 
+#include <arcline/platform/histogram.hpp>
 #include <arcline/platform/metric.hpp>
 #include <arcline/platform/striped.hpp>
 #include <arcline/vdev_queue/io.hpp>
 #include <arcline/vdev_queue/options.hpp>
 
 namespace arcline {
-
-/// Bucket n counts the times that were under 2^n nanoseconds and not in an earlier one. The last
-/// takes all from 2^38 ns, which is over four minutes.
-struct latency_histogram {
-  static constexpr std::size_t size = 40;
-
-  [[nodiscard]] std::uint64_t count() const noexcept {
-    return std::accumulate(buckets.begin(), buckets.end(), std::uint64_t{0});
-  }
-
-  /// The upper edge of the bucket that this percentile, from 0 to 100, falls in; 0 if there are no
-  /// samples.
-  [[nodiscard]] std::chrono::nanoseconds percentile(double percent) const noexcept {
-    const double wanted = static_cast<double>(count()) * std::clamp(percent, 0.0, 100.0) / 100;
-    std::uint64_t seen = 0;
-    for (std::size_t bucket = 0; bucket < size; ++bucket) {
-      seen += buckets[bucket];
-      if (seen != 0 && static_cast<double>(seen) >= wanted) {
-        return std::chrono::nanoseconds(std::int64_t{1} << bucket);
-      }
-    }
-    return {};
-  }
-
-  std::array<std::uint64_t, size> buckets{};
-  std::chrono::nanoseconds total{};
-};
 
 /// A promoted read counts as a sync read, except in `outstanding`.
 struct class_stats {
@@ -114,31 +86,13 @@ class io_counters {
   using counter = std::atomic<std::uint64_t>;
   static constexpr auto relaxed = std::memory_order_relaxed;
 
-  struct histogram {
-    void add(std::chrono::nanoseconds time) noexcept {
-      const auto ticks = static_cast<std::uint64_t>(std::max<std::int64_t>(time.count(), 0));
-      const auto bucket = static_cast<std::size_t>(std::bit_width(ticks));
-      buckets[std::min(bucket, buckets.size() - 1)].fetch_add(1, relaxed);
-      total.fetch_add(ticks, relaxed);
-    }
-
-    void add_to(latency_histogram& sum) const noexcept {
-      for (std::size_t at = 0; at < buckets.size(); ++at)
-        sum.buckets[at] += buckets[at].load(relaxed);
-      sum.total += std::chrono::nanoseconds(total.load(relaxed));
-    }
-
-    counter total{0};
-    std::array<counter, latency_histogram::size> buckets{};
-  };
-
  public:
   struct row {
     counter merged{0};
     counter bytes{0};
     counter errors{0};
-    histogram wait;
-    histogram service;
+    live_histogram wait;
+    live_histogram service;
   };
 
   [[nodiscard]] row& local(io_class kind) noexcept { return lanes_.local()[kind]; }

@@ -1,0 +1,142 @@
+#pragma once
+
+// What a thread keeps about the locks that it takes. None of it is in the lock, so an uncontended
+// acquisition writes nothing that another thread uses.
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <utility>
+
+#include <arcline/lockstat/registry.hpp>
+#include <arcline/platform/errors.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/policy/concepts.hpp>
+
+namespace arcline::detail {
+
+/// Times one acquisition: a `lock_watch`.
+class acquisition {
+  using clock = std::chrono::steady_clock;
+  static constexpr auto relaxed = std::memory_order_relaxed;
+
+ public:
+  constexpr acquisition() = default;
+
+  /// Make it before the lock is tried, so that the search for its tally is no part of the hold.
+  explicit acquisition(const lock_site& site) noexcept;
+
+  void waiting() noexcept {
+    if (tally_ == nullptr || std::exchange(waited_, true)) return;
+    tally_->contended.fetch_add(1, relaxed);
+    since_ = clock::now();
+  }
+
+  void refused() noexcept {
+    if (tally_ != nullptr) tally_->failed_tries.fetch_add(1, relaxed);
+  }
+
+  void acquired() noexcept {
+    if (tally_ == nullptr) return;
+    const clock::time_point asked = std::exchange(since_, clock::now());
+    tally_->acquisitions.fetch_add(1, relaxed);
+    if (waited_) tally_->wait.add(since_ - asked);
+  }
+
+  /// Call it after unlocking, so that others do not wait for the clock to be read.
+  void released() noexcept {
+    if (tally_ != nullptr) tally_->hold.add(clock::now() - since_);
+  }
+
+ private:
+  site_tally* tally_ = nullptr;
+  clock::time_point since_{};
+  bool waited_ = false;
+};
+
+/// Constant-initialised and with no destructor, so that it works at any point of a thread's life.
+class thread_profile {
+ public:
+  static constexpr std::size_t max_holds = 32;
+
+  /// Null if there is no memory for it, or if the profiler's own allocation is taking the lock.
+  site_tally* tally_of(const lock_site& site) noexcept {
+    if (inside_) return nullptr;
+    site_tally* found = nullptr;
+    return succeeds([&] { unrecorded([&] { found = &find(site); }); }) ? found : nullptr;
+  }
+
+  /// Locks taken during `work` are not counted: they may be those of an allocator that it calls.
+  void unrecorded(std::invocable auto work) {
+    const on_exit restore([this, before = std::exchange(inside_, true)] { inside_ = before; });
+    work();
+  }
+
+  /// With too many, the oldest is forgotten: it was probably unlocked by another thread.
+  void push_hold(const void* lock, const acquisition& taken) noexcept {
+    if (count_ == max_holds) erase_hold(0);
+    holds_[count_++] = {lock, taken};
+  }
+
+  acquisition pop_hold(const void* lock) noexcept {
+    for (std::size_t at = count_; at-- > 0;) {
+      if (holds_[at].lock == lock) return erase_hold(at);
+    }
+    return {};
+  }
+
+ private:
+  struct hold {
+    const void* lock = nullptr;
+    acquisition taken;
+  };
+
+  struct farewell : immovable {
+    explicit farewell(thread_profile& profile) noexcept : owner(&profile) {}
+    ~farewell() {
+      the_lock_registry().hand_back(*std::exchange(owner->ledger_, nullptr));
+      owner->is_ending_ = true;
+    }
+
+    thread_profile* owner;
+  };
+
+  site_tally& find(const lock_site& site) {
+    if (ledger_ != nullptr) [[likely]] {
+      return ledger_->tally_of(site);
+    }
+    site_ledger& borrowed = the_lock_registry().borrow();
+    rollback hand_back([&] { the_lock_registry().hand_back(borrowed); });
+    if (!is_ending_) {
+      ledger_ = &borrowed;
+      hand_back.keep();
+      thread_local const farewell at_thread_exit(*this);
+    }
+    return borrowed.tally_of(site);
+  }
+
+  acquisition erase_hold(std::size_t at) noexcept {
+    const acquisition erased = holds_[at].taken;
+    for (--count_; at < count_; ++at) holds_[at] = holds_[at + 1];
+    return erased;
+  }
+
+  site_ledger* ledger_ = nullptr;
+  bool is_ending_ = false;  ///< It has given its ledger up, and borrows one for each search.
+  bool inside_ = false;
+  std::size_t count_ = 0;
+  std::array<hold, max_holds> holds_{};
+};
+
+/// Visible, since one shared library may unlock what another has locked.
+[[gnu::visibility("default")]] inline thread_profile& this_thread_profile() noexcept {
+  thread_local constinit thread_profile profile;
+  return profile;
+}
+
+inline acquisition::acquisition(const lock_site& site) noexcept
+    : tally_(this_thread_profile().tally_of(site)) {}
+
+}  // namespace arcline::detail

@@ -1,0 +1,143 @@
+#pragma once
+
+// Where the figures are kept: the library's only process-wide state. Each thread counts in a
+// ledger of its own, which passes to a later thread when it ends.
+
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <utility>
+
+#include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/function_name.hpp>
+#include <arcline/platform/histogram.hpp>
+#include <arcline/platform/mix.hpp>
+#include <arcline/policy/concepts.hpp>
+
+namespace arcline::detail {
+
+/// What one ledger knows of one lock at one call site. It has its own copy of every text, since
+/// it outlives the lock and even the caller's shared library. The counts are relaxed.
+struct alignas(cache_line_size) site_tally {
+  explicit site_tally(const lock_site& site)
+      : lock(site.name),
+        index(site.index),
+        caller(short_function_name(site.caller.function_name())) {
+    if (lock.empty()) lock = "unnamed";
+    if (is_plumbing(caller)) caller.clear();
+    if (caller.empty()) return;
+    file = site.caller.file_name();
+    line = site.caller.line();
+  }
+
+  void clear() noexcept {
+    for (std::atomic<std::uint64_t>* const count : {&acquisitions, &contended, &failed_tries}) {
+      count->store(0, std::memory_order_relaxed);
+    }
+    wait.clear();
+    hold.clear();
+  }
+
+  /// The inside of a guard or a wrapper says nothing of who wanted the lock.
+  static bool is_plumbing(std::string_view function) noexcept {
+    return function.starts_with("std::") || function.starts_with("boost::") ||
+           function.starts_with("cache_aligned::");
+  }
+
+  std::string lock;
+  std::size_t index;
+  std::string caller;
+  std::string file;
+  std::uint32_t line = 0;
+  std::atomic<std::uint64_t> acquisitions{0};
+  std::atomic<std::uint64_t> contended{0};
+  std::atomic<std::uint64_t> failed_tries{0};
+  live_histogram wait;
+  live_histogram hold;
+};
+
+/// Locking: only the thread that has borrowed a ledger uses `places_` or adds a tally. `mutex_`
+/// keeps those additions from readers, so finding a known site takes no lock.
+class alignas(cache_line_size) site_ledger {
+ public:
+  site_tally& tally_of(const lock_site& site) {
+    place sought{site.name, site.index, site.caller.function_name(), site.caller.line()};
+    if (const auto known = places_.find(sought); known != places_.end()) return *known->second;
+    const std::lock_guard lock(mutex_);
+    site_tally& added = tallies_.emplace_back(site);
+    sought.lock = site.name.empty() ? "" : std::string_view(added.lock);
+    places_.emplace(sought, &added);
+    return added;
+  }
+
+  void for_each(std::invocable<site_tally&> auto& visit) {
+    const std::lock_guard lock(mutex_);
+    for (site_tally& each : tallies_) visit(each);
+  }
+
+  site_ledger* next_spare = nullptr;  ///< Under the registry's mutex.
+
+ private:
+  /// A name is compared as text, since its memory may be used again for another.
+  struct place {
+    bool operator==(const place&) const = default;
+
+    std::string_view lock;
+    std::size_t index;
+    const void* function;
+    std::uint32_t line;
+  };
+
+  struct place_hash {
+    std::size_t operator()(const place& each) const noexcept {
+      return static_cast<std::size_t>(
+          combine(std::hash<std::string_view>{}(each.lock) + each.index,
+                  reinterpret_cast<std::uintptr_t>(each.function) + each.line));
+    }
+  };
+
+  std::unordered_map<place, site_tally*, place_hash> places_;
+  std::mutex mutex_;
+  std::deque<site_tally> tallies_;
+};
+
+/// Locking: `mutex_`, then a ledger's.
+class lock_registry {
+ public:
+  site_ledger& borrow() {
+    const std::lock_guard lock(mutex_);
+    if (spare_ == nullptr) return ledgers_.emplace_back();
+    return *std::exchange(spare_, spare_->next_spare);
+  }
+
+  void hand_back(site_ledger& ledger) noexcept {
+    const std::lock_guard lock(mutex_);
+    ledger.next_spare = std::exchange(spare_, &ledger);
+  }
+
+  void for_each(std::invocable<site_tally&> auto visit) {
+    const std::lock_guard lock(mutex_);
+    for (site_ledger& ledger : ledgers_) ledger.for_each(visit);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<site_ledger> ledgers_;
+  site_ledger* spare_ = nullptr;
+};
+
+/// Never destroyed, as locks are taken in the destructors of globals. Visible, so that shared
+/// libraries agree on one.
+[[gnu::visibility("default")]] inline lock_registry& the_lock_registry() {
+  static lock_registry& registry = *new lock_registry;
+  return registry;
+}
+
+}  // namespace arcline::detail

@@ -1,0 +1,166 @@
+#pragma once
+
+// A snapshot as text. Numbers are written with to_string, so no stream's locale or flags matter.
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <ostream>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <arcline/lockstat/snapshot.hpp>
+#include <arcline/platform/histogram.hpp>
+
+namespace arcline {
+namespace lockstat {
+
+/// Which time is reported: that spent waiting for locks, or that spent holding them.
+enum class measure : bool { wait, hold };
+
+struct report_options {
+  measure by = measure::wait;
+  sublists shown = sublists::summed;
+  bool histograms = false;
+  std::size_t max_rows = 20;  ///< 0 for all.
+};
+
+}  // namespace lockstat
+
+namespace detail::lock_text {
+
+inline const latency_histogram& times_of(const lockstat::row& each, lockstat::measure by) noexcept {
+  return by == lockstat::measure::wait ? each.wait : each.hold;
+}
+
+inline std::uint64_t count_of(const lockstat::row& each, lockstat::measure by) noexcept {
+  return by == lockstat::measure::wait ? each.contended : each.acquisitions;
+}
+
+/// A name must not break a line, drive a terminal, or split a folded stack.
+inline std::string plain(std::string text) {
+  const auto is_special = [](unsigned char each) {
+    return each < ' ' || each == 0x7f || each == ';';
+  };
+  std::ranges::replace_if(text, is_special, '?');
+  return text;
+}
+
+inline std::string lock_of(const lockstat::row& each) {
+  return plain(each.lock) + (each.sublist ? '[' + std::to_string(*each.sublist) + ']' : "");
+}
+
+inline std::string caller_of(const lockstat::row& each) {
+  if (each.caller.empty()) return "-";
+  const std::string file = each.file.substr(each.file.find_last_of("/\\") + 1);
+  return plain(each.caller + " (" + file + ':' + std::to_string(each.line) + ')');
+}
+
+inline std::string right(std::string text, std::size_t width) {
+  return text.insert(0, width - std::min(width, text.size()), ' ');
+}
+
+inline std::string left(std::string text, std::size_t width) {
+  return text.append(width - std::min(width, text.size()), ' ');
+}
+
+inline std::string percent(std::uint64_t part, std::uint64_t whole) {
+  return right(std::to_string(((200 * part) + whole) / (2 * whole)) + '%', 5);
+}
+
+inline std::string histogram(const latency_histogram& times) {
+  constexpr std::size_t width = 30;
+  const std::uint64_t samples = times.count();
+  std::string text = "      nsec ------ Time Distribution ------ count\n";
+  std::uint64_t seen = 0;
+  for (std::size_t bucket = 0; seen < samples; ++bucket) {
+    const std::uint64_t count = times.buckets[bucket];
+    seen += count;
+    if (seen == 0) continue;
+    const std::string bar(static_cast<std::size_t>(width * count / samples), '@');
+    text += right(std::to_string(std::uint64_t{1} << bucket), 10) + " |" + left(bar, width + 1) +
+            std::to_string(count) + '\n';
+  }
+  return text + '\n';
+}
+
+inline std::string summary(std::span<const lockstat::row> rows) {
+  lockstat::row sum;
+  for (const lockstat::row& each : rows) {
+    sum.acquisitions += each.acquisitions;
+    sum.contended += each.contended;
+    sum.wait.total += each.wait.total;
+  }
+  const auto waited = std::chrono::round<std::chrono::microseconds>(sum.wait.total);
+  return std::to_string(sum.contended) + " of " + std::to_string(sum.acquisitions) +
+         " acquisitions were contended, and waited " + std::to_string(waited.count()) + " us.\n";
+}
+
+inline std::string table(std::vector<lockstat::row> rows, const lockstat::report_options& options) {
+  const lockstat::measure by = options.by;
+  std::erase_if(rows, [&](const lockstat::row& each) { return count_of(each, by) == 0; });
+  if (rows.empty()) return {};
+  if (by == lockstat::measure::hold) {
+    std::ranges::sort(rows, std::ranges::greater{},
+                      [](const lockstat::row& each) { return each.hold.total; });
+  }
+  std::uint64_t events = 0;
+  for (const lockstat::row& each : rows) events += count_of(each, by);
+  const std::size_t all = rows.size();
+  if (options.max_rows != 0) rows.resize(std::min(all, options.max_rows));
+  std::size_t lock_width = std::string_view("Lock").size();
+  for (const lockstat::row& each : rows) lock_width = std::max(lock_width, lock_of(each).size());
+
+  std::string text = "\n     Count indv cuml       nsec " + left("Lock", lock_width) + " Caller\n";
+  std::uint64_t so_far = 0;
+  for (const lockstat::row& each : rows) {
+    const latency_histogram& times = times_of(each, by);
+    const std::uint64_t count = count_of(each, by);
+    const auto mean =
+        static_cast<std::uint64_t>(times.total.count()) / std::max<std::uint64_t>(times.count(), 1);
+    so_far += count;
+    text += right(std::to_string(count), 10) + percent(count, events) + percent(so_far, events) +
+            ' ' + right(std::to_string(mean), 10) + ' ' + left(lock_of(each), lock_width) + ' ' +
+            caller_of(each) + '\n';
+    if (options.histograms) text += histogram(times);
+  }
+  if (rows.size() < all) text += "and " + std::to_string(all - rows.size()) + " more\n";
+  return text;
+}
+
+}  // namespace detail::lock_text
+
+namespace lockstat {
+
+/// Prints the table of illumos's lockstat, worst first: Count is the contended acquisitions, indv
+/// and cuml are shares of that column, and nsec is the mean wait. By `measure::hold`, Count is all
+/// acquisitions and nsec the mean hold. `options.shown` was settled by the snapshot.
+inline void report(std::ostream& out, const std::vector<row>& rows,
+                   const report_options& options = {}) {
+  out << detail::lock_text::summary(rows) + detail::lock_text::table(rows, options);
+}
+
+inline void report(std::ostream& out, const report_options& options = {}) {
+  report(out, snapshot(options.shown), options);
+}
+
+/// Writes "lock;caller nanoseconds" lines, for flame-graph tools.
+inline void write_folded(std::ostream& out, const std::vector<row>& rows = snapshot(),
+                         measure by = measure::wait) {
+  namespace text = detail::lock_text;
+  std::map<std::string, std::chrono::nanoseconds> stacks;
+  for (const row& each : rows) {
+    const std::string caller = each.caller.empty() ? "" : ';' + text::plain(each.caller);
+    stacks[text::lock_of(each) + caller] += text::times_of(each, by).total;
+  }
+  for (const auto& [stack, time] : stacks) {
+    if (time.count() != 0) out << stack + ' ' + std::to_string(time.count()) + '\n';
+  }
+}
+
+}  // namespace lockstat
+}  // namespace arcline
