@@ -131,7 +131,7 @@ class resident_list {
     }
 
     void publish_oldest() noexcept {
-      std::atomic<std::uint32_t>& shown = list_->oldest_stamps_[locked_.index()];
+      std::atomic<std::uint32_t>& shown = list_->oldest_stamps_[locked_.index()].value;
       const std::uint32_t before = shown.load(relaxed);
       const Node* const oldest = locked_.oldest();
       const std::uint32_t stamp = oldest == nullptr ? no_stamp : std::max(oldest->stamp, 1U);
@@ -236,7 +236,7 @@ class resident_list {
   static constexpr std::uint32_t no_stamp = 0;
 
   [[nodiscard]] std::optional<tail> tail_of(std::size_t index, std::uint32_t now) const noexcept {
-    const std::uint32_t stamp = oldest_stamps_[index].load(relaxed);
+    const std::uint32_t stamp = oldest_stamps_[index].value.load(relaxed);
     if (stamp == no_stamp) return std::nullopt;
     return tail{index, ticks_between(now, stamp)};
   }
@@ -252,8 +252,8 @@ class resident_list {
 
   links links_;
   std::vector<ledger> ledgers_;
-  /// Packed, because they are read far more often than the slack lets them be written.
-  std::vector<std::atomic<std::uint32_t>> oldest_stamps_;
+  /// Other threads read these, so they are apart from the busy ledgers, and from each other.
+  std::vector<padded<std::atomic<std::uint32_t>>> oldest_stamps_;
   const list_slack* slack_;
   arc_list name_;
   alignas(cache_line_size) std::atomic<std::size_t> weight_{0};

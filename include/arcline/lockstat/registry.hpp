@@ -3,6 +3,7 @@
 // Where the figures are kept: the library's only process-wide state. Each thread counts in a
 // ledger of its own, which passes to a later thread when it ends.
 
+#include <algorithm>
 #include <atomic>
 #include <concepts>
 #include <cstddef>
@@ -79,7 +80,7 @@ class alignas(cache_line_size) site_ledger {
 
   void for_each(std::invocable<site_tally&> auto& visit) {
     const std::lock_guard lock(mutex_);
-    for (site_tally& each : tallies_) visit(each);
+    std::ranges::for_each(tallies_, std::ref(visit));
   }
 
   site_ledger* next_spare = nullptr;  ///< Under the registry's mutex.

@@ -33,8 +33,8 @@ struct row {
 
 enum class sublists : bool { summed, one_by_one };
 
-/// The figures since the last `reset`, with the most time waited first. Taken while locks are in
-/// use, a row's fields may differ by the acquisitions in progress.
+/// The figures since the last `reset`, with the most often contended first. Taken while locks are
+/// in use, a row's fields may differ by the acquisitions in progress.
 [[nodiscard]] inline std::vector<row> snapshot(sublists shown = sublists::summed) {
   constexpr auto relaxed = std::memory_order_relaxed;
   const auto identity = [](const row& each) {
@@ -61,7 +61,7 @@ enum class sublists : bool { summed, one_by_one };
   }
   std::ranges::sort(rows, [&](const row& one, const row& other) {
     const auto cost = [](const row& each) {
-      return std::tuple(each.wait.total, each.contended, each.acquisitions);
+      return std::tuple(each.contended, each.wait.total, each.acquisitions);
     };
     return cost(one) != cost(other) ? cost(one) > cost(other) : identity(one) < identity(other);
   });
