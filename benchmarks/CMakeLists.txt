@@ -1,16 +1,20 @@
 find_package(benchmark CONFIG REQUIRED)
 
+add_library(arcline_benchmark_support STATIC
+            support/command.cpp support/figure_table.cpp support/latencies.cpp support/measure.cpp
+            support/ratio_table.cpp support/scratch_file.cpp support/table.cpp)
+target_include_directories(arcline_benchmark_support PUBLIC .)
+target_link_libraries(arcline_benchmark_support PUBLIC arcline::arcline benchmark::benchmark)
+
 add_executable(arcline_benchmarks
                main.cpp
                cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
-               cache/reclaim_suite.cpp
+               cache/reclaim_suite.cpp cache/sublists_suite.cpp
                file_cache/illumos.cpp file_cache/suite.cpp
                buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp
-               vdev_queue/contention.cpp vdev_queue/flood.cpp vdev_queue/iops.cpp
-               support/figure_table.cpp support/latencies.cpp support/measure.cpp
-               support/ratio_table.cpp support/scratch_file.cpp support/table.cpp)
-target_include_directories(arcline_benchmarks PRIVATE .)
-target_link_libraries(arcline_benchmarks PRIVATE arcline::arcline benchmark::benchmark)
+               lockstat/suite.cpp sharing/costs.cpp sharing/suite.cpp
+               vdev_queue/contention.cpp vdev_queue/flood.cpp vdev_queue/iops.cpp)
+target_link_libraries(arcline_benchmarks PRIVATE arcline_benchmark_support)
 
 # A library that is not found is left out of the build, and a rival is then shown as skipped.
 function(arcline_use_if_found name header library)
@@ -28,3 +32,21 @@ arcline_use_if_found(ROCKSDB rocksdb/cache.h rocksdb cache/rivals.cpp)
 arcline_use_if_found(LEVELDB leveldb/cache.h leveldb cache/rivals.cpp)
 arcline_use_if_found(TBB oneapi/tbb/concurrent_lru_cache.h tbb cache/rivals.cpp buffer_pool/suite.cpp)
 arcline_use_if_found(URING liburing.h uring vdev_queue/iops.cpp)
+
+add_executable(arcline_matrix EXCLUDE_FROM_ALL matrix/main.cpp)
+target_link_libraries(arcline_matrix PRIVATE arcline_benchmark_support)
+foreach(list tailq slist)
+  foreach(selector single by_hash by_cpu by_thread)
+    set(part arcline_matrix_part_${list}_${selector})
+    add_library(${part} OBJECT EXCLUDE_FROM_ALL matrix/part.cpp)
+    target_link_libraries(${part} PRIVATE arcline_benchmark_support)
+    target_compile_definitions(${part} PRIVATE ARCLINE_LIST=${list} ARCLINE_SELECTOR=${selector})
+    target_compile_options(${part} PRIVATE -O2)
+    if(ARCLINE_WITH_TBB AND ARCLINE_TBB_INCLUDE_DIR AND ARCLINE_TBB_LIBRARY)
+      target_include_directories(${part} SYSTEM PRIVATE "${ARCLINE_TBB_INCLUDE_DIR}")
+      target_compile_definitions(${part} PRIVATE ARCLINE_WITH_TBB)
+      target_link_libraries(${part} PRIVATE "${ARCLINE_TBB_LIBRARY}")
+    endif()
+    target_link_libraries(arcline_matrix PRIVATE ${part})
+  endforeach()
+endforeach()

@@ -63,7 +63,8 @@ provide_basics() {
   fi
   provide "$compiler=g++" cmake=cmake ninja=ninja-build pkg-config=pkg-config \
     boost/intrusive/list.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev \
-    zlib.h=zlib1g-dev zstd.h=libzstd-dev "$@"
+    zlib.h=zlib1g-dev zstd.h=libzstd-dev \
+    '/usr/lib/*/libboost_context.a=libboost-context-dev' "$@"
   provide ccache=ccache || echo "Going on without ccache." >&2
 }
 

@@ -81,6 +81,16 @@ arcline_add_tests(arcline_replay_tests
   SOURCES replay/binary_test.cpp replay/command_test.cpp replay/text_test.cpp
   LIBRARIES arcline_traces)
 
+if(TARGET arcline_model_runtime)
+  add_library(arcline_modelled_workloads OBJECT model/workloads.cpp)
+  target_link_libraries(arcline_modelled_workloads PRIVATE arcline_model_workload)
+  target_include_directories(arcline_modelled_workloads PRIVATE .)
+  # Where two files hold one inline function the linker keeps the first, which must be instrumented.
+  arcline_add_tests(arcline_model_tests
+    SOURCES $<TARGET_OBJECTS:arcline_modelled_workloads> model/model_test.cpp
+    LIBRARIES arcline_model_runtime)
+endif()
+
 arcline_add_tests(arcline_matrix_tests SOURCES matrix/shared_suite.cpp
   AGAIN_IN_BACKGROUND "*AModel*:*ForeignValue*")
 

@@ -1,14 +1,8 @@
-// FreeBSD's pbuf experiment: threads take a buffer from one pool, write to it and give it back.
+// FreeBSD's pbuf experiment, under each policy and beside TBB and malloc.
 
-#include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <cstdlib>
-#include <memory>
 #include <mutex>
-#include <string>
-
-#include <benchmark/benchmark.h>
 
 #if defined(ARCLINE_WITH_TBB)
 #include <oneapi/tbb/concurrent_queue.h>
@@ -16,40 +10,26 @@
 
 #include <arcline/buffer_pool.hpp>
 
+#include "scenarios/pool.hpp"
 #include "suites.hpp"
-#include "support/measure.hpp"
+#include "support/scenario_trial.hpp"
 
 namespace arcline::bench {
 namespace {
 
-/// FreeBSD's most buffers, and its largest transfer.
-constexpr pool_options pbufs{.buffers = 256, .buffer_size = std::size_t{128} << 10U};
-
-void use(std::byte* buffer) {
-  *buffer = std::byte{1};
-  benchmark::DoNotOptimize(buffer);
-}
-
-template <complete_policy Policy>
-struct arcline_pool {
-  void cycle() { use(pool.acquire().data()); }
-
-  buffer_pool<Policy> pool{pbufs};
-};
-
 #if defined(ARCLINE_WITH_TBB)
 struct tbb_pool {
-  tbb_pool() {
+  explicit tbb_pool(std::size_t /*threads*/) {
     for (auto& each : memory.headers()) {
       detail::unpoison(each.start, pbufs.buffer_size);
       free.push(each.start);
     }
   }
 
-  void cycle() {
+  void operate(std::size_t /*thread*/) {
     std::byte* buffer = nullptr;
     free.pop(buffer);
-    use(buffer);
+    use_buffer(buffer);
     free.push(buffer);
   }
 
@@ -60,27 +40,19 @@ struct tbb_pool {
 
 /// It has no limit and no alignment to keep.
 struct malloc_pool {
-  static void cycle() {
+  explicit malloc_pool(std::size_t /*threads*/) {}
+
+  static void operate(std::size_t /*thread*/) {
     auto* const buffer = static_cast<std::byte*>(std::malloc(pbufs.buffer_size));
     if (buffer == nullptr) std::abort();
-    use(buffer);
+    use_buffer(buffer);
     std::free(buffer);
   }
 };
 
-template <class Pool>
-  requires requires(Pool& pool) { pool.cycle(); }
-step prepare() {
-  return [pool = std::make_shared<Pool>()](std::size_t /*thread*/) -> tally {
-    constexpr std::uint64_t count = 512;
-    for (std::uint64_t done = 0; done < count; ++done) pool->cycle();
-    return {count, 0};
-  };
-}
-
 template <complete_policy... Policies>
 void add_rows(std::size_t threads) {
-  (add({"pbuf", threads, Policies::name(), prepare<arcline_pool<Policies>>}), ...);
+  (add_scenario<pbuf_cycle<Policies>>("pbuf", threads, Policies::name()), ...);
 }
 
 template <selector_policy Selector>
@@ -100,11 +72,11 @@ void add_pbuf_suite() {
              policy<slist, cache_aligned<spinlock>, by_thread>,
              policy<tailq, cache_aligned<spinlock>, by_cpu>>(threads);
 #if defined(ARCLINE_WITH_TBB)
-    add({"pbuf", threads, "tbb_bounded_queue", prepare<tbb_pool>});
+    add_scenario<tbb_pool>("pbuf", threads, "tbb_bounded_queue");
 #else
     add({"pbuf", threads, "tbb_bounded_queue", nullptr});
 #endif
-    add({"pbuf", threads, "malloc", prepare<malloc_pool>});
+    add_scenario<malloc_pool>("pbuf", threads, "malloc");
   }
 }
 

@@ -11,6 +11,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <random>
 #include <span>
 #include <stdexcept>
@@ -19,6 +20,7 @@
 #include <vector>
 
 #include <arcline/file_cache.hpp>
+#include <arcline/lockstat.hpp>
 
 #include "suites.hpp"
 #include "support/measure.hpp"
@@ -210,6 +212,15 @@ int& illumos_file_mib() {
   static int size = static_cast<int>(
       std::clamp<std::size_t>(std::bit_floor(memory_bytes() / 16 / threads / mib), 1, 32));
   return size;
+}
+
+step profiled_single_lock_job() {
+  return through_file_cache<policy<tailq, profiled<std::mutex>, single>, exact_arc>(own_files(), 0);
+}
+
+step profiled_multilist_job() {
+  using padded = policy<tailq, cache_aligned<profiled<std::mutex>>, by_hash>;
+  return through_file_cache<padded, exact_arc>(own_files(), threads);
 }
 
 void add_illumos_columns() {

@@ -1,5 +1,6 @@
+#include "support/command.hpp"
+
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <exception>
 #include <iomanip>
@@ -13,42 +14,11 @@
 
 #include <benchmark/benchmark.h>
 
-#include "suites.hpp"
 #include "support/figure_table.hpp"
 #include "support/ratio_table.hpp"
 
+namespace arcline::bench {
 namespace {
-
-namespace bench = arcline::bench;
-
-using table_pointer = std::unique_ptr<bench::table>;
-
-table_pointer ratios() {
-  return std::make_unique<bench::ratio_table>(
-      std::vector<std::string>{"rocksdb_hyper_clock", "mutex_lru", "pread"});
-}
-table_pointer figures() { return std::make_unique<bench::figure_table>(); }
-
-struct suite {
-  std::string_view name;
-  void (*add_trials)();
-  table_pointer (*make_table)() = ratios;
-  int repetitions = 17;  ///< Many short ones, as a shared machine's speed changes by the second.
-};
-
-/// The first is the default. `benchmarks/run --help` describes them.
-constexpr std::array suites{suite{"summary", bench::add_summary_suite},
-                            suite{"cache", bench::add_cache_suite},
-                            suite{"illumos", bench::add_illumos_suite},
-                            suite{"files", bench::add_files_suite, figures, 7},
-                            suite{"multilist", bench::add_multilist_suite},
-                            suite{"pbuf", bench::add_pbuf_suite},
-                            suite{"reclaim", bench::add_reclaim_suite, figures, 9},
-                            suite{"pressure", bench::add_pressure_suite, figures, 5},
-                            suite{"vdev", bench::add_vdev_suite},
-                            suite{"vdev_waits", bench::add_vdev_waits_suite, figures, 9},
-                            suite{"vdev_iops", bench::add_vdev_iops_suite, figures, 7},
-                            suite{"vdev_flood", bench::add_vdev_flood_suite, figures, 5}};
 
 struct command {
   const suite* chosen = nullptr;
@@ -67,20 +37,23 @@ bool parse_count(std::string_view argument, int& count) {
 }
 
 /// Says what is wrong, and gives nothing, if the arguments make no sense.
-std::optional<command> parse(const std::vector<std::string_view>& arguments) {
+std::optional<command> parse(std::span<char* const> arguments, std::span<const suite> suites,
+                             std::span<const count_flag> counts) {
   command parsed;
   for (const std::string_view argument : arguments) {
-    const auto* const named = std::ranges::find(suites, argument, &suite::name);
+    const auto named = std::ranges::find(suites, argument, &suite::name);
+    const auto counted = std::ranges::find_if(
+        counts, [&](const count_flag& each) { return argument.starts_with(each.prefix); });
     if (argument.starts_with("--benchmark_repetitions=")) {
       if (!parse_count(argument, parsed.repetitions)) return std::nullopt;
-    } else if (argument.starts_with("--illumos_mib=")) {
-      if (!parse_count(argument, bench::illumos_file_mib())) return std::nullopt;
+    } else if (counted != counts.end()) {
+      if (!parse_count(argument, *counted->count)) return std::nullopt;
     } else if (argument.starts_with('-')) {
       parsed.native_output |=
           argument.starts_with("--benchmark_format=") || argument.starts_with("--benchmark_out=");
       parsed.flags.emplace_back(argument);
     } else if (named != suites.end() && parsed.chosen == nullptr) {
-      parsed.chosen = named;
+      parsed.chosen = &*named;
     } else {
       std::cerr << (named == suites.end() ? "no suite is named " : "one suite at a time, not also ")
                 << std::quoted(argument) << "; see benchmarks/run --help\n";
@@ -110,7 +83,7 @@ int run(const command& asked) {
 
   asked.chosen->add_trials();
   if (asked.native_output) return benchmark::RunSpecifiedBenchmarks() == 0 ? 2 : 0;
-  const table_pointer table = asked.chosen->make_table();
+  const auto table = asked.chosen->make_table();
   for (int round = 0; round < asked.repetitions; ++round) {
     if (benchmark::RunSpecifiedBenchmarks(table.get()) == 0) return 2;
     if (table->empty()) return 0;  // The trials were only listed.
@@ -121,8 +94,16 @@ int run(const command& asked) {
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  const std::optional<command> asked = parse({argv + 1, argv + argc});
+std::unique_ptr<table> make_ratio_table() {
+  return std::make_unique<ratio_table>(
+      std::vector<std::string>{"rocksdb_hyper_clock", "mutex_lru", "pread"});
+}
+
+std::unique_ptr<table> make_figure_table() { return std::make_unique<figure_table>(); }
+
+int run_command(std::span<char* const> arguments, std::span<const suite> suites,
+                std::span<const count_flag> counts) {
+  const std::optional<command> asked = parse(arguments, suites, counts);
   try {
     return asked ? run(*asked) : 2;
   } catch (const std::exception& error) {
@@ -130,3 +111,5 @@ int main(int argc, char** argv) {
     return 1;
   }
 }
+
+}  // namespace arcline::bench

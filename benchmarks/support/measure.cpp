@@ -28,11 +28,6 @@ constexpr std::chrono::milliseconds slice_length(50);
 /// Not measured: it refills the CPU's caches, which the trial before has emptied.
 constexpr std::chrono::milliseconds warm_up_length(20);
 
-struct slice {
-  tally done;
-  std::chrono::duration<double> elapsed{};
-};
-
 /// Confines the calling thread to the first few of the CPUs that it may use.
 void confine_to(std::size_t cpus) {
   cpu_set_t allowed;
@@ -46,8 +41,10 @@ void confine_to(std::size_t cpus) {
   }
 }
 
-slice run_slice(const step& work, const trial& measured, std::chrono::milliseconds length) {
-  const std::size_t threads = measured.threads;
+}  // namespace
+
+slice run_for(const step& work, std::size_t threads, std::chrono::milliseconds length,
+              std::size_t cpus) {
   std::latch ready(static_cast<std::ptrdiff_t>(threads));
   std::latch go(1);
   clock::time_point start;
@@ -57,7 +54,7 @@ slice run_slice(const step& work, const trial& measured, std::chrono::millisecon
     workers.reserve(threads);
     for (std::size_t thread = 0; thread < threads; ++thread) {
       workers.emplace_back([&, thread] {
-        confine_to(measured.cpus);
+        confine_to(cpus);
         ready.count_down();
         go.wait();
         slice mine;
@@ -83,8 +80,6 @@ slice run_slice(const step& work, const trial& measured, std::chrono::millisecon
   return all;
 }
 
-}  // namespace
-
 void show_progress(const std::string& name) {
   static const clock::time_point began = clock::now();
   static clock::time_point next_line = began;
@@ -106,11 +101,11 @@ void add(trial measured) {
     }
     show_progress(name);
     if (!work) work = measured.prepare();
-    run_slice(work, measured, warm_up_length);
+    run_for(work, measured.threads, warm_up_length, measured.cpus);
     double operations = 0;
     double misses = 0;
     while (state.KeepRunning()) {
-      const slice measurement = run_slice(work, measured, slice_length);
+      const slice measurement = run_for(work, measured.threads, slice_length, measured.cpus);
       state.SetIterationTime(measurement.elapsed.count());
       operations += static_cast<double>(measurement.done.operations);
       misses += static_cast<double>(measurement.done.misses);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -32,6 +33,15 @@ struct trial {
 /// Google Benchmark's own threads would each time themselves, which flatters a contender when
 /// there are more threads than CPUs.
 void add(trial measured);
+
+struct slice {
+  tally done;
+  std::chrono::duration<double> elapsed{};
+};
+
+/// Has some threads step as fast as they can for a time. `cpus` is as in `trial`.
+slice run_for(const step& work, std::size_t threads, std::chrono::milliseconds length,
+              std::size_t cpus = 0);
 
 /// Shows on standard error, now and then, what is being measured.
 void show_progress(const std::string& name);

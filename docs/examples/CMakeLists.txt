@@ -18,3 +18,10 @@ arcline_add_example(compaction "64 blocks written\nread: keep me\nsynced\n")
 arcline_add_example(cached_files "read: hello, world\npinned: world\nfrom L2: hello, world\n1 L2 hit\n")
 arcline_add_example(power_cut "first\n")
 arcline_add_example(lock_profile ".*40000 [^\n]* shop.till +shop::sell .*")
+
+if(TARGET arcline_model_runtime)
+  arcline_add_model(example_modelled_counters modelled_counters.cpp)
+  add_test(NAME Example.modelled_counters COMMAND example_modelled_counters --cpus 8)
+  set_tests_properties(Example.modelled_counters PROPERTIES PASS_REGULAR_EXPRESSION
+                       "FALSE sharing.*request_counts::slots.*Model of padded[^F]* 0.00 +0.00\n$")
+endif()

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+namespace arcline::model {
+
+/// All that the model knows of time, in nanoseconds. `benchmarks/run costs` measures each; these
+/// are from a virtual machine with two AMD EPYC cores.
+struct costs {
+  double hit = 1.2;          ///< A load or store to a line at hand, and the arithmetic around it.
+  double atomic = 3;         ///< A locked instruction on such a line.
+  double transfer = 100;     ///< A line's way from one CPU to another.
+  double pause = 20;         ///< The instruction for spin loops.
+  double clock = 25;         ///< Reading the time.
+  double system_call = 150;  ///< One that finds nothing to do.
+  double wake_call = 1'500;  ///< One that wakes a thread.
+  double wake = 10'000;      ///< From that call until the thread runs.
+};
+
+struct named_cost {
+  std::string_view name;
+  double costs::* field;
+};
+
+inline constexpr std::array cost_names{named_cost{"hit", &costs::hit},
+                                       named_cost{"atomic", &costs::atomic},
+                                       named_cost{"transfer", &costs::transfer},
+                                       named_cost{"pause", &costs::pause},
+                                       named_cost{"clock", &costs::clock},
+                                       named_cost{"system_call", &costs::system_call},
+                                       named_cost{"wake_call", &costs::wake_call},
+                                       named_cost{"wake", &costs::wake}};
+
+}  // namespace arcline::model
