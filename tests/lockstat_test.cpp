@@ -3,13 +3,14 @@
 #include <condition_variable>
 #include <cstddef>
 #include <cstdint>
-#include <iomanip>
+#include <ios>
 #include <mutex>
 #include <shared_mutex>
 #include <sstream>
+#include <stdexcept>
 #include <string>
 #include <thread>
-#include <type_traits>
+
 #include <utility>
 #include <vector>
 
@@ -30,8 +31,6 @@ using std::chrono::nanoseconds;
 using ::testing::HasSubstr;
 
 static_assert(site_aware_lock<cache_aligned<profiled<spinlock>>>);
-static_assert(std::is_constructible_v<profiled<std::mutex>, const std::string&>);
-static_assert(!std::is_constructible_v<profiled<std::mutex>, std::string>);
 
 void deposit(profiled<std::mutex>& account) { const lockstat::guard lock(account); }
 
@@ -42,8 +41,7 @@ void withdraw(profiled<std::mutex>& account) {
 
 TEST_F(Lockstat, EachCallSiteHasARowThatOutlivesTheLockAndItsName) {
   {
-    const std::string name = "the lock of an account, at some length";
-    profiled<std::mutex> account(name);
+    profiled<std::mutex> account(std::string("the lock of an account, ") + "at some length");
     deposit(account);
     deposit(account);
     withdraw(account);
@@ -167,6 +165,37 @@ TEST_F(Lockstat, SharedRecursiveAndWaitedOnLocksWork) {
   }
 }
 
+TEST_F(Lockstat, SharedAndExclusiveUseHaveARowEach) {
+  profiled<std::shared_mutex> table("table");
+  {
+    const std::shared_lock reading(table);
+  }
+  {
+    const std::unique_lock writing(table);
+  }
+  const std::vector<row> rows = lockstat::snapshot(lockstat::sublists::one_by_one);
+  ASSERT_EQ(rows.size(), 2);
+  EXPECT_NE(rows[0].shared, rows[1].shared);
+  EXPECT_EQ(rows[0].sublist, std::nullopt);
+}
+
+TEST_F(Lockstat, ATimedWaitThatRunsOutIsAFailedTry) {
+  profiled<std::timed_mutex> slow("slow");
+  const auto now = std::chrono::system_clock::now();
+  ASSERT_TRUE(slow.try_lock_for(nanoseconds(1)));
+  on_threads(1, [&](int /*thread*/) { EXPECT_FALSE(slow.try_lock_until(now)); });
+  slow.unlock();
+  std::ostringstream out;
+  lockstat::report(out);
+  EXPECT_THAT(out.str(),
+              HasSubstr("1 of 1 acquisitions were contended, and waited 0 us. Failed tries: 1."));
+}
+
+TEST_F(Lockstat, TooLongALabelIsRefused) {
+  const profiled<spinlock> longest(std::string(63, 'x'));
+  EXPECT_THROW(profiled<spinlock>(std::string(64, 'x')), std::invalid_argument);
+}
+
 TEST_F(Lockstat, HoldsPastTheLimitAreCountedButTheOldestAreNotTimed) {
   std::array<profiled<spinlock>, 40> locks;
   for (auto& each : locks) each.lock();
@@ -193,7 +222,7 @@ row waited_for(std::string lock, std::string caller, std::uint64_t count, std::i
 std::string printed(const std::vector<row>& rows, const lockstat::report_options& options = {}) {
   std::ostringstream out;
   out << std::hex;
-  lockstat::report(out, rows, options);
+  lockstat::report(out, options, rows);
   return out.str();
 }
 
@@ -210,6 +239,11 @@ TEST(LockstatReport, ItIsTheIllumosTable) {
   EXPECT_EQ(printed({}), "0 of 0 acquisitions were contended, and waited 0 us.\n");
 }
 
+TEST(LockstatReport, ByWaitOneLongWaitComesFirst) {
+  const std::vector<row> rows{waited_for("often", "", 75, 200), waited_for("long", "", 1, 90'000)};
+  EXPECT_THAT(printed(rows, {.by = lockstat::measure::wait, .max_rows = 1}), HasSubstr("long -"));
+}
+
 TEST(LockstatReport, ByHoldItHasUncontendedLocksToo) {
   std::vector<row> rows{waited_for("ledger", "", 75, 200), waited_for("calm", "", 0, 0)};
   rows[1].hold.buckets[10] = 100;
@@ -222,7 +256,7 @@ TEST(LockstatReport, FoldedStacksSumAFunctionsSitesAndKeepNamesAsText) {
   const std::vector<row> rows{waited_for("a;b\n\x1b", "post", 2, 100),
                               waited_for("a;b\n\x1b", "post", 1, 50), waited_for("log", "", 1, 9)};
   std::ostringstream out;
-  lockstat::write_folded(out, rows);
+  lockstat::write_folded(out, lockstat::measure::wait, rows);
   EXPECT_EQ(out.str(), "a?b??;post 250\nlog 9\n");
   EXPECT_THAT(printed(rows), HasSubstr("a?b?? post"));
 }

@@ -32,7 +32,7 @@ class table_with_profiles : public figure_table {
     figure_table::print(out);
     for (const auto& [name, rows] : last_profiles()) {
       out << '\n' << name << ", last round: ";
-      lockstat::report(out, rows, {.max_rows = 4});
+      lockstat::report(out, {.max_rows = 4}, rows);
     }
   }
 };

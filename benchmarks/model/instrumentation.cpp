@@ -18,12 +18,20 @@ using arcline::model::trap;
   if (const trap model; model) model->access(model.self(), address, size, kind, code);
 }
 
+template <std::unsigned_integral Word>
+void store(volatile Word* word, Word value) {
+  if constexpr (sizeof(Word) == sizeof(void*)) {
+    if (const trap model; model) model->check_published(model.self(), value);
+  }
+  *word = value;
+}
+
 /// Returns the value before.
 template <std::unsigned_integral Word>
 Word update(volatile Word* word, const void* code, std::invocable<Word> auto next) {
   charge(word, sizeof(Word), access_kind::atomic, code);
   const Word before = *word;
-  *word = static_cast<Word>(next(before));
+  store(word, static_cast<Word>(next(before)));
   return before;
 }
 
@@ -68,7 +76,7 @@ int compare_exchange(volatile Word* word, Word* expected, Word desired, const vo
   void __tsan_atomic##bits##_store(volatile word##bits* at, word##bits value, int order) {       \
     charge(at, sizeof *at, order == __ATOMIC_SEQ_CST ? access_kind::atomic : access_kind::write, \
            CALLER);                                                                              \
-    *at = value;                                                                                 \
+    store(at, value);                                                                            \
   }                                                                                              \
   UPDATE(bits, exchange, value)                                                                  \
   UPDATE(bits, fetch_add, before + value)                                                        \

@@ -74,7 +74,13 @@ void machine::live(cpu& self) {
     spend(self, settings_.cost.hit);
     count_operation(self);
   }
-  if (++stopped_ == settings_.cpus) as_workload(self, [&] { operate_ = nullptr; });
+  end_thread(self);
+  if (++stopped_ < settings_.cpus) return;
+  as_workload(self, [&] { operate_ = nullptr; });
+  end_thread(self);
+}
+
+void machine::end_thread(cpu& self) {
   while (!self.at_thread_exit.empty()) {
     const auto last = self.at_thread_exit.back();
     self.at_thread_exit.pop_back();
@@ -141,6 +147,13 @@ void machine::access_line(cpu& self, std::uintptr_t address, const line_access& 
     wanted.claim(part);
   }
   wanted.use(part);
+}
+
+void machine::check_published(cpu& self, std::uint64_t value) {
+  if (settings_.cpus > 1 && scheduler_.storage().contains(value)) {
+    fail(self,
+         "every CPU's thread_local has one address, so a workload cannot share such an address");
+  }
 }
 
 void machine::spend(cpu& self, double nanoseconds) {

@@ -37,6 +37,9 @@ class machine : detail::immovable {
               const void* code);
   void spend(cpu& self, double nanoseconds);
 
+  /// For a word that is about to be stored atomically.
+  void check_published(cpu& self, std::uint64_t value);
+
   /// The two futex calls. A wait gives 0, EAGAIN or ETIMEDOUT.
   int wait(cpu& self, const int* word, int expected, double deadline, const void* code);
   int wake(cpu& self, const int* word, int most);
@@ -49,6 +52,7 @@ class machine : detail::immovable {
 
   void start_cpu(double time);
   void live(cpu& self);
+  void end_thread(cpu& self);
   void as_workload(cpu& self, const std::function<void()>& work);
   void count_operation(const cpu& self);
   void access_line(cpu& self, std::uintptr_t address, const line_access& part, const void* code);

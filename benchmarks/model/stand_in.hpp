@@ -1,7 +1,7 @@
 #pragma once
 
 // The linker's --wrap sends the program's calls of a C function to `__wrap_name`, and leaves the
-// original as `__real_name`. CMakeLists.txt finds the names by looking for STAND_IN.
+// original as `__real_name`. CMakeLists.txt finds the names by looking for STAND_IN and REFUSED.
 
 #include <ctime>
 

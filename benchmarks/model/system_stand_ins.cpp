@@ -63,6 +63,31 @@ STAND_IN(int, pthread_create, pthread_t* thread, const pthread_attr_t* attribute
   return REAL(pthread_create)(thread, attributes, work, argument);
 }
 
+// A simulated thread is already bound to its CPU, and has no real thread to name.
+STAND_IN(int, pthread_setaffinity_np, pthread_t thread, std::size_t size, const cpu_set_t* cpus) {
+  return trap() ? 0 : REAL(pthread_setaffinity_np)(thread, size, cpus);
+}
+
+STAND_IN(int, pthread_setname_np, pthread_t thread, const char* name) {
+  return trap() ? 0 : REAL(pthread_setname_np)(thread, name);
+}
+
+// These would block the one real thread, or share its data. None has more than three arguments.
+#define REFUSED(name)                                                                        \
+  STAND_IN(int, name, void* first, void* second, void* third) {                              \
+    if (const trap model; model) model->fail(model.self(), "it has no stand-in for " #name); \
+    return REAL(name)(first, second, third);                                                 \
+  }
+REFUSED(pthread_spin_lock)
+REFUSED(pthread_barrier_wait)
+REFUSED(pthread_setspecific)
+REFUSED(sem_wait)
+REFUSED(sem_timedwait)
+REFUSED(pthread_rwlock_timedrdlock)
+REFUSED(pthread_rwlock_timedwrlock)
+REFUSED(pthread_rwlock_clockrdlock)
+REFUSED(pthread_rwlock_clockwrlock)
+
 STAND_IN(int, __cxa_thread_atexit, void (*destroy)(void*), void* object, void* library) {
   const trap model;
   if (!model) return REAL(__cxa_thread_atexit)(destroy, object, library);

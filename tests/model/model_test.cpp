@@ -104,6 +104,8 @@ TEST(Model, WhatItCannotRunIsRefusedWithTheReason) {
   fails(modelled::sleeps_for_ever, 2, "every CPU is waiting");
   fails(modelled::spins_for_ever, 1, "no operation has finished");
   fails(modelled::starts_a_thread, 2, "cannot start more");
+  fails(modelled::shares_a_thread_local, 2, "thread_local");
+  fails(modelled::takes_a_posix_spinlock, 2, "no stand-in for pthread_spin_lock");
   fails(modelled::throws_on_cpu_1, 2, "CPU 1");
   EXPECT_THROW(model::run(modelled::one_counter, {.cost = {.transfer = -1}}),
                std::invalid_argument);

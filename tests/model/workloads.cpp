@@ -2,6 +2,8 @@
 
 #include "model/workloads.hpp"
 
+#include <pthread.h>
+
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -165,6 +167,22 @@ model::operation spins_for_ever(std::size_t /*cpus*/) {
 
 model::operation starts_a_thread(std::size_t /*cpus*/) {
   return [](std::size_t /*cpu*/) { std::thread([] {}).join(); };
+}
+
+model::operation shares_a_thread_local(std::size_t /*cpus*/) {
+  return [](std::size_t /*cpu*/) {
+    thread_local int node = 0;
+    static std::atomic<int*> tail;
+    tail = &node;
+  };
+}
+
+model::operation takes_a_posix_spinlock(std::size_t /*cpus*/) {
+  return [](std::size_t /*cpu*/) {
+    pthread_spinlock_t lock{};
+    pthread_spin_init(&lock, PTHREAD_PROCESS_PRIVATE);
+    pthread_spin_lock(&lock);
+  };
 }
 
 model::operation throws_on_cpu_1(std::size_t /*cpus*/) {

@@ -25,6 +25,8 @@ model::operation millisecond_waits(std::size_t cpus);
 model::operation sleeps_for_ever(std::size_t cpus);
 model::operation spins_for_ever(std::size_t cpus);
 model::operation starts_a_thread(std::size_t cpus);
+model::operation shares_a_thread_local(std::size_t cpus);
+model::operation takes_a_posix_spinlock(std::size_t cpus);
 model::operation throws_on_cpu_1(std::size_t cpus);
 
 }  // namespace arcline::test::modelled

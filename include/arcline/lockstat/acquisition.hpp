@@ -26,7 +26,7 @@ class acquisition {
   constexpr acquisition() = default;
 
   /// Make it before the lock is tried, so that the search for its tally is no part of the hold.
-  explicit acquisition(const lock_site& site) noexcept;
+  explicit acquisition(const lock_site& site, lock_mode mode = lock_mode::exclusive) noexcept;
 
   void waiting() noexcept {
     if (tally_ == nullptr || std::exchange(waited_, true)) return;
@@ -45,9 +45,15 @@ class acquisition {
     if (waited_) tally_->wait.add(since_ - asked);
   }
 
-  /// Call it after unlocking, so that others do not wait for the clock to be read.
+  /// The hold ends before `unlock`, which may take microseconds to wake a waiter.
+  void release(std::invocable auto unlock) {
+    const clock::duration held = clock::now() - since_;
+    unlock();
+    if (tally_ != nullptr) tally_->hold.add(held);
+  }
+
   void released() noexcept {
-    if (tally_ != nullptr) tally_->hold.add(clock::now() - since_);
+    if (tally_ != nullptr) release([] {});
   }
 
  private:
@@ -62,10 +68,10 @@ class thread_profile {
   static constexpr std::size_t max_holds = 32;
 
   /// Null if there is no memory for it, or if the profiler's own allocation is taking the lock.
-  site_tally* tally_of(const lock_site& site) noexcept {
+  site_tally* tally_of(const lock_site& site, lock_mode mode) noexcept {
     if (inside_) return nullptr;
     site_tally* found = nullptr;
-    return succeeds([&] { unrecorded([&] { found = &find(site); }); }) ? found : nullptr;
+    return succeeds([&] { unrecorded([&] { found = &find(site, mode); }); }) ? found : nullptr;
   }
 
   /// Locks taken during `work` are not counted: they may be those of an allocator that it calls.
@@ -103,9 +109,9 @@ class thread_profile {
     thread_profile* owner;
   };
 
-  site_tally& find(const lock_site& site) {
+  site_tally& find(const lock_site& site, lock_mode mode) {
     if (ledger_ != nullptr) [[likely]] {
-      return ledger_->tally_of(site);
+      return ledger_->tally_of(site, mode);
     }
     site_ledger& borrowed = the_lock_registry().borrow();
     rollback hand_back([&] { the_lock_registry().hand_back(borrowed); });
@@ -114,7 +120,7 @@ class thread_profile {
       hand_back.keep();
       thread_local const farewell at_thread_exit(*this);
     }
-    return borrowed.tally_of(site);
+    return borrowed.tally_of(site, mode);
   }
 
   acquisition erase_hold(std::size_t at) noexcept {
@@ -136,7 +142,7 @@ class thread_profile {
   return profile;
 }
 
-inline acquisition::acquisition(const lock_site& site) noexcept
-    : tally_(this_thread_profile().tally_of(site)) {}
+inline acquisition::acquisition(const lock_site& site, lock_mode mode) noexcept
+    : tally_(this_thread_profile().tally_of(site, mode)) {}
 
 }  // namespace arcline::detail

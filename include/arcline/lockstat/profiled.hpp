@@ -1,13 +1,18 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
+#include <chrono>
 #include <concepts>
+#include <cstddef>
+#include <cstdint>
 #include <source_location>
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <utility>
 
 #include <arcline/lockstat/acquisition.hpp>
+#include <arcline/platform/errors.hpp>
 #include <arcline/policy.hpp>
 #include <arcline/policy/watch.hpp>
 
@@ -28,15 +33,21 @@ concept shared_lockable = requires(Lock lock) {
 template <lock_policy Lock>
 class profiled {
   using where = std::source_location;
+  using mode = detail::lock_mode;
 
  public:
+  static constexpr std::size_t max_label = 63;
+
   /// An engine names its locks as it takes them. Any other is then shown as "unnamed".
   constexpr profiled() = default;
 
-  /// `label` is not copied, and must last as long as the lock. Its figures have their own copy.
-  template <std::convertible_to<std::string_view> Text>
-    requires(!std::same_as<Text, std::string>)  // A temporary would be gone.
-  constexpr explicit profiled(Text&& label) : label_(std::forward<Text>(label)) {}
+  /// The label is copied, and may be up to `max_label` bytes long.
+  constexpr explicit profiled(std::string_view label)
+      : label_size_(static_cast<std::uint8_t>(label.size())) {
+    if (label.size() > max_label)
+      detail::require_within("a label's length", label.size(), 0, max_label);
+    std::ranges::copy(label, label_.begin());
+  }
 
   void lock(where caller = where::current()) { lock(lock_site{{}, 0, caller}); }
   bool try_lock(where caller = where::current()) { return try_lock(lock_site{{}, 0, caller}); }
@@ -45,22 +56,48 @@ class profiled {
   }
 
   void lock(const lock_site& site) {
-    acquire(site, [&] { return inner_.try_lock(); }, [&] { inner_.lock(); });
+    acquire(
+        begin(site), [&] { return inner_.try_lock(); },
+        [&] {
+          inner_.lock();
+          return true;
+        });
   }
   bool try_lock(const lock_site& site) {
-    return try_acquire(site, [&] { return inner_.try_lock(); });
+    return settle(begin(site), [&] { return inner_.try_lock(); });
+  }
+
+  template <class Rep, class Period>
+  bool try_lock_for(std::chrono::duration<Rep, Period> limit, where caller = where::current())
+    requires requires(Lock inner) { inner.try_lock_for(limit); }
+  {
+    return acquire(
+        begin({{}, 0, caller}), [&] { return inner_.try_lock(); },
+        [&] { return inner_.try_lock_for(limit); });
+  }
+  template <class Clock, class Duration>
+  bool try_lock_until(std::chrono::time_point<Clock, Duration> end, where caller = where::current())
+    requires requires(Lock inner) { inner.try_lock_until(end); }
+  {
+    return acquire(
+        begin({{}, 0, caller}), [&] { return inner_.try_lock(); },
+        [&] { return inner_.try_lock_until(end); });
   }
 
   void lock_shared(where caller = where::current())
     requires detail::shared_lockable<Lock>
   {
     acquire(
-        {{}, 0, caller}, [&] { return inner_.try_lock_shared(); }, [&] { inner_.lock_shared(); });
+        begin({{}, 0, caller}, mode::shared), [&] { return inner_.try_lock_shared(); },
+        [&] {
+          inner_.lock_shared();
+          return true;
+        });
   }
   bool try_lock_shared(where caller = where::current())
     requires detail::shared_lockable<Lock>
   {
-    return try_acquire({{}, 0, caller}, [&] { return inner_.try_lock_shared(); });
+    return settle(begin({{}, 0, caller}, mode::shared), [&] { return inner_.try_lock_shared(); });
   }
   void unlock_shared()
     requires detail::shared_lockable<Lock>
@@ -72,44 +109,37 @@ class profiled {
   static std::string name() { return "profiled_" + detail::name_of(std::type_identity<Lock>{}); }
 
  private:
-  [[nodiscard]] detail::acquisition begin(lock_site site) const noexcept {
-    if (site.name.empty()) site.name = label_;
-    return detail::acquisition(site);
+  [[nodiscard]] detail::acquisition begin(lock_site site,
+                                          mode how = mode::exclusive) const noexcept {
+    if (site.name.empty()) site.name = {label_.data(), label_size_};
+    return detail::acquisition(site, how);
   }
 
-  void acquire(const lock_site& site, std::predicate auto try_once, std::invocable auto wait) {
-    detail::acquisition taken = begin(site);
-    if (!try_once()) {
-      taken.waiting();
-      wait();
-    }
-    hold(taken);
+  bool acquire(detail::acquisition attempt, std::predicate auto try_once,
+               std::predicate auto wait) {
+    if (try_once()) return settle(attempt, [] { return true; });
+    attempt.waiting();
+    return settle(attempt, wait);
   }
 
-  bool try_acquire(const lock_site& site, std::predicate auto try_once) {
-    detail::acquisition taken = begin(site);
-    if (!try_once()) {
-      taken.refused();
+  bool settle(detail::acquisition attempt, std::predicate auto take) {
+    if (!take()) {
+      attempt.refused();
       return false;
     }
-    hold(taken);
+    attempt.acquired();
+    detail::this_thread_profile().push_hold(this, attempt);
     return true;
-  }
-
-  void hold(detail::acquisition& taken) noexcept {
-    taken.acquired();
-    detail::this_thread_profile().push_hold(this, taken);
   }
 
   /// Once it is unlocked, another thread may destroy this lock.
   void release(std::invocable auto unlock_inner) {
-    detail::acquisition taken = detail::this_thread_profile().pop_hold(this);
-    unlock_inner();
-    taken.released();
+    detail::this_thread_profile().pop_hold(this).release(unlock_inner);
   }
 
   Lock inner_{};
-  std::string_view label_;
+  std::uint8_t label_size_ = 0;
+  std::array<char, max_label> label_{};
 };
 
 template <lock_policy Lock>

@@ -24,12 +24,15 @@
 
 namespace arcline::detail {
 
+enum class lock_mode : bool { exclusive, shared };
+
 /// What one ledger knows of one lock at one call site. It has its own copy of every text, since
 /// it outlives the lock and even the caller's shared library. The counts are relaxed.
 struct alignas(cache_line_size) site_tally {
-  explicit site_tally(const lock_site& site)
+  site_tally(const lock_site& site, lock_mode how)
       : lock(site.name),
         index(site.index),
+        mode(how),
         caller(short_function_name(site.caller.function_name())) {
     if (lock.empty()) lock = "unnamed";
     if (is_plumbing(caller)) caller.clear();
@@ -54,6 +57,7 @@ struct alignas(cache_line_size) site_tally {
 
   std::string lock;
   std::size_t index;
+  lock_mode mode;
   std::string caller;
   std::string file;
   std::uint32_t line = 0;
@@ -68,11 +72,13 @@ struct alignas(cache_line_size) site_tally {
 /// keeps those additions from readers, so finding a known site takes no lock.
 class alignas(cache_line_size) site_ledger {
  public:
-  site_tally& tally_of(const lock_site& site) {
-    place sought{site.name, site.index, site.caller.function_name(), site.caller.line()};
+  site_tally& tally_of(const lock_site& site, lock_mode mode) {
+    place sought{
+        site.name,         site.index, mode, site.caller.file_name(), site.caller.function_name(),
+        site.caller.line()};
     if (const auto known = places_.find(sought); known != places_.end()) return *known->second;
     const std::lock_guard lock(mutex_);
-    site_tally& added = tallies_.emplace_back(site);
+    site_tally& added = tallies_.emplace_back(site, mode);
     sought.lock = site.name.empty() ? "" : std::string_view(added.lock);
     places_.emplace(sought, &added);
     return added;
@@ -92,6 +98,8 @@ class alignas(cache_line_size) site_ledger {
 
     std::string_view lock;
     std::size_t index;
+    lock_mode mode;
+    const void* file;
     const void* function;
     std::uint32_t line;
   };

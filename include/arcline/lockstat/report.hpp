@@ -19,12 +19,15 @@
 namespace arcline {
 namespace lockstat {
 
-/// Which time is reported: that spent waiting for locks, or that spent holding them.
-enum class measure : bool { wait, hold };
+/// What makes a row the worst.
+enum class measure : std::uint8_t {
+  contention,  ///< How often it had to wait, as in illumos.
+  wait,        ///< How long it waited in all. A preempted holder can put a rare wait first.
+  hold,        ///< How long it held the lock in all.
+};
 
 struct report_options {
-  measure by = measure::wait;
-  sublists shown = sublists::summed;
+  measure by = measure::contention;
   bool histograms = false;
   std::size_t max_rows = 20;  ///< 0 for all.
 };
@@ -34,11 +37,11 @@ struct report_options {
 namespace detail::lock_text {
 
 inline const latency_histogram& times_of(const lockstat::row& each, lockstat::measure by) noexcept {
-  return by == lockstat::measure::wait ? each.wait : each.hold;
+  return by == lockstat::measure::hold ? each.hold : each.wait;
 }
 
 inline std::uint64_t count_of(const lockstat::row& each, lockstat::measure by) noexcept {
-  return by == lockstat::measure::wait ? each.contended : each.acquisitions;
+  return by == lockstat::measure::hold ? each.acquisitions : each.contended;
 }
 
 /// A name must not break a line, drive a terminal, or split a folded stack.
@@ -51,7 +54,8 @@ inline std::string plain(std::string text) {
 }
 
 inline std::string lock_of(const lockstat::row& each) {
-  return plain(each.lock) + (each.sublist ? '[' + std::to_string(*each.sublist) + ']' : "");
+  return plain(each.lock) + (each.sublist ? '[' + std::to_string(*each.sublist) + ']' : "") +
+         (each.shared ? " (shared)" : "");
 }
 
 inline std::string caller_of(const lockstat::row& each) {
@@ -93,20 +97,23 @@ inline std::string summary(std::span<const lockstat::row> rows) {
   for (const lockstat::row& each : rows) {
     sum.acquisitions += each.acquisitions;
     sum.contended += each.contended;
+    sum.failed_tries += each.failed_tries;
     sum.wait.total += each.wait.total;
   }
   const auto waited = std::chrono::round<std::chrono::microseconds>(sum.wait.total);
   return std::to_string(sum.contended) + " of " + std::to_string(sum.acquisitions) +
-         " acquisitions were contended, and waited " + std::to_string(waited.count()) + " us.\n";
+         " acquisitions were contended, and waited " + std::to_string(waited.count()) + " us." +
+         (sum.failed_tries == 0 ? "" : " Failed tries: " + std::to_string(sum.failed_tries) + '.') +
+         '\n';
 }
 
 inline std::string table(std::vector<lockstat::row> rows, const lockstat::report_options& options) {
   const lockstat::measure by = options.by;
   std::erase_if(rows, [&](const lockstat::row& each) { return count_of(each, by) == 0; });
   if (rows.empty()) return {};
-  if (by == lockstat::measure::hold) {
+  if (by != lockstat::measure::contention) {
     std::ranges::sort(rows, std::ranges::greater{},
-                      [](const lockstat::row& each) { return each.hold.total; });
+                      [&](const lockstat::row& each) { return times_of(each, by).total; });
   }
   std::uint64_t events = 0;
   for (const lockstat::row& each : rows) events += count_of(each, by);
@@ -138,19 +145,15 @@ namespace lockstat {
 
 /// Prints the table of illumos's lockstat, worst first: Count is the contended acquisitions, indv
 /// and cuml are shares of that column, and nsec is the mean wait. By `measure::hold`, Count is all
-/// acquisitions and nsec the mean hold. `options.shown` was settled by the snapshot.
-inline void report(std::ostream& out, const std::vector<row>& rows,
-                   const report_options& options = {}) {
+/// acquisitions and nsec the mean hold.
+inline void report(std::ostream& out, const report_options& options = {},
+                   const std::vector<row>& rows = snapshot()) {
   out << detail::lock_text::summary(rows) + detail::lock_text::table(rows, options);
 }
 
-inline void report(std::ostream& out, const report_options& options = {}) {
-  report(out, snapshot(options.shown), options);
-}
-
-/// Writes "lock;caller nanoseconds" lines, for flame-graph tools.
-inline void write_folded(std::ostream& out, const std::vector<row>& rows = snapshot(),
-                         measure by = measure::wait) {
+/// Writes "lock;caller nanoseconds" lines, of waits or of holds, for flame-graph tools.
+inline void write_folded(std::ostream& out, measure by = measure::wait,
+                         const std::vector<row>& rows = snapshot()) {
   namespace text = detail::lock_text;
   std::map<std::string, std::chrono::nanoseconds> stacks;
   for (const row& each : rows) {
