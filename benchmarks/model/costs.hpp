@@ -8,14 +8,14 @@ namespace arcline::model {
 /// All that the model knows of time, in nanoseconds. `benchmarks/run costs` measures each; these
 /// are from a virtual machine with two AMD EPYC cores.
 struct costs {
-  double hit = 1.2;          ///< A load or store to a line at hand, and the arithmetic around it.
-  double atomic = 3;         ///< A locked instruction on such a line.
-  double transfer = 100;     ///< A line's way from one CPU to another.
-  double pause = 20;         ///< The instruction for spin loops.
-  double clock = 25;         ///< Reading the time.
-  double system_call = 150;  ///< One that finds nothing to do.
-  double wake_call = 1'500;  ///< One that wakes a thread.
-  double wake = 10'000;      ///< From that call until the thread runs.
+  double hit = 0.392;        ///< A load or store to a line at hand, and the arithmetic around it.
+  double atomic = 3.04;      ///< A locked instruction on such a line.
+  double transfer = 25.2;    ///< A line's way from one CPU to another.
+  double pause = 30;         ///< The instruction for spin loops.
+  double clock = 31;         ///< Reading the time.
+  double system_call = 514;  ///< One that finds nothing to do.
+  double wake_call = 2'600;  ///< One that wakes a thread.
+  double wake = 4'890;       ///< From that call until the thread runs.
 };
 
 struct named_cost {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <iomanip>
 #include <iostream>
@@ -89,6 +90,7 @@ void print_workload(const named_workload& work, const command& asked) {
     settings chosen = asked.chosen;
     chosen.cpus = cpus;
     chosen.warm_up = work.warm_up;
+    chosen.operations = 1 + ((chosen.operations - 1) / std::max<std::uint64_t>(work.weight, 1));
     last = run(work.make, chosen);
     const double transfers = last.per_operation(last.transfers);
     const double false_ones = last.per_operation(last.false_transfers);

@@ -96,6 +96,7 @@ struct named_workload {
   std::string name;
   set_up make;
   std::uint64_t warm_up = 0;  ///< As in `settings`.
+  std::uint64_t weight = 1;   ///< For long operations: this many times fewer are run.
 };
 
 /// What the model's program offers. A file of workloads defines it.

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <source_location>
 #include <vector>
@@ -68,6 +69,7 @@ class own_sublists {
 template <lock_policy Lock, int Moves>
 class spun_on_list {
  public:
+  static constexpr std::uint64_t weight = Moves;
   explicit spun_on_list(std::size_t /*threads*/) {
     for (auto& each : nodes_) shared_.list.push_back(each.value);
   }

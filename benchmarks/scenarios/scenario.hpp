@@ -24,6 +24,14 @@ template <scenario Scenario>
   requires requires { Scenario::warm_up; }
 inline constexpr std::uint64_t warm_up_of<Scenario> = Scenario::warm_up;
 
+/// How many ordinary operations one of its own is worth.
+template <scenario Scenario>
+inline constexpr std::uint64_t weight_of = 1;
+
+template <scenario Scenario>
+  requires requires { Scenario::weight; }
+inline constexpr std::uint64_t weight_of<Scenario> = Scenario::weight;
+
 inline std::uint32_t random_below(std::size_t limit) {
   return detail::scale_to(static_cast<std::uint32_t>(detail::thread_random()),
                           static_cast<std::uint32_t>(limit));
