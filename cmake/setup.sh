@@ -63,8 +63,9 @@ provide_basics() {
   fi
   provide "$compiler=g++" cmake=cmake ninja=ninja-build pkg-config=pkg-config \
     boost/intrusive/list.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev \
-    zlib.h=zlib1g-dev zstd.h=libzstd-dev \
-    '/usr/lib/*/libboost_context.a=libboost-context-dev' "$@"
+    zlib.h=zlib1g-dev zstd.h=libzstd-dev "$@"
+  provide '/usr/lib/*/libboost_context.a=libboost-context-dev' ||
+    echo "Without it, the cache-line model is left out." >&2
   provide ccache=ccache || echo "Going on without ccache." >&2
 }
 

@@ -1,12 +1,20 @@
 find_package(CLI11 CONFIG REQUIRED)
-find_library(ARCLINE_CONTEXT_LIBRARY libboost_context.a REQUIRED)
+find_library(ARCLINE_CONTEXT_LIBRARY libboost_context.a)
 
 # libbacktrace comes with GCC, in the folder of libgcc.
 execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-libgcc-file-name
                 OUTPUT_VARIABLE libgcc OUTPUT_STRIP_TRAILING_WHITESPACE)
 cmake_path(GET libgcc PARENT_PATH gcc_folder)
-find_library(ARCLINE_BACKTRACE_LIBRARY libbacktrace.a HINTS "${gcc_folder}" REQUIRED)
-find_path(ARCLINE_BACKTRACE_INCLUDE_DIR backtrace.h HINTS "${gcc_folder}/include" REQUIRED)
+find_library(ARCLINE_BACKTRACE_LIBRARY libbacktrace.a HINTS "${gcc_folder}")
+find_path(ARCLINE_BACKTRACE_INCLUDE_DIR backtrace.h HINTS "${gcc_folder}/include")
+
+if(NOT (ARCLINE_CONTEXT_LIBRARY AND ARCLINE_BACKTRACE_LIBRARY AND ARCLINE_BACKTRACE_INCLUDE_DIR
+        AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND LINUX))
+  message(WARNING "The cache-line model is left out. It needs x86-64 Linux, a static "
+                  "Boost.Context and GCC's libbacktrace.")
+  return()
+endif()
+
 set_property(SOURCE names.cpp PROPERTY COMPILE_OPTIONS "-idirafter${ARCLINE_BACKTRACE_INCLUDE_DIR}")
 
 set(stand_ins lock_stand_ins.cpp memory_stand_ins.cpp system_stand_ins.cpp)
