@@ -4,16 +4,19 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <system_error>
 #include <thread>
 #include <utility>
 #include <variant>
+#include <vector>
 
 #include <arcline/uring_device.hpp>
 #include <arcline/vdev_queue.hpp>
@@ -80,7 +83,22 @@ class any_device {
   /// one; and it moves at most a block at a time.
   void inject(std::function<int(std::uint64_t)> error_at) { error_at_ = std::move(error_at); }
 
+  /// Requests wait from now until `resume`, so that a backlog forms however fast the device is.
+  void stall() { is_stalled_ = true; }
+
+  void resume() {
+    std::unique_lock lock(stall_mutex_);
+    is_stalled_ = false;
+    const std::vector<device_request*> waiting = std::exchange(stalled_, {});
+    lock.unlock();
+    for (device_request* const request : waiting) start(*request);
+  }
+
   void start(device_request& request) noexcept {
+    if (is_stalled_) {
+      const std::lock_guard lock(stall_mutex_);
+      if (is_stalled_) return stalled_.push_back(&request);
+    }
     if (error_at_) {
       start_a_piece(request);
     } else {
@@ -140,6 +158,9 @@ class any_device {
   device_kind kind_;
   std::filesystem::path directory_;
   std::function<int(std::uint64_t)> error_at_;
+  std::mutex stall_mutex_;
+  std::atomic<bool> is_stalled_{false};
+  std::vector<device_request*> stalled_;
   std::variant<simulated_disk, file_device, uring_device> inner_;
   std::jthread stepper_;
 };

@@ -151,15 +151,18 @@ TEST_P(EveryDevice, UnderFaultsEachRequestCompletesOnceAndNoWriteIsFalselyDone) 
         EXPECT_EQ(result.bytes, result.error ? 0 : block) << number;
       };
     };
+    disk.stall();
     on_threads(2, [&](int thread) {
       for (auto number = static_cast<std::size_t>(thread); number < count; number += 2) {
         queue.submit_write(number * block, source.block_at(number), async_write,
                            expect_its_own_result(number));
       }
     });
+    disk.resume();
     EXPECT_TRUE(queue.sync());
 
     const aligned_bytes into(count * block);
+    disk.stall();
     for (std::size_t number = 0; number < count; ++number) {
       // Some bad blocks then lie in gaps.
       if (number % 2 == 0 || error_at(number) == 0) {
@@ -169,6 +172,7 @@ TEST_P(EveryDevice, UnderFaultsEachRequestCompletesOnceAndNoWriteIsFalselyDone) 
         ++calls[number];
       }
     }
+    disk.resume();
     queue.drain();
     for (std::size_t number = 0; number < count; ++number) {
       ASSERT_EQ(calls[number], 2);
@@ -183,9 +187,12 @@ TEST_P(EveryDevice, FourThreadsThatFloodItWithAdjacentWritesHaveThemMerged) {
   const aligned_bytes source(block);
   with_queue({}, [&](auto& queue) {
     std::atomic<std::uint64_t> next = 0;
+    // Where the device's threads run as often as the writers, there would be no flood.
+    disk.stall();
     on_threads(4, [&](int /*thread*/) {
       for (std::uint64_t number = 0; (number = next++) < count;) {
         queue.submit_write(number * block, source.all(), async_write, ignore);
+        if (number == 5 * count / 8) disk.resume();
       }
     });
     queue.drain();
