@@ -15,6 +15,7 @@ import plots
 from data import COSTS, Measured, Predicted, Runner, output_of, spread, throughputs
 from page import Page
 
+BUILD = Path(__file__).resolve().parents[2] / "build"
 CPUS = len(os.sched_getaffinity(0))
 
 
@@ -129,7 +130,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="benchmarks/run report", description=__doc__)
     parser.add_argument("--programs", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--compiler", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--out", type=Path, required=True, help="the folder; build/report")
+    parser.add_argument(
+        "--out", type=Path, default=BUILD / "report", help="the folder; build/report"
+    )
     parser.add_argument("--trace", type=Path, help="for the hit ratios; else a synthetic one")
     parser.add_argument("--quick", action="store_true", help="one round; model two CPUs only")
     parser.add_argument("--reuse", action="store_true", help="measure only what --out lacks")

@@ -171,7 +171,7 @@ model::operation starts_a_thread(std::size_t /*cpus*/) {
 
 model::operation shares_a_thread_local(std::size_t /*cpus*/) {
   return [](std::size_t /*cpu*/) {
-    thread_local int node = 0;
+    static thread_local int node = 0;
     static std::atomic<int*> tail;
     tail = &node;
   };

@@ -97,7 +97,10 @@ class any_device {
   void start(device_request& request) noexcept {
     if (is_stalled_) {
       const std::lock_guard lock(stall_mutex_);
-      if (is_stalled_) return stalled_.push_back(&request);
+      if (is_stalled_) {
+        stalled_.push_back(&request);
+        return;
+      }
     }
     if (error_at_) {
       start_a_piece(request);
