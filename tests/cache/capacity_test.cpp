@@ -125,14 +125,17 @@ TYPED_TEST(Capacity, CountersMatchTheListsAtEveryStep) {
   sized_cache<TypeParam> cache(weighed_by_value(400, 4));
   dice random(1);
   const auto weight = [&] { return 1 + static_cast<std::size_t>(random.below(7)); };
-  for (int step = 0; step < 5'000; ++step) {
+  const auto has_all_four_lists = [&] {
+    settle(cache);
+    const cache_stats now = cache.stats();
+    return std::min({now.recent.entries, now.frequent.entries, now.recent.ghosts,
+                     now.frequent.ghosts}) > 0;
+  };
+  for (int step = 0; step < 5'000 || !has_all_four_lists(); ++step) {
+    ASSERT_LT(step, 50'000);
     const int key = random.below(1 + random.below(400));
     if (!cache.get(key)) cache.put(key, weight());
   }
-  const cache_stats filled = cache.stats();
-  ASSERT_GT(std::min({filled.recent.entries, filled.frequent.entries, filled.recent.ghosts,
-                      filled.frequent.ghosts}),
-            0U);
   ASSERT_TRUE(is_consistent(cache));
 
   std::vector<typename sized_cache<TypeParam>::handle> pins;

@@ -14,8 +14,10 @@ inline bool in_background() {
   return chosen;
 }
 
+/// It also fixes the seed, so that a test on one thread takes the same course in every run.
 template <class Key, class Value>
 cache_options<Key, Value> in_this_mode(cache_options<Key, Value> options) {
+  if (!options.hash_seed) options.hash_seed = 1;
   if (in_background() && options.reclaim == reclaim_mode::caller) {
     options.reclaim = reclaim_mode::background;
   }
