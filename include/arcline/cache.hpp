@@ -8,6 +8,7 @@
 #include <concepts>
 #include <cstddef>
 #include <functional>
+#include <ranges>
 #include <thread>
 #include <type_traits>
 #include <utility>
@@ -18,6 +19,7 @@
 #include <arcline/cache/keys.hpp>
 #include <arcline/cache/lazy_arc.hpp>
 #include <arcline/cache/loads.hpp>
+#include <arcline/cache/look_ahead.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/stats.hpp>
 #include <arcline/cache/upkeep.hpp>
@@ -94,6 +96,28 @@ class cache {
     handle found = use(sought, hashed);
     if (!found) core_.record_miss(hashed);
     return found;
+  }
+
+  /// Calls `visit(key, get(key))` for each key in order, and returns how many hit. It is faster
+  /// than a loop when the cache is too large for the CPU's, since it waits for several keys' memory
+  /// at once. `visit` runs with no lock held, may keep the handle, and may call the cache.
+  template <std::ranges::forward_range Keys,
+            std::invocable<std::ranges::range_reference_t<Keys>, handle> Visit>
+    requires finds<std::ranges::range_value_t<Keys>>
+  std::size_t get_many(Keys&& keys, Visit visit) {
+    std::size_t hits = 0;
+    detail::look_ahead(
+        core_, keys, [&](const auto& key) { return core_.hash_of(as_sought(key)); },
+        [&](auto&& key, detail::hash_bits hashed) {
+          handle found = use(as_sought(key), hashed);
+          if (found) {
+            ++hits;
+          } else {
+            core_.record_miss(hashed);
+          }
+          visit(std::forward<decltype(key)>(key), std::move(found));
+        });
+    return hits;
   }
 
   /// Like `get`, but it counts as neither a use nor a hit or miss.

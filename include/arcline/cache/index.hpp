@@ -118,6 +118,11 @@ class hash_index {
     prefetch_to_write(&buckets_[shape().bucket_of(hash)]);
   }
 
+  /// Starts to fetch a hash's bucket, for a search.
+  [[gnu::always_inline]] void prefetch_for_search(hash_bits hash) const noexcept {
+    prefetch_to_read(&buckets_[shape().bucket_of(hash)]);
+  }
+
   /// Locks the next chain of a walk. `cursor` starts at 0, and is empty after the last chain. The
   /// walk counts with the bits reversed, which puts a bucket's children next to it: so however the
   /// index grows meanwhile, an item that stays is met exactly once.
