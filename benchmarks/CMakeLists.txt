@@ -1,7 +1,8 @@
 find_package(benchmark CONFIG REQUIRED)
 
 add_library(arcline_benchmark_support STATIC
-            support/command.cpp support/figure_table.cpp support/latencies.cpp support/measure.cpp
+            support/child_process.cpp support/command.cpp support/figure_table.cpp
+            support/latencies.cpp support/measure.cpp support/memory.cpp
             support/ratio_table.cpp support/scratch_file.cpp support/table.cpp)
 target_include_directories(arcline_benchmark_support PUBLIC .)
 target_link_libraries(arcline_benchmark_support PUBLIC arcline::arcline benchmark::benchmark)
