@@ -14,11 +14,7 @@ namespace {
 
 void add_column(const std::string& name, const workload& (*work)(), std::size_t threads) {
   for (const std::vector<contender>& group : {arcline_contenders(), rivals()}) {
-    for (const contender& each : group) {
-      trial measured{name, threads, each.name, nullptr};
-      if (each.prepare) measured.prepare = [=] { return each.prepare(work(), threads); };
-      add(std::move(measured));
-    }
+    for (const contender& each : group) add(trial_of(each, name, work, threads));
   }
 }
 
