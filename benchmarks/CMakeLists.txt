@@ -10,7 +10,8 @@ target_link_libraries(arcline_benchmark_support PUBLIC arcline::arcline benchmar
 add_executable(arcline_benchmarks
                main.cpp
                cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
-               cache/reclaim_suite.cpp cache/sublists_suite.cpp
+               cache/entries.cpp cache/footprint_suite.cpp cache/growth_suite.cpp
+               cache/mixes_suite.cpp cache/reclaim_suite.cpp cache/sublists_suite.cpp
                file_cache/illumos.cpp file_cache/suite.cpp
                buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp
                lockstat/suite.cpp sharing/costs.cpp sharing/suite.cpp
@@ -29,9 +30,11 @@ function(arcline_use_if_found name header library)
   endif()
 endfunction()
 
-arcline_use_if_found(ROCKSDB rocksdb/cache.h rocksdb cache/rivals.cpp)
-arcline_use_if_found(LEVELDB leveldb/cache.h leveldb cache/rivals.cpp)
-arcline_use_if_found(TBB oneapi/tbb/concurrent_lru_cache.h tbb cache/rivals.cpp buffer_pool/suite.cpp)
+set(with_rivals
+    cache/footprint_suite.cpp cache/growth_suite.cpp cache/mixes_suite.cpp cache/rivals.cpp)
+arcline_use_if_found(ROCKSDB rocksdb/cache.h rocksdb ${with_rivals})
+arcline_use_if_found(LEVELDB leveldb/cache.h leveldb ${with_rivals})
+arcline_use_if_found(TBB oneapi/tbb/concurrent_lru_cache.h tbb ${with_rivals} buffer_pool/suite.cpp)
 arcline_use_if_found(URING liburing.h uring vdev_queue/iops.cpp)
 
 add_executable(arcline_matrix EXCLUDE_FROM_ALL matrix/main.cpp)

@@ -9,6 +9,9 @@ int main(int argc, char** argv) {
   // `benchmarks/run --help` describes them.
   constexpr std::array suites{suite{"summary", add_summary_suite},
                               suite{"cache", add_cache_suite},
+                              suite{"mixes", add_mixes_suite},
+                              suite{"growth", add_growth_suite, make_figure_table, 5},
+                              suite{"footprint", add_footprint_suite, make_figure_table, 1},
                               suite{"illumos", add_illumos_suite},
                               suite{"files", add_files_suite, make_figure_table, 7},
                               suite{"multilist", add_multilist_suite},
@@ -24,6 +27,7 @@ int main(int argc, char** argv) {
                               suite{"vdev_waits", add_vdev_waits_suite, make_figure_table, 9},
                               suite{"vdev_iops", add_vdev_iops_suite, make_figure_table, 7},
                               suite{"vdev_flood", add_vdev_flood_suite, make_figure_table, 5}};
-  const std::array counts{count_flag{"--illumos_mib=", &illumos_file_mib()}};
+  const std::array counts{count_flag{"--illumos_mib=", &illumos_file_mib()},
+                          count_flag{"--entries=", &chosen_entries()}};
   return run_command(std::span(argv + 1, argv + argc), suites, counts);
 }
