@@ -31,7 +31,7 @@ class arcline_cache {
   /// Shows `use` the key and value of each hit, and returns how many there were.
   std::size_t fetch_many(std::span<const std::uint32_t> keys,
                          std::invocable<std::uint64_t, std::uint64_t> auto use) {
-    return cache_.get_many(keys, [&](std::uint64_t key, auto&& found) {
+    return cache_.get_many(keys, [&](std::uint64_t key, typename Cache::handle found) {
       if (found) {
         use(key, *found);
       } else {
