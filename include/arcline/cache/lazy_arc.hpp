@@ -4,11 +4,13 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <string_view>
 
 #include <arcline/cache/entry.hpp>
 #include <arcline/cache/lazy_ghosts.hpp>
 #include <arcline/cache/lazy_rules.hpp>
+#include <arcline/cache/lazy_target.hpp>
 #include <arcline/cache/replacement.hpp>
 #include <arcline/cache/residents.hpp>
 #include <arcline/cache/stats.hpp>
@@ -16,14 +18,14 @@
 namespace arcline {
 namespace detail {
 
-/// Applies `lazy_rules` to the lists. Use counts and the target are relaxed, and are updated by a
-/// load and a store: a race loses one step of a heuristic.
+/// Applies `lazy_rules` to the lists. Its atomics are relaxed, and are updated by a load and a
+/// store: a race loses one step of a heuristic.
 template <complete_policy Policy>
 class lazy_algorithm {
   static constexpr auto relaxed = std::memory_order_relaxed;
 
  public:
-  using node = entry_node<typename Policy::list, std::atomic<std::uint8_t>>;
+  using node = entry_node<typename Policy::list, std::atomic<lazy_rules::standing>>;
   using hold = typename residents<node, Policy>::hold;
   using victim = typename residents<node, Policy>::victim;
 
@@ -32,8 +34,8 @@ class lazy_algorithm {
   }
 
   void on_pin(node& used) noexcept {
-    const std::uint8_t uses = used.usage.load(relaxed);
-    if (uses < lazy_rules::max_uses) used.usage.store(static_cast<std::uint8_t>(uses + 1), relaxed);
+    const lazy_rules::standing before = used.usage.load(relaxed);
+    if (!lazy_rules::has_earned_a_lap(before)) used.usage.store(lazy_rules::after_use(before), relaxed);
   }
   void on_release(node& /*used*/) noexcept {}
   void unpark(node& parked) noexcept {
@@ -59,14 +61,15 @@ class lazy_algorithm {
   }
 
   void remember(const victim& gone) noexcept {
-    ghosts_.remember(gone.node->hash, gone.from, gone.stamp, lists_.scale(), lists_.clock_batch());
+    const bool veteran = lazy_rules::is_veteran(gone.node->usage.load(relaxed));
+    ghosts_.remember(gone.node->hash, gone.from, veteran ? lists_.now() : gone.stamp, lists_.scale(), lists_.clock_batch());
   }
 
   [[gnu::flatten]] arc_list admit(node& newcomer, const arrival& plan) noexcept {
     lists_.tick();
     const auto ghost = ghosts_.recall(newcomer.hash, lists_.scale());
-    if (ghost) adapt(*ghost, newcomer.weight());
-    view locked = lists_[ghost ? list_for(*ghost, plan.home) : arc_list::recent].lock(plan.home);
+    const arc_list list = ghost ? receive(*ghost, newcomer, plan.home) : arc_list::recent;
+    view locked = lists_[list].lock(plan.home);
     locked.enter(newcomer, lists_.now());
     if (locked.name() == arc_list::recent && filling_.load(relaxed)) spill(locked);
     return ghost ? ghost->list : arc_list::none;
@@ -91,12 +94,13 @@ class lazy_algorithm {
   void forget() noexcept {
     ghosts_.clear();
     filling_.store(true, relaxed);
-    target_.value.store(lazy_rules::initial_share, relaxed);
+    target_.reset();
+    frequent_used_at_.store(lists_.now(), relaxed);
   }
 
   [[nodiscard]] arc_list next_victim_list() noexcept { return victim_list(lists_.home_for(0)); }
   [[nodiscard]] bool would_spare(const node& member) const noexcept {
-    return lazy_rules::is_spared(member.list.load(relaxed), member.usage.load(relaxed));
+    return lazy_rules::reprieve_for(member.list.load(relaxed), member.usage.load(relaxed)).has_value();
   }
 
   void describe(cache_stats& stats) noexcept {
@@ -114,23 +118,49 @@ class lazy_algorithm {
   /// More than one, so that entries of unequal weight can catch up; few, to keep the hold short.
   static constexpr int spills_per_admission = 4;
 
-  [[nodiscard]] double target() const noexcept { return target_.value.load(relaxed); }
+  /// How many used entries a returning key may pass, to find one that it could displace. Enough to
+  /// come round well before the ghosts have turned over.
+  static constexpr int passes_per_ghost = 32;
+
+  [[nodiscard]] double target() const noexcept { return target_.share(); }
   [[nodiscard]] double share_of(std::size_t weight) const noexcept {
     return static_cast<double>(weight) / capacity_.load(relaxed);
   }
 
-  void adapt(const lazy_ghosts::ghost& ghost, std::size_t weight) noexcept {
-    if (!lazy_rules::is_near_miss(ghost.evictions_since, lists_.scale())) return;
-    const double before = target();
-    const double after = lazy_rules::adapted_share(before, ghost.list, share_of(weight));
-    if (after != before) target_.value.store(after, relaxed);
+  /// Takes a ghost's vote, and says which list its key enters.
+  [[gnu::noinline, gnu::flatten]] arc_list receive(const lazy_ghosts::ghost& ghost, node& newcomer,
+                                     std::size_t home) noexcept {
+    const std::size_t entries = std::max<std::size_t>(lists_.scale(), 1);
+    const bool outranks = lazy_rules::outranks(ticks_between(lists_.now(), ghost.stamp), age_of_unused_frequent(home));
+    const std::uint32_t unused_for = ticks_between(lists_.now(), frequent_used_at_.load(relaxed));
+    const lazy_rules::ghost_hit hit{
+        .list = ghost.list,
+        .depth = static_cast<double>(ghost.evictions_since) / static_cast<double>(entries),
+        .outranks_frequent = outranks,
+        .frequent_is_idle = lazy_rules::is_idle(unused_for, entries)};
+    target_.move_by(lazy_rules::vote_of(hit, target()) * share_of(newcomer.weight()));
+    if (!outranks) return arc_list::recent;
+    newcomer.usage.store(lazy_rules::back_from_the_ghosts, relaxed);
+    return arc_list::frequent;
   }
 
-  arc_list list_for(const lazy_ghosts::ghost& ghost, std::size_t home) noexcept {
+  /// The stamp of an entry that has been used since says nothing of when, so such entries go round
+  /// first. It is 0 if no other is in reach.
+  std::uint32_t age_of_unused_frequent(std::size_t home) noexcept {
     const std::uint32_t now = lists_.now();
-    const auto oldest = lists_[arc_list::frequent].old_enough(home, now);
-    if (!oldest) return arc_list::frequent;
-    return lazy_rules::list_for_ghost(ticks_between(now, ghost.stamp), oldest->age);
+    const auto tail = lists_[arc_list::frequent].old_enough(home, now);
+    if (!tail) return std::numeric_limits<std::uint32_t>::max();
+    view locked = lists_[arc_list::frequent].lock(tail->index);
+    for (int passed = 0; passed < passes_per_ghost; ++passed) {
+      node* const oldest = locked.nodes().oldest();
+      if (oldest == nullptr) break;
+      if (!lazy_rules::has_earned_a_lap(oldest->usage.load(relaxed))) {
+        return ticks_between(now, oldest->stamp);
+      }
+      locked.look_ahead();
+      reprieve(locked, *oldest);
+    }
+    return 0;
   }
 
   arc_list victim_list(std::size_t home) noexcept {
@@ -139,13 +169,21 @@ class lazy_algorithm {
   }
 
   bool reprieve(view& locked, node& oldest) noexcept {
-    const std::uint8_t uses = oldest.usage.load(relaxed);
-    if (!lazy_rules::is_spared(locked.name(), uses)) return false;
-    oldest.usage.store(lazy_rules::uses_after_sparing(locked.name(), uses), relaxed);
-    if (locked.name() == arc_list::recent) {
+    const lazy_rules::standing before = oldest.usage.load(relaxed);
+    const auto granted = lazy_rules::reprieve_for(locked.name(), before);
+    if (!granted) return false;
+    oldest.usage.store(granted->anew, relaxed);
+    if (granted->list != locked.name()) {
       lists_.promote(locked, oldest);
-    } else {
-      locked.requeue(oldest, lists_.now());
+      return true;
+    }
+    const std::uint32_t now = lists_.now();
+    locked.requeue(oldest, now);
+    if (lazy_rules::has_earned_a_lap(before)) {
+      target_.move_by(lazy_rules::vote_of_a_used_lap * share_of(oldest.weight()));
+      if (ticks_between(now, frequent_used_at_.load(relaxed)) > lists_.scale() / 16) {
+        frequent_used_at_.store(now, relaxed);
+      }
     }
     return true;
   }
@@ -157,13 +195,16 @@ class lazy_algorithm {
       node& oldest = *recent.nodes().oldest();
       const std::size_t weight = lists_[arc_list::recent].weight_seen_from(recent.nodes().index());
       if (share_of(weight) - share_of(oldest.weight()) < target()) return;
+      oldest.usage.store(lazy_rules::newly_frequent, relaxed);
       lists_.promote(recent, oldest);
     }
   }
 
   std::atomic<double> capacity_{1};
   std::atomic<bool> filling_{true};
-  padded<std::atomic<double>> target_{lazy_rules::initial_share};
+  /// When a used entry last went round frequent. It is written seldom, as it need only be rough.
+  std::atomic<std::uint32_t> frequent_used_at_{0};
+  lazy_target target_;
   residents<node, Policy> lists_;
   lazy_ghosts ghosts_;
 };

@@ -1,60 +1,138 @@
 #pragma once
 
-// The decisions of lazy_arc, as plain functions. docs/replacement.md gives the reasons.
+// The decisions of lazy_arc, as plain functions. docs/replacement.md explains them.
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include <arcline/cache/entry.hpp>
 
 namespace arcline::detail::lazy_rules {
 
-/// A hit stops writing to its entry once the count is here.
-inline constexpr std::uint8_t max_uses = 3;
+// What becomes of an entry. Uses close together are often one operation, so the evidence that
+// counts is in how many laps of its list an entry was used, and not how often.
 
-/// One reuse soon after a load is often part of the same operation; two are evidence.
-inline constexpr std::uint8_t uses_to_promote = 2;
+/// Except that this many in its first lap are enough: with no misses, there are no laps.
+inline constexpr std::uint8_t convincing_uses = 3;
 
-/// Recent's share of the capacity. It starts small because most keys are used once, and neither
-/// list may vanish, since an empty list yields no ghosts to argue for it.
-inline constexpr double initial_share = 0.05;
-inline constexpr double least_share = 0.01;
-inline constexpr double most_share = 0.90;
+/// The most laps that a frequent entry may stay unused. More would keep stale entries too long.
+inline constexpr std::uint8_t most_credit = 2;
+
+struct standing {
+  bool operator==(const standing&) const = default;
+
+  /// A hit counts this down, and at 0 writes nothing: the entry has earned its next lap.
+  std::uint8_t uses_wanted : 2 = convincing_uses;
+  std::uint8_t used_laps : 2 = 0;  ///< On this list; it stops at `most_credit`.
+  std::uint8_t credit : 4 = 0;     ///< Laps that it may still go unused.
+};
+
+inline constexpr standing newly_frequent{.uses_wanted = 1};
+
+/// Its last reuse took longer than a lap of recent, so its next may take longer than one too.
+inline constexpr standing back_from_the_ghosts{.uses_wanted = 1, .credit = 1};
+
+constexpr bool has_earned_a_lap(standing entry) noexcept { return entry.uses_wanted == 0; }
+
+constexpr standing after_use(standing entry) noexcept {
+  --entry.uses_wanted;
+  return entry;
+}
+
+struct reprieve {
+  bool operator==(const reprieve&) const = default;
+
+  arc_list list;
+  standing anew;
+};
+
+/// Where the oldest entry of a list goes, as the newest; nowhere if it is to be evicted.
+constexpr std::optional<reprieve> reprieve_for(arc_list list, standing oldest) noexcept {
+  if (list == arc_list::recent) {
+    if (has_earned_a_lap(oldest)) return reprieve{arc_list::frequent, newly_frequent};
+    if (oldest.used_laps != 0 || oldest.uses_wanted == convincing_uses) return std::nullopt;
+    return reprieve{arc_list::recent, {.uses_wanted = 1, .used_laps = 1}};
+  }
+  if (has_earned_a_lap(oldest)) {
+    oldest.uses_wanted = 1;
+    oldest.credit = oldest.used_laps;
+    if (oldest.used_laps < most_credit) ++oldest.used_laps;
+  } else if (oldest.credit > 0) {
+    --oldest.credit;
+  } else {
+    return std::nullopt;
+  }
+  return reprieve{arc_list::frequent, oldest};
+}
+
+// What a ghost proves.
 
 /// How many evictions a ghost outlives, in a cache of this many entries.
 constexpr std::size_t ghost_lifetime(arc_list list, std::size_t entries) noexcept {
   return list == arc_list::recent ? entries + (entries / 2) : (entries + 1) / 2;
 }
 
-/// Only a ghost this young shows that a slightly longer list would have had a hit.
-constexpr bool is_near_miss(std::size_t evictions_since, std::size_t entries) noexcept {
-  return evictions_since <= entries / 10;
-}
-
-/// A near miss lengthens its list by the entry's own share of the capacity.
-constexpr double adapted_share(double share, arc_list ghost, double entry_share) noexcept {
-  return std::clamp(ghost == arc_list::recent ? share + entry_share : share - entry_share,
-                    least_share, most_share);
-}
+/// An entry that was used in several laps has its ghost dated from its eviction, and not from its
+/// last lap, so that it may return to frequent.
+constexpr bool is_veteran(standing evicted) noexcept { return evicted.used_laps == most_credit; }
 
 /// A key that returns displaces a frequent entry only if it was seen later than that entry was.
 /// This keeps a fixed part of a loop that is too large, where LRU keeps none of it.
-constexpr arc_list list_for_ghost(std::uint32_t ghost_age, std::uint32_t frequent_age) noexcept {
-  return ghost_age < frequent_age ? arc_list::frequent : arc_list::recent;
+constexpr bool outranks(std::uint32_t ghost_age, std::uint32_t frequent_age) noexcept {
+  return ghost_age < frequent_age;
+}
+
+/// Frequent is idle once the ghosts have turned over with no sign of its use: any loop that they
+/// could have brought in has come round by then.
+constexpr bool is_idle(std::uint32_t ticks_since_use, std::size_t entries) noexcept {
+  return ticks_since_use > ghost_lifetime(arc_list::recent, entries);
+}
+
+// How the target moves: recent's share of the capacity.
+
+/// It starts at its least because most keys are used once. Neither list may vanish, since an empty
+/// list yields no ghosts to argue for it.
+inline constexpr double least_share = 0.01;
+inline constexpr double most_share = 0.99;
+
+/// Only a near miss shows that a slightly longer list would have had a hit. Recent is mostly the
+/// shorter list, so near is nearer for it.
+inline constexpr double recent_near_depth = 0.05;
+inline constexpr double frequent_near_depth = 0.1;
+
+/// Votes are in multiples of the voter's own share. One kind of event raises the target, so it is
+/// strong. Those that lower it are commoner and fainter: the target sinks unless it is held up.
+inline constexpr double vote_for_recent = 4;
+inline constexpr double vote_for_frequent = -0.25;
+inline constexpr double vote_of_a_used_lap = vote_for_frequent / 4;
+
+/// A miss on a key that a ghost remembered.
+struct ghost_hit {
+  arc_list list;
+  double depth;  ///< Evictions from that list since, over the entries in the cache.
+  bool outranks_frequent;
+  bool frequent_is_idle;
+};
+
+constexpr double vote_of(const ghost_hit& ghost, double recent_share) noexcept {
+  if (ghost.list == arc_list::frequent) {
+    return ghost.depth <= frequent_near_depth ? vote_for_frequent : 0;
+  }
+  const bool near = ghost.depth <= recent_near_depth;
+  if (!ghost.outranks_frequent) return near || ghost.frequent_is_idle ? 0 : vote_for_frequent;
+  // An idle list's room costs nothing, so any hit that recent could have had with it counts.
+  const bool in_idle_room = ghost.frequent_is_idle && ghost.depth < 1 - recent_share;
+  return near || in_idle_room ? vote_for_recent : 0;
+}
+
+constexpr double moved_share(double share, double change) noexcept {
+  return std::clamp(share + change, least_share, most_share);
 }
 
 constexpr arc_list victim_list(double recent_share, double target_share) noexcept {
   return recent_share >= target_share ? arc_list::recent : arc_list::frequent;
-}
-
-/// Whether the oldest entry of a list moves on, to frequent's new end, and is not evicted.
-constexpr bool is_spared(arc_list list, std::uint8_t uses) noexcept {
-  return uses >= (list == arc_list::recent ? uses_to_promote : 1);
-}
-
-constexpr std::uint8_t uses_after_sparing(arc_list list, std::uint8_t uses) noexcept {
-  return list == arc_list::recent ? 0 : static_cast<std::uint8_t>(uses - 1);
 }
 
 }  // namespace arcline::detail::lazy_rules

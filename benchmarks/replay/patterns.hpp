@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string_view>
+
+namespace arcline::replay {
+
+/// Gives one key at each call. It is seeded, and the same on every platform.
+using key_source = std::function<std::uint64_t()>;
+
+/// A kind of workload, in proportion to the cache that is to serve it.
+struct pattern {
+  std::string_view name;
+  key_source (*start)(std::uint64_t capacity);
+};
+
+std::span<const pattern> patterns();
+
+/// The smallest capacity at which every pattern has its shape.
+inline constexpr std::size_t least_pattern_capacity = 100;
+
+/// The requests in one phase, as a multiple of the capacity.
+inline constexpr std::size_t phase_length = 40;
+
+/// Requests a phase of each pattern in turn. No two phases share a key.
+void run_phases(std::span<const pattern> phases, std::size_t capacity,
+                const std::function<void(std::uint64_t)>& request);
+
+}  // namespace arcline::replay
