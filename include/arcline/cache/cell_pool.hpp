@@ -6,6 +6,7 @@
 #include <functional>
 #include <iterator>
 #include <new>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -42,14 +43,18 @@ class cell_pool : immovable {
     return cell;
   }
 
-  void deallocate(void* cell) noexcept {
-    poison(static_cast<std::byte*>(cell) + sizeof(free_cell), cell_size_ - sizeof(free_cell));
+  void deallocate(void* cell) noexcept { deallocate_all({&cell, 1}); }
+
+  void deallocate_all(std::span<void* const> cells) noexcept {
     lane& local = lanes_.local();
     const guard lock(local.lock, lock_name);
-    local.free.push(cell);
+    for (void* const cell : cells) {
+      poison(static_cast<std::byte*>(cell) + sizeof(free_cell), cell_size_ - sizeof(free_cell));
+      local.free.push(cell);
+    }
     if (local.free.size > 3 * batch_) {
       const guard depot_lock(depot_.lock, lock_name);
-      local.free.move_to(depot_.free, batch_);
+      local.free.move_to(depot_.free, local.free.size - (2 * batch_));
     }
   }
 
@@ -119,7 +124,7 @@ class cell_pool : immovable {
     std::size_t free_after_trim = 0;
   };
 
-  void refill(free_stack& empty) {
+  [[gnu::noinline]] void refill(free_stack& empty) {
     const guard lock(depot_.lock, lock_name);
     if (depot_.free.size == 0) add_chunk();
     depot_.free.move_to(empty, batch_);

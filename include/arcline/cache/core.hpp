@@ -106,9 +106,19 @@ struct cache_core : immovable {
   /// Pins the entry for a key. It takes a lock only after meeting a change in progress.
   template <class K>
   [[nodiscard, gnu::always_inline]] pin find(const K& key, hash_bits hash) {
-    pin_attempt<K> attempt{*this, key, {}};
-    return index.search(hash, attempt) == search_result::unsure ? find_under_lock(key, hash)
-                                                                : attempt.found;
+    // All that most hits need, and little enough to inline at every call.
+    if (const std::atomic<item>* const place = index.likely_slot(hash)) [[likely]] {
+      entry* const candidate = entry_in(*place);
+      pin_slot* const slot = candidate == nullptr ? nullptr : pins.fill_first_slot(static_cast<node*>(candidate));
+      if (slot != nullptr) [[likely]] {
+        rollback vacate([slot] { slot->release(); });
+        if (is_protected(*candidate, *place) && equal(candidate->key, key)) [[likely]] {
+          vacate.keep();
+          return {candidate, slot};
+        }
+      }
+    }
+    return search_for(key, hash);
   }
 
   /// Where a key's entry or load stands in its locked chain.
@@ -165,7 +175,7 @@ struct cache_core : immovable {
   }
 
   /// A write of the key is likely to follow.
-  void record_miss(hash_bits hash) noexcept {
+  [[gnu::noinline]] void record_miss(hash_bits hash) noexcept {
     counters.add(cache_event::miss);
     anticipate(hash);
   }
@@ -198,7 +208,7 @@ struct cache_core : immovable {
   }
 
   void destroy(node_queue<node>& doomed) noexcept {
-    while (node* const each = doomed.pop_front()) entries.destroy(*each);
+    if (doomed.front() != nullptr) entries.destroy_all(doomed);
   }
 
   /// Destroys every departed value that has no pin, and those that only they kept pinned. Each
@@ -244,24 +254,31 @@ struct cache_core : immovable {
   std::unique_ptr<reclaimer> reclaim_thread;
 
  private:
-  /// The heart of a hit: pins the entry in an index slot, if it is the key's.
-  template <class K>
-  struct pin_attempt {
-    [[gnu::always_inline]] search_result operator()(const std::atomic<item>& place) {
-      // Acquire: if the slot has been emptied by a move, the search must then see its version.
-      const item seen = place.load(std::memory_order_acquire);
-      entry* const candidate = seen.entry();
-      if (candidate == nullptr) return search_result::absent;
-      prefetch_to_read(&candidate->status);
+  /// Null if the index slot is empty, or has a load. The entry may already be destroyed.
+  [[gnu::always_inline]] static entry* entry_in(const std::atomic<item>& place) noexcept {
+    // Acquire: if the slot has been emptied by a move, the search must then see its version.
+    entry* const candidate = place.load(std::memory_order_acquire).entry();
+    if (candidate != nullptr) prefetch_to_read(&candidate->status);
+    return candidate;
+  }
 
-      const pin_table::claim claim = core.pins.fill_slot(static_cast<node*>(candidate));
+  /// The heart of a hit: whether the pin slot that was just filled came in time.
+  [[gnu::always_inline]] static bool is_protected(entry& candidate, const std::atomic<item>& place) noexcept {
+    // Seq_cst: if the entry is still here, whoever removes it will see the slot.
+    return place.load(std::memory_order_seq_cst) == item(candidate) && candidate.status.confirm_slot_pin();
+  }
+
+  template <class K>
+  [[gnu::noinline, gnu::flatten]] pin search_for(const K& key, hash_bits hash) {
+    pin found;
+    auto attempt = [&](const std::atomic<item>& place) {
+      entry* const candidate = entry_in(place);
+      if (candidate == nullptr) return search_result::absent;
+      const pin_table::claim claim = pins.fill_slot(static_cast<node*>(candidate));
       if (claim.slot == nullptr) return search_result::unsure;
       rollback vacate([slot = claim.slot] { slot->release(); });
-      // Seq_cst: if the entry is still here, whoever removes it will see the slot.
-      if (place.load(std::memory_order_seq_cst) != seen || !candidate->status.confirm_slot_pin()) {
-        return search_result::unsure;
-      }
-      if (!core.equal(candidate->key, key)) return search_result::absent;
+      if (!is_protected(*candidate, place)) return search_result::unsure;
+      if (!equal(candidate->key, key)) return search_result::absent;
 
       if (claim.lent) [[unlikely]] {
         found = pin_by_count(*candidate);
@@ -270,12 +287,9 @@ struct cache_core : immovable {
         found = {candidate, claim.slot};
       }
       return search_result::found;
-    }
-
-    cache_core& core;
-    const K& key;
-    pin found;
-  };
+    };
+    return index.search(hash, attempt) == search_result::unsure ? find_under_lock(key, hash) : found;
+  }
 
   /// Not secret from the process itself, but not to be guessed by whoever supplies the keys.
   static std::uint64_t fresh_seed(const void* address) noexcept {

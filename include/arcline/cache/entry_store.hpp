@@ -1,11 +1,13 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <new>
+#include <span>
 #include <utility>
 
 #include <arcline/cache/cell_pool.hpp>
@@ -46,15 +48,29 @@ class entry_store {
     return made;
   }
 
-  void destroy(Node& node) noexcept {
-    auto* const whole = static_cast<entry*>(&node);
-    std::destroy_at(whole);
-    cells_.deallocate(reinterpret_cast<std::byte*>(whole) - weight_room_);
+  void destroy(Node& node) noexcept { cells_.deallocate(cell_after_destroying(node)); }
+
+  [[gnu::noinline]] void destroy_all(node_queue<Node>& doomed) noexcept {
+    std::array<void*, 64> batch;
+    while (doomed.front() != nullptr) {
+      std::size_t count = 0;
+      for (; count < batch.size() && doomed.front() != nullptr; ++count) {
+        batch[count] = cell_after_destroying(*doomed.pop_front());
+      }
+      cells_.deallocate_all(std::span(batch).first(count));
+    }
   }
 
   void trim() noexcept { cells_.trim(); }
 
  private:
+  void* cell_after_destroying(Node& node) noexcept {
+    auto* const whole = static_cast<entry*>(&node);
+    std::destroy_at(whole);
+    return reinterpret_cast<std::byte*>(whole) - weight_room_;
+  }
+
+  
   weigher weigh_;
   std::size_t weight_room_;
   cell_pool cells_;

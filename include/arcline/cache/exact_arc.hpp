@@ -57,7 +57,7 @@ class exact_algorithm {
 
   void anticipate(hash_bits /*hash*/) const noexcept {}
 
-  arrival expect(const node& newcomer) noexcept {
+  [[gnu::noinline]] arrival expect(const node& newcomer) noexcept {
     lists_.tick();
     const exact_rules::counts ghosts = ghosts_.sizes();
     arrival plan{.home = lists_.home_for(newcomer.hash), .ghost = ghosts_.recall(newcomer.hash)};
@@ -78,14 +78,14 @@ class exact_algorithm {
 
   void remember(const victim& gone) noexcept { ghosts_.remember(gone.node->hash, gone.from); }
 
-  arc_list admit(node& newcomer, const arrival& plan) noexcept {
+  [[gnu::noinline]] arc_list admit(node& newcomer, const arrival& plan) noexcept {
     enter_in_use(newcomer, plan.ghost == arc_list::none ? arc_list::recent : arc_list::frequent,
                  plan.home);
     return plan.ghost;
   }
 
   /// A write to a cached key is a second use of it.
-  void succeed(node& old, node& successor) noexcept {
+  [[gnu::noinline]] void succeed(node& old, node& successor) noexcept {
     lists_.remove(old);
     enter_in_use(successor, arc_list::frequent, lists_.home_for(successor.hash));
   }

@@ -93,10 +93,24 @@ class hash_index {
     return undisturbed ? search_result::absent : search_result::unsure;
   }
 
-  /// True only if no item had this hash a moment ago.
+  /// The slot that most likely holds this hash, if its first bucket has one. As with `search`, it
+  /// can change at any time; and null proves nothing.
+  [[nodiscard, gnu::always_inline]] const std::atomic<Item>* likely_slot(hash_bits hash) const noexcept {
+    const bucket& home = buckets_[shape().bucket_of(hash)];
+    // Relaxed: the tags are only a hint here.
+    const std::uint64_t word = home.control.load(std::memory_order_relaxed);
+    const std::uint64_t hits = control_word::matches(word, control_word::tag_of(hash));
+    return hits == 0 ? nullptr : &home.slots[control_word::first_slot(hits)];
+  }
+
+  /// Whether no item has this hash. It can be wrong either way while others write.
   [[nodiscard]] bool lacks(hash_bits hash) const noexcept {
-    auto any = [](const std::atomic<Item>& /*slot*/) { return search_result::found; };
-    return search(hash, any) == search_result::absent;
+    for (const bucket* each = &buckets_[shape().bucket_of(hash)]; each != nullptr;
+         each = each->overflow.load(std::memory_order_acquire)) {
+      const std::uint64_t word = each->control.load(std::memory_order_relaxed);
+      if (control_word::matches(word, control_word::tag_of(hash)) != 0) return false;
+    }
+    return true;
   }
 
   [[nodiscard, gnu::flatten]] chain lock(hash_bits hash, site caller = site::current()) noexcept {
@@ -138,12 +152,7 @@ class hash_index {
 
   /// Takes a few steps towards the size that suits this many items. Hold no chain.
   void grow_towards(std::size_t items) noexcept {
-    if (!crowded(items)) return;
-    const guard lock(std::try_to_lock, growth_lock_, "cache.growth");
-    if (!lock) return;
-    for (int step = 0; step < splits_per_call && crowded(items); ++step) {
-      if (!try_split()) return;
-    }
+    if (crowded(items)) grow(items);
   }
 
   [[nodiscard]] std::size_t bucket_count() const noexcept { return shape().buckets; }
@@ -169,6 +178,23 @@ class hash_index {
   /// Acquire: the buckets that a shape counts are built and filled.
   [[nodiscard]] index_shape shape() const noexcept {
     return shape_.load(std::memory_order_acquire);
+  }
+
+  [[gnu::noinline]] void grow(std::size_t items) noexcept {
+    const guard lock(std::try_to_lock, growth_lock_, "cache.growth");
+    if (!lock) return;
+    for (int step = 0; step < splits_per_call && crowded(items); ++step) {
+      if (!try_split()) return;
+    }
+    prefetch_next_split();
+  }
+
+  /// A split reads the hash of each item in its parent, and those are seldom in the CPU's cache.
+  void prefetch_next_split() const noexcept {
+    const index_shape now = shape();
+    for (const std::atomic<Item>& slot : buckets_[now.bucket_of(now.buckets)].slots) {
+      slot.load(std::memory_order_relaxed).prefetch_hash();  // Relaxed: it may be gone already.
+    }
   }
 
   /// Without memory it changes nothing, and the chains just get longer.

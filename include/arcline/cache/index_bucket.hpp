@@ -76,7 +76,7 @@ class spare_buckets {
 
  public:
   /// An empty bucket, or null when there is no memory.
-  bucket* take() noexcept {
+  [[gnu::noinline]] bucket* take() noexcept {
     {
       stack& local = lanes_.local();
       const guard lock(local.lock, lock_name);
@@ -89,7 +89,7 @@ class spare_buckets {
     return all_.try_append();
   }
 
-  void give_back(bucket& empty) noexcept {
+  [[gnu::noinline]] void give_back(bucket& empty) noexcept {
     {
       stack& local = lanes_.local();
       const guard lock(local.lock, lock_name);

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include <arcline/cache/entry.hpp>
+#include <arcline/platform/cache_line.hpp>
 
 namespace arcline::detail {
 
@@ -12,6 +13,7 @@ namespace arcline::detail {
 template <class Item>
 concept indexable = std::is_trivially_copyable_v<Item> && requires(const Item item) {
   { item.hash() } noexcept -> std::same_as<hash_bits>;
+  item.prefetch_hash();
   static_cast<bool>(item);
   item.operator==(item);  // Not `==`, whose lookup would need the value type to be complete.
 };
@@ -39,6 +41,9 @@ class index_item {
   // NOLINTEND(performance-no-int-to-ptr)
 
   [[nodiscard]] hash_bits hash() const noexcept { return is_load() ? load()->hash : entry()->hash; }
+  void prefetch_hash() const noexcept {
+    if (const Entry* const held = entry()) prefetch_to_read(&held->hash);
+  }
   [[nodiscard]] const auto& key() const noexcept { return is_load() ? load()->key : entry()->key; }
 
  private:

@@ -76,7 +76,7 @@ class lazy_algorithm {
   }
 
   /// A new value for a key inherits its standing, and the write counts as a use.
-  void succeed(node& old, node& successor) noexcept {
+  [[gnu::noinline, gnu::flatten]] void succeed(node& old, node& successor) noexcept {
     const arc_list list = lists_.remove(old);
     successor.usage.store(old.usage.load(relaxed), relaxed);
     on_pin(successor);

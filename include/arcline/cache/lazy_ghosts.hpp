@@ -20,8 +20,9 @@
 
 namespace arcline::detail {
 
-/// Both of lazy_arc's ghost lists, as one lossy table of 8-byte records. A ghost keeps its place
-/// in eviction order as a number, so nothing is linked and nothing needs removing when it expires.
+/// Both of lazy_arc's ghost lists, as one lossy table of 8-byte records. Each bucket is a queue,
+/// newest first. A ghost keeps its place in its list's evictions as a number, so nothing is linked
+/// and nothing needs removing when it expires.
 ///
 /// It takes no lock, and its records are relaxed: a race loses or repeats one ghost, which can
 /// cost a hit but never gives a wrong value. The table is built at the first eviction, for the
@@ -42,38 +43,29 @@ class lazy_ghosts {
     if (buckets_for(entries) > size() + (size() / 4)) extend_towards(buckets_for(entries));
     const layout table = current_layout();
     if (table.buckets == 0) return;
-    evictions_from(list).tick(batch);
+    const std::uint32_t evictions = evictions_from(list).tick(batch);
 
-    // Overwrite the record that has used most of its lifetime; frequent's is a third as long. The
-    // slot's number rides below its wear, so that finding the most worn takes no branch.
-    const std::array<std::uint16_t, 2> now{order_now(arc_list::recent, table),
-                                           order_now(arc_list::frequent, table)};
     auto& records = bucket_of(hash, table);
-    std::size_t most_worn = 0;
-    for (std::size_t slot = 0; slot < records.size(); ++slot) {
-      const record held = records[slot].load(relaxed);
-      const std::size_t age = ticks_between(now[held.list_bit()], held.order);
-      const std::size_t wear = (age * (1 + (2 * held.list_bit()))) | (held.empty() ? vacant : 0);
-      most_worn = std::max(most_worn, (wear * records.size()) + slot);
+    if (records.back().load(relaxed) != 0) counts_.add(event::dropped);
+#pragma GCC unroll 8
+    for (std::size_t slot = records.size() - 1; slot > 0; --slot) {
+      records[slot].store(records[slot - 1].load(relaxed), relaxed);
     }
-    if (most_worn / records.size() < vacant) counts_.add(event::dropped);
-    const auto list_bit = static_cast<std::uint16_t>(list);
-    records[most_worn % records.size()].store(
-        {stamp, now[list_bit], static_cast<std::uint16_t>(print_of(hash) | list_bit)}, relaxed);
+    records.front().store(record(hash, list, evictions >> table.order_shift, stamp).bits, relaxed);
   }
 
   /// Finds a key's ghost, and removes it.
   std::optional<ghost> recall(hash_bits hash, std::size_t entries) noexcept {
     const layout table = current_layout();
     if (table.buckets == 0) return std::nullopt;
-    for (std::atomic<record>& slot : bucket_of(hash, table)) {
-      const record held = slot.load(relaxed);
-      if ((held.print_and_list ^ held.list_bit()) != print_of(hash)) continue;
-      slot.store({}, relaxed);
-      const auto list = static_cast<arc_list>(held.list_bit());
-      const std::size_t since = held.evictions_until(order_now(list, table), table.order_shift);
-      if (since < lazy_rules::ghost_lifetime(list, entries)) return ghost{list, held.stamp, since};
-      counts_.add(event::dropped);
+    auto& records = bucket_of(hash, table);
+#pragma GCC unroll 8
+    for (std::size_t slot = 0; slot < records.size(); ++slot) {
+      const record held(records[slot].load(relaxed));
+      if (held.may_be(hash)) [[unlikely]] {
+        close_gap(records, slot);
+        return if_alive(held, table, entries);
+      }
     }
     return std::nullopt;
   }
@@ -91,12 +83,10 @@ class lazy_ghosts {
     const std::uint16_t now = order_now(list, table);
     std::size_t alive = 0;
     for (std::size_t number = 0; number < sampled; ++number) {
-      for (const std::atomic<record>& slot : buckets_[number].records) {
-        const record held = slot.load(relaxed);
+      for (const auto& slot : buckets_[number].records) {
+        const record held(slot.load(relaxed));
         const std::size_t since = held.evictions_until(now, table.order_shift);
-        if (!held.empty() && static_cast<arc_list>(held.list_bit()) == list && since < lifetime) {
-          ++alive;
-        }
+        if (held.bits != 0 && held.list() == list && since < lifetime) ++alive;
       }
     }
     return sampled == 0 ? 0 : std::min(lifetime, alive * table.buckets / sampled);
@@ -107,31 +97,35 @@ class lazy_ghosts {
 
   void clear() noexcept {
     for (std::size_t number = size(); number-- > 0;) {
-      for (std::atomic<record>& slot : buckets_[number].records) slot.store({}, relaxed);
+      for (auto& slot : buckets_[number].records) slot.store(0, relaxed);
     }
   }
 
  private:
   enum class event : std::uint8_t { dropped, count };
 
-  /// More wear than any ghost can have.
-  static constexpr std::size_t vacant = std::size_t{1} << 20U;
+  /// From the bottom: the list in 1 bit, a fingerprint in 15, the list's count of evictions,
+  /// shifted right to fit, in 16, and the stamp in 32. It is 0 only if empty.
+  struct record {
+    explicit record(std::uint64_t stored) noexcept : bits(stored) {}
+    record(hash_bits hash, arc_list list, std::uint32_t order, std::uint32_t stamp) noexcept
+        : bits((std::uint64_t{stamp} << 32U) | (order << 16U) | print_of(hash) | static_cast<unsigned>(list)) {}
 
-  struct alignas(std::uint64_t) record {
-    [[nodiscard]] bool empty() const noexcept { return print_and_list == 0; }
-    [[nodiscard]] unsigned list_bit() const noexcept { return print_and_list & 1U; }
+    [[nodiscard]] bool may_be(hash_bits hash) const noexcept { return (bits & 0xfffeU) == print_of(hash); }
+    [[nodiscard]] arc_list list() const noexcept { return static_cast<arc_list>(bits & 1U); }
+    [[nodiscard]] std::uint32_t stamp() const noexcept { return static_cast<std::uint32_t>(bits >> 32U); }
     [[nodiscard]] std::size_t evictions_until(std::uint16_t now,
                                               std::uint32_t order_shift) const noexcept {
-      return std::size_t{ticks_between(now, order)} << order_shift;
+      return std::size_t{ticks_between(now, static_cast<std::uint16_t>(bits >> 16U))} << order_shift;
     }
 
-    std::uint32_t stamp;
-    std::uint16_t order;  ///< The list's count of evictions, shifted right to fit.
-    std::uint16_t print_and_list;
+    std::uint64_t bits;
   };
 
+  using queue = std::array<std::atomic<std::uint64_t>, fetch_size / sizeof(record)>;
+
   struct alignas(fetch_size) bucket {
-    std::array<std::atomic<record>, fetch_size / sizeof(record)> records{};
+    queue records{};
   };
 
   struct alignas(std::uint64_t) layout {
@@ -154,8 +148,23 @@ class lazy_ghosts {
   }
   [[nodiscard]] std::size_t size() const noexcept { return current_layout().buckets; }
 
-  [[nodiscard]] decltype(bucket::records)& bucket_of(hash_bits hash, layout table) const noexcept {
+  [[nodiscard]] queue& bucket_of(hash_bits hash, layout table) const noexcept {
     return buckets_[scale_to(hash, table.buckets)].records;
+  }
+
+  static void close_gap(queue& records, std::size_t slot) noexcept {
+    for (; slot + 1 < records.size(); ++slot) {
+      records[slot].store(records[slot + 1].load(relaxed), relaxed);
+    }
+    records.back().store(0, relaxed);
+  }
+
+  std::optional<ghost> if_alive(record held, layout table, std::size_t entries) noexcept {
+    const arc_list list = held.list();
+    const std::size_t since = held.evictions_until(order_now(list, table), table.order_shift);
+    if (since < lazy_rules::ghost_lifetime(list, entries)) return ghost{list, held.stamp(), since};
+    counts_.add(event::dropped);
+    return std::nullopt;
   }
 
   batched_clock& evictions_from(arc_list list) noexcept {

@@ -15,15 +15,13 @@ namespace arcline::detail {
 /// Starts to fetch the entry that probably has this hash. Its bucket should have arrived.
 template <some_cache_core Core>
 [[gnu::always_inline]] inline void prefetch_entry(const Core& core, hash_bits hash) noexcept {
-  auto fetch = [](const std::atomic<typename Core::item>& place) {
-    // Relaxed, and the entry may be gone: nothing is read through its address.
-    if (const auto* const entry = place.load(std::memory_order_relaxed).entry()) {
-      prefetch_to_read(&entry->status);
-      prefetch_to_read(std::addressof(entry->value));
-    }
-    return search_result::found;
-  };
-  core.index.search(hash, fetch);
+  const auto* const place = core.index.likely_slot(hash);
+  if (place == nullptr) return;
+  // Relaxed, and the entry may be gone: nothing is read through its address.
+  if (const auto* const entry = place->load(std::memory_order_relaxed).entry()) {
+    prefetch_to_read(&entry->usage);
+    prefetch_to_read(std::addressof(entry->value));
+  }
 }
 
 /// Calls `look_up(key, hash)` for each key in order. A lookup waits for a bucket and then for an

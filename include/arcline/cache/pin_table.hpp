@@ -53,6 +53,15 @@ class pin_table {
     bool lent = false;
   };
 
+  /// The usual case of `fill_slot`: null unless this thread's line is as it left it, and unused.
+  [[nodiscard, gnu::always_inline]] pin_slot* fill_first_slot(const void* entry) noexcept {
+    const thread_hints& thread = this_thread_hints();
+    line& mine = lines_.of(thread);
+    const bool filled = mine.last_user.load(std::memory_order_relaxed) == thread.identity &&
+                        mine.slots.front().try_fill(entry);
+    return filled ? &mine.slots.front() : nullptr;
+  }
+
   /// The entry may already be gone: it is not read here, nor by those who read the slots.
   [[nodiscard, gnu::always_inline]] claim fill_slot(const void* entry) noexcept {
     const thread_hints& thread = this_thread_hints();

@@ -92,6 +92,7 @@ class resident_list {
     /// misses, so a scout keeps some way ahead of the old end, and takes them one at a time while
     /// other work goes on.
     void look_ahead() noexcept {
+      if (locked_.size() < warm_length) return;
       ledger& books = own_ledger();
       if (books.scout == nullptr) {
         books.scout = locked_.oldest();
@@ -109,6 +110,9 @@ class resident_list {
    private:
     /// Further than the evictor reads ahead.
     static constexpr std::size_t scout_distance = 48;
+
+    /// A sublist shorter than this is still in the CPU's cache when it comes round.
+    static constexpr std::size_t warm_length = 1024;
 
     ledger& own_ledger() noexcept { return list_->ledgers_[locked_.index()]; }
 

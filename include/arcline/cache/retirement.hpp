@@ -68,7 +68,7 @@ class retirement {
     std::size_t new_weight = 0;
   };
 
-  void sweep(lane& locked, node_queue<Node>& doomed) const noexcept {
+  [[gnu::noinline]] void sweep(lane& locked, node_queue<Node>& doomed) const noexcept {
     for (std::size_t unseen = locked.size; unseen > 0;) {
       const std::size_t count = std::min(unseen, pin_table::max_batch);
       unseen -= count;

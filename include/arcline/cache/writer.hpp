@@ -31,7 +31,7 @@ class writer {
   /// which may be empty. The pin is on the new entry, cached or not. If the write is not allowed,
   /// the pin is empty and `fresh` is untouched.
   template <std::predicate<item> Allowed>
-  [[nodiscard]] pin store(fresh_entry& fresh, Allowed allowed) {
+  [[nodiscard, gnu::flatten]] pin store(fresh_entry& fresh, Allowed allowed) {
     std::optional<arrival> plan;
     bool keepable = fresh->weight() <= core_.room.capacity();
     // For a key that is plainly new, room is made while its chain is still on its way from memory.
@@ -72,10 +72,14 @@ class writer {
     if (!core_.reclaim_thread) {
       if (change_.evict_for(needed, plan)) return true;
     } else if (!change_.try_fund(needed, ceiling::overflow)) {
-      core_.counters.add(cache_event::reclaim_wait);
-      core_.reclaim_thread->serve([&] { change_.evict_for(needed, plan); });
+      wait_for_room(needed, plan);
     }
     return change_.try_fund(needed, ceiling::overflow);
+  }
+
+  [[gnu::noinline]] void wait_for_room(std::size_t needed, const arrival& plan) noexcept {
+    core_.counters.add(cache_event::reclaim_wait);
+    core_.reclaim_thread->serve([&] { change_.evict_for(needed, plan); });
   }
 
   void admit(entry& newcomer, const arrival& plan) noexcept {
@@ -107,7 +111,7 @@ class writer {
   }
 
   /// The old value goes even so: no later read may see it.
-  pin reject(chain& locked, position at, fresh_entry& fresh) noexcept {
+  [[gnu::noinline]] pin reject(chain& locked, position at, fresh_entry& fresh) noexcept {
     change_.remove(locked, at, removal_cause::replaced);
     core_.counters.add(cache_event::rejection);
     return hand_out_uncached(fresh);

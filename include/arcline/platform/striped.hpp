@@ -82,12 +82,14 @@ class batched_clock {
            pending_.local().load(std::memory_order_relaxed);
   }
 
-  void tick(std::uint32_t batch) noexcept {
+  /// Returns the new reading.
+  std::uint32_t tick(std::uint32_t batch) noexcept {
     std::atomic<std::uint32_t>& pending = pending_.local();
     const std::uint32_t ticks = pending.load(std::memory_order_relaxed) + 1;
     const bool hand_over = ticks >= batch;
-    if (hand_over) shared_.value.fetch_add(ticks, std::memory_order_relaxed);
     pending.store(hand_over ? 0 : ticks, std::memory_order_relaxed);
+    return ticks + (hand_over ? shared_.value.fetch_add(ticks, std::memory_order_relaxed)
+                              : shared_.value.load(std::memory_order_relaxed));
   }
 
  private:
