@@ -89,13 +89,17 @@ key_source drifting_zipf(std::uint64_t capacity) {
   };
 }
 
-constexpr std::array all{
-    pattern{"loop_0.9", loop<90>},      pattern{"loop_1.1", loop<110>},
-    pattern{"loop_2", loop<200>},       pattern{"loop_5", loop<500>},
-    pattern{"sweeps_1.5", sweeps<150>}, pattern{"sweeps_3", sweeps<300>},
-    pattern{"scans", scans},            pattern{"window", window},
-    pattern{"echo", echo},              pattern{"zipf", steady_zipf},
-    pattern{"drift", drifting_zipf}};
+constexpr std::array all{pattern{"loop_0.9", loop<90>},
+                         pattern{"loop_1.1", loop<110>},
+                         pattern{"loop_2", loop<200>},
+                         pattern{"loop_5", loop<500>},
+                         pattern{"sweeps_1.5", sweeps<150>},
+                         pattern{"sweeps_3", sweeps<300>},
+                         pattern{"scans", scans},
+                         pattern{"window", window},
+                         pattern{"echo", echo},
+                         pattern{"zipf", steady_zipf},
+                         pattern{"drift", drifting_zipf}};
 
 }  // namespace
 

@@ -109,7 +109,8 @@ struct cache_core : immovable {
     // All that most hits need, and little enough to inline at every call.
     if (const std::atomic<item>* const place = index.likely_slot(hash)) [[likely]] {
       entry* const candidate = entry_in(*place);
-      pin_slot* const slot = candidate == nullptr ? nullptr : pins.fill_first_slot(static_cast<node*>(candidate));
+      pin_slot* const slot =
+          candidate == nullptr ? nullptr : pins.fill_first_slot(static_cast<node*>(candidate));
       if (slot != nullptr) [[likely]] {
         rollback vacate([slot] { slot->release(); });
         if (is_protected(*candidate, *place) && equal(candidate->key, key)) [[likely]] {
@@ -263,9 +264,11 @@ struct cache_core : immovable {
   }
 
   /// The heart of a hit: whether the pin slot that was just filled came in time.
-  [[gnu::always_inline]] static bool is_protected(entry& candidate, const std::atomic<item>& place) noexcept {
+  [[gnu::always_inline]] static bool is_protected(entry& candidate,
+                                                  const std::atomic<item>& place) noexcept {
     // Seq_cst: if the entry is still here, whoever removes it will see the slot.
-    return place.load(std::memory_order_seq_cst) == item(candidate) && candidate.status.confirm_slot_pin();
+    return place.load(std::memory_order_seq_cst) == item(candidate) &&
+           candidate.status.confirm_slot_pin();
   }
 
   template <class K>
@@ -288,7 +291,8 @@ struct cache_core : immovable {
       }
       return search_result::found;
     };
-    return index.search(hash, attempt) == search_result::unsure ? find_under_lock(key, hash) : found;
+    return index.search(hash, attempt) == search_result::unsure ? find_under_lock(key, hash)
+                                                                : found;
   }
 
   /// Not secret from the process itself, but not to be guessed by whoever supplies the keys.

@@ -70,7 +70,6 @@ class entry_store {
     return reinterpret_cast<std::byte*>(whole) - weight_room_;
   }
 
-  
   weigher weigh_;
   std::size_t weight_room_;
   cell_pool cells_;

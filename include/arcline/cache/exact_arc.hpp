@@ -73,7 +73,7 @@ class exact_algorithm {
   victim evict(const arrival& plan, hold& held, Judge& judge) noexcept {
     return lists_.evict(
         plan.home, held, judge, [&] { return victim_list(plan); },
-        [](view& /*locked*/, node& /*oldest*/) { return false; });
+        [](view& /*locked*/, node& /*oldest*/, std::uint32_t /*now*/) { return false; });
   }
 
   void remember(const victim& gone) noexcept { ghosts_.remember(gone.node->hash, gone.from); }

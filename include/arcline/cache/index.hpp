@@ -95,7 +95,8 @@ class hash_index {
 
   /// The slot that most likely holds this hash, if its first bucket has one. As with `search`, it
   /// can change at any time; and null proves nothing.
-  [[nodiscard, gnu::always_inline]] const std::atomic<Item>* likely_slot(hash_bits hash) const noexcept {
+  [[nodiscard, gnu::always_inline]] const std::atomic<Item>* likely_slot(
+      hash_bits hash) const noexcept {
     const bucket& home = buckets_[shape().bucket_of(hash)];
     // Relaxed: the tags are only a hint here.
     const std::uint64_t word = home.control.load(std::memory_order_relaxed);

@@ -4,18 +4,20 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
 #include <utility>
 
+#include <arcline/platform/hash_bytes.hpp>
 #include <arcline/platform/mix.hpp>
 
 namespace arcline {
 
-/// The cache's default hash: `std::hash`, with strings looked up by view, and pairs and tuples.
-/// The cache mixes every hash, so this need not.
+/// The cache's default hash: `std::hash`, with pairs and tuples, and a quicker one for strings
+/// that takes views too. The cache mixes every hash, so this need not.
 template <class Key>
 struct hash : std::hash<Key> {};
 
@@ -23,7 +25,7 @@ template <class Char, class Allocator>
 struct hash<std::basic_string<Char, std::char_traits<Char>, Allocator>> {
   using is_transparent = void;
   std::size_t operator()(std::basic_string_view<Char> text) const noexcept {
-    return std::hash<std::basic_string_view<Char>>{}(text);
+    return static_cast<std::size_t>(detail::hash_bytes(std::as_bytes(std::span(text))));
   }
 };
 

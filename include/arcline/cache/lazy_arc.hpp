@@ -35,7 +35,8 @@ class lazy_algorithm {
 
   void on_pin(node& used) noexcept {
     const lazy_rules::standing before = used.usage.load(relaxed);
-    if (!lazy_rules::has_earned_a_lap(before)) used.usage.store(lazy_rules::after_use(before), relaxed);
+    if (!lazy_rules::has_earned_a_lap(before))
+      used.usage.store(lazy_rules::after_use(before), relaxed);
   }
   void on_release(node& /*used*/) noexcept {}
   void unpark(node& parked) noexcept {
@@ -57,12 +58,15 @@ class lazy_algorithm {
     if (filling_.load(relaxed)) filling_.store(false, relaxed);
     return lists_.evict(
         plan.home, held, judge, [&] { return victim_list(plan.home); },
-        [&](view& locked, node& oldest) { return reprieve(locked, oldest); });
+        [&](view& locked, node& oldest, std::uint32_t now) {
+          return reprieve(locked, oldest, now);
+        });
   }
 
   void remember(const victim& gone) noexcept {
     const bool veteran = lazy_rules::is_veteran(gone.node->usage.load(relaxed));
-    ghosts_.remember(gone.node->hash, gone.from, veteran ? lists_.now() : gone.stamp, lists_.scale(), lists_.clock_batch());
+    ghosts_.remember(gone.node->hash, gone.from, veteran ? lists_.now() : gone.stamp,
+                     lists_.scale(), lists_.clock_batch());
   }
 
   [[gnu::flatten]] arc_list admit(node& newcomer, const arrival& plan) noexcept {
@@ -100,7 +104,8 @@ class lazy_algorithm {
 
   [[nodiscard]] arc_list next_victim_list() noexcept { return victim_list(lists_.home_for(0)); }
   [[nodiscard]] bool would_spare(const node& member) const noexcept {
-    return lazy_rules::reprieve_for(member.list.load(relaxed), member.usage.load(relaxed)).has_value();
+    return lazy_rules::reprieve_for(member.list.load(relaxed), member.usage.load(relaxed))
+        .has_value();
   }
 
   void describe(cache_stats& stats) noexcept {
@@ -129,9 +134,10 @@ class lazy_algorithm {
 
   /// Takes a ghost's vote, and says which list its key enters.
   [[gnu::noinline, gnu::flatten]] arc_list receive(const lazy_ghosts::ghost& ghost, node& newcomer,
-                                     std::size_t home) noexcept {
+                                                   std::size_t home) noexcept {
     const std::size_t entries = std::max<std::size_t>(lists_.scale(), 1);
-    const bool outranks = lazy_rules::outranks(ticks_between(lists_.now(), ghost.stamp), age_of_unused_frequent(home));
+    const bool outranks = lazy_rules::outranks(ticks_between(lists_.now(), ghost.stamp),
+                                               age_of_unused_frequent(home));
     const std::uint32_t unused_for = ticks_between(lists_.now(), frequent_used_at_.load(relaxed));
     const lazy_rules::ghost_hit hit{
         .list = ghost.list,
@@ -158,7 +164,7 @@ class lazy_algorithm {
         return ticks_between(now, oldest->stamp);
       }
       locked.look_ahead();
-      reprieve(locked, *oldest);
+      reprieve(locked, *oldest, now);
     }
     return 0;
   }
@@ -168,7 +174,7 @@ class lazy_algorithm {
                                    target());
   }
 
-  bool reprieve(view& locked, node& oldest) noexcept {
+  bool reprieve(view& locked, node& oldest, std::uint32_t now) noexcept {
     const lazy_rules::standing before = oldest.usage.load(relaxed);
     const auto granted = lazy_rules::reprieve_for(locked.name(), before);
     if (!granted) return false;
@@ -177,15 +183,16 @@ class lazy_algorithm {
       lists_.promote(locked, oldest);
       return true;
     }
-    const std::uint32_t now = lists_.now();
+    if (lazy_rules::has_earned_a_lap(before)) note_used_lap(oldest, now);
     locked.requeue(oldest, now);
-    if (lazy_rules::has_earned_a_lap(before)) {
-      target_.move_by(lazy_rules::vote_of_a_used_lap * share_of(oldest.weight()));
-      if (ticks_between(now, frequent_used_at_.load(relaxed)) > lists_.scale() / 16) {
-        frequent_used_at_.store(now, relaxed);
-      }
-    }
     return true;
+  }
+
+  void note_used_lap(const node& used, std::uint32_t now) noexcept {
+    target_.move_by(lazy_rules::vote_of_a_used_lap * share_of(used.weight()));
+    if (ticks_between(now, frequent_used_at_.load(relaxed)) > lists_.scale() / 16) {
+      frequent_used_at_.store(now, relaxed);
+    }
   }
 
   /// Until the first eviction, recent's excess over its target flows into frequent. Not whenever

@@ -109,14 +109,20 @@ class lazy_ghosts {
   struct record {
     explicit record(std::uint64_t stored) noexcept : bits(stored) {}
     record(hash_bits hash, arc_list list, std::uint32_t order, std::uint32_t stamp) noexcept
-        : bits((std::uint64_t{stamp} << 32U) | (order << 16U) | print_of(hash) | static_cast<unsigned>(list)) {}
+        : bits((std::uint64_t{stamp} << 32U) | (order << 16U) | print_of(hash) |
+               static_cast<unsigned>(list)) {}
 
-    [[nodiscard]] bool may_be(hash_bits hash) const noexcept { return (bits & 0xfffeU) == print_of(hash); }
+    [[nodiscard]] bool may_be(hash_bits hash) const noexcept {
+      return (bits & 0xfffeU) == print_of(hash);
+    }
     [[nodiscard]] arc_list list() const noexcept { return static_cast<arc_list>(bits & 1U); }
-    [[nodiscard]] std::uint32_t stamp() const noexcept { return static_cast<std::uint32_t>(bits >> 32U); }
+    [[nodiscard]] std::uint32_t stamp() const noexcept {
+      return static_cast<std::uint32_t>(bits >> 32U);
+    }
     [[nodiscard]] std::size_t evictions_until(std::uint16_t now,
                                               std::uint32_t order_shift) const noexcept {
-      return std::size_t{ticks_between(now, static_cast<std::uint16_t>(bits >> 16U))} << order_shift;
+      return std::size_t{ticks_between(now, static_cast<std::uint16_t>(bits >> 16U))}
+             << order_shift;
     }
 
     std::uint64_t bits;
@@ -136,8 +142,8 @@ class lazy_ghosts {
   /// A page's worth for each eviction, so that no call builds a large table alone.
   static constexpr std::size_t buckets_per_step = 64;
 
-  /// Room for the 2 ghosts an entry that the rules allow, and an eighth more for uneven buckets.
-  static std::size_t buckets_for(std::size_t entries) noexcept { return (entries / 32 * 9) + 10; }
+  /// Room for the 2 ghosts an entry that the rules allow.
+  static std::size_t buckets_for(std::size_t entries) noexcept { return (entries / 4) + 10; }
 
   /// From the bottom of the hash; the top chooses the bucket. Even, and never 0.
   static unsigned print_of(hash_bits hash) noexcept { return std::max(hash & 0xfffeU, 2U); }

@@ -132,7 +132,7 @@ class residents {
   /// Evicts one entry. `choose` names the list to take from; `reprieve` may move the oldest entry
   /// elsewhere instead, and says whether it did.
   template <victim_judge<Node, Policy> Judge, std::invocable Choose,
-            std::predicate<view&, Node&> Reprieve>
+            std::predicate<view&, Node&, std::uint32_t> Reprieve>
   victim evict(std::size_t home, hold& held, Judge& judge, Choose choose,
                Reprieve reprieve) noexcept {
     arc_list refused = arc_list::none;
@@ -195,25 +195,26 @@ class residents {
 
   /// Without a victim, `from` names the list whose pins stood in the way, if one did.
   template <victim_judge<Node, Policy> Judge, std::invocable Choose,
-            std::predicate<view&, Node&> Reprieve>
+            std::predicate<view&, Node&, std::uint32_t> Reprieve>
   victim take_from_tails(std::size_t home, hold& held, Judge& judge, Choose choose,
                          Reprieve& reprieve) noexcept {
     // Each reprieve was paid for by a hit, and each parking by a pin. The limit on steps is for
     // readers that keep paying as fast as this loop collects.
     std::size_t refusals = 0;
+    const std::uint32_t time = now();
     for (std::size_t steps = (5 * scale()) + 64; steps > 0; --steps) {
       arc_list name = choose();
-      auto tail = (*this)[name].old_enough(home, now());
+      auto tail = (*this)[name].old_enough(home, time);
       if (!tail) {
         name = other_than(name);
-        tail = (*this)[name].old_enough(home, now());
+        tail = (*this)[name].old_enough(home, time);
       }
       if (!tail) break;
 
       view& locked = held.on((*this)[name], tail->index);
       locked.look_ahead();
       Node* const oldest = locked.nodes().oldest();
-      if (oldest == nullptr || reprieve(locked, *oldest)) continue;
+      if (oldest == nullptr || reprieve(locked, *oldest, time)) continue;
       const verdict answer = judge(locked.nodes(), *oldest);
       carry_out(answer, locked, *oldest);
       if (answer == verdict::taken) return {oldest, name, oldest->stamp};

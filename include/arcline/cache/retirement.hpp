@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <span>
@@ -30,7 +31,7 @@ class retirement {
   /// With `promptly`, the entries do not wait for a batch to fill.
   void retire(node_queue<Node>& departed, std::size_t capacity, bool promptly,
               node_queue<Node>& doomed) noexcept {
-    const std::size_t allowance = capacity / 8 / lanes_.size();
+    const std::size_t allowance = (capacity / 8) >> std::countr_zero(lanes_.size());
     lane& local = lanes_.local();
     const guard lock(local.lock, lock_name);
     while (Node* const node = departed.pop_front()) {

@@ -40,11 +40,7 @@ class page_mapping : immovable {
   [[nodiscard]] std::span<std::byte> bytes() const noexcept { return {start_, size_}; }
 
   /// Where the system allows it. Call `use_small_pages` before any part is given back.
-  void use_huge_pages() noexcept {
-#if defined(MADV_HUGEPAGE)
-    is_huge_ = madvise(start_, size_, MADV_HUGEPAGE) == 0;
-#endif
-  }
+  void use_huge_pages() noexcept { is_huge_ = ask_for_huge_pages(start_, size_); }
 
   /// A huge page that is partly given back stays in memory until the system runs short, and the
   /// kernel may fill it in again. Calling a part of one cold makes the kernel split it now.
@@ -63,7 +59,6 @@ class page_mapping : immovable {
   [[nodiscard]] bool has_huge_pages() const noexcept { return is_huge_; }
 
  private:
-  static constexpr std::size_t huge_page_size = std::size_t{2} << 20U;  // The least that is usual.
   std::byte* start_ = nullptr;
   std::size_t size_;
   bool is_huge_ = false;
