@@ -78,7 +78,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitiz
 endif()
 
 arcline_add_tests(arcline_replay_tests
-  SOURCES replay/binary_test.cpp replay/command_test.cpp replay/text_test.cpp
+  SOURCES replay/binary_test.cpp replay/command_test.cpp replay/patterns_test.cpp
+          replay/text_test.cpp
   LIBRARIES arcline_traces)
 
 if(TARGET arcline_model_runtime)

@@ -24,6 +24,7 @@
 
 #include "suites.hpp"
 #include "support/measure.hpp"
+#include "support/memory.hpp"
 #include "support/scratch_file.hpp"
 
 namespace arcline::bench {
@@ -33,9 +34,6 @@ constexpr std::size_t threads = 32;
 constexpr std::size_t block_size = 8192;
 constexpr std::size_t mib = std::size_t{1} << 20U;
 
-std::size_t memory_bytes() {
-  return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
-}
 std::size_t file_bytes() { return static_cast<std::size_t>(illumos_file_mib()) * mib; }
 
 /// A file for each thread, or one for all.

@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <span>
 #include <stdexcept>
 #include <stop_token>
@@ -22,6 +21,7 @@
 #include "suites.hpp"
 #include "support/figure_table.hpp"
 #include "support/latencies.hpp"
+#include "support/memory.hpp"
 #include "support/scratch_file.hpp"
 
 namespace arcline::bench {
@@ -137,12 +137,6 @@ figures second_level() {
   return {{"RAM hit %", share(after.hits - before.hits, after.misses - before.misses)},
           {"L2 hit %", share(after.l2_hits - before.l2_hits, after.l2_misses - before.l2_misses)},
           {"model speed-up", without / with}};
-}
-
-std::size_t resident_bytes() {
-  std::size_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * detail::page_size();
 }
 
 /// Two threads scan and two read at random, in a sparse file, until ten times the capacity has been

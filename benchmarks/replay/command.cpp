@@ -27,6 +27,7 @@ struct settings {
   std::string path;
   trace_options trace;
   std::vector<std::size_t> capacities;
+  turns taken;
   bool csv = false;
 };
 
@@ -100,6 +101,13 @@ void describe_flags(CLI::App& app, settings& chosen) {
   app.add_flag_callback(
          "--no-header", [&] { trace.header = false; }, "The first row is a request")
       ->excludes(header);
+  auto* const threads =
+      app.add_option("--threads", chosen.taken.threads, "Threads that take turns of 128 requests")
+          ->check(CLI::Range(std::size_t{1}, turns::max_threads));
+  app.add_option("--idle-after", chosen.taken.idle_after,
+                 "Half of the threads go idle after this many requests")
+      ->check(CLI::NonNegativeNumber)
+      ->needs(threads);
   app.add_flag("--csv", chosen.csv, "Print CSV in place of a table");
 }
 
@@ -127,7 +135,7 @@ void print(simulation& replayed, const settings& chosen, std::ostream& out) {
   for (const simulation::result& row : replayed.finish()) {
     cell(row.capacity, true);
     for (const std::uint64_t hits : row.hits) {
-      cell(100 * static_cast<double>(hits) / static_cast<double>(replayed.requests()));
+      cell(replayed.percent_of_requests(hits));
     }
     out << '\n';
   }
@@ -152,7 +160,7 @@ int run_command(std::span<const char* const> arguments, std::ostream& out, std::
            << '\n';
   };
   try {
-    simulation replayed(chosen.capacities);
+    simulation replayed(chosen.capacities, chosen.taken);
     read_trace(open_file(chosen.path), chosen.trace,
                {[&](request next) { replayed.serve(next); }, tell});
     print(replayed, chosen, out);

@@ -105,14 +105,23 @@ constexpr std::array all{pattern{"loop_0.9", loop<90>},
 
 std::span<const pattern> patterns() { return all; }
 
-void run_phases(std::span<const pattern> phases, std::size_t capacity,
-                const std::function<void(std::uint64_t)>& request) {
+hit_percents percent_hits(std::span<const pattern> phases, std::size_t capacity) {
+  simulation served({&capacity, 1});
   std::uint64_t first_key = 0;
   for (const pattern& phase : phases) {
     const key_source next = phase.start(capacity);
-    for (std::size_t step = 0; step < phase_length * capacity; ++step) request(first_key + next());
+    for (std::size_t step = 0; step < phase_length * capacity; ++step)
+      served.serve({.key = first_key + next()});
     first_key += 2 * phase_length * capacity;
   }
+  hit_percents percents{};
+  std::ranges::transform(served.finish().front().hits, percents.begin(),
+                         [&](std::uint64_t hits) { return served.percent_of_requests(hits); });
+  return percents;
+}
+
+double lead_of_lazy_arc(const hit_percents& percents) {
+  return percents.front() - std::ranges::max(std::span(percents).subspan(1));
 }
 
 }  // namespace arcline::replay

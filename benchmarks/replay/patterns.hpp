@@ -1,10 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <span>
 #include <string_view>
+
+#include "replay/simulation.hpp"
 
 namespace arcline::replay {
 
@@ -25,8 +28,11 @@ inline constexpr std::size_t least_pattern_capacity = 100;
 /// The requests in one phase, as a multiple of the capacity.
 inline constexpr std::size_t phase_length = 40;
 
-/// Requests a phase of each pattern in turn. No two phases share a key.
-void run_phases(std::span<const pattern> phases, std::size_t capacity,
-                const std::function<void(std::uint64_t)>& request);
+/// Percent hits over a phase of each pattern in turn, by algorithm. No two phases share a key.
+using hit_percents = std::array<double, algorithm_names.size()>;
+hit_percents percent_hits(std::span<const pattern> phases, std::size_t capacity);
+
+/// In points, over the best of the others.
+double lead_of_lazy_arc(const hit_percents& percents);
 
 }  // namespace arcline::replay

@@ -69,7 +69,8 @@ simulation::server lru_server(std::size_t capacity) {
 
 }  // namespace
 
-simulation::simulation(std::span<const std::size_t> capacities) {
+simulation::simulation(std::span<const std::size_t> capacities, turns taken)
+    : idle_after_(taken.idle_after), threads_(taken.threads > 1 ? taken.threads : 0) {
   for (const std::size_t capacity : capacities) {
     servers_.push_back({arcline_server<cache<std::uint64_t, std::uint64_t>>(capacity),
                         arcline_server<single_lock_arc<std::uint64_t, std::uint64_t>>(capacity),
@@ -81,7 +82,7 @@ simulation::simulation(std::span<const std::size_t> capacities) {
 void simulation::serve(request next) {
   ++requests_;
   pending_.push_back(next);
-  if (pending_.size() == run_length) flush();
+  if (pending_.size() == (threads_.empty() ? run_length : turns::length)) flush();
 }
 
 const std::vector<simulation::result>& simulation::finish() {
@@ -90,6 +91,15 @@ const std::vector<simulation::result>& simulation::finish() {
 }
 
 void simulation::flush() {
+  if (threads_.empty()) {
+    serve_pending();
+    return;
+  }
+  const std::size_t active = requests_ > idle_after_ ? (threads_.size() + 1) / 2 : threads_.size();
+  threads_[turns_taken_++ % active].run([&] { serve_pending(); });
+}
+
+void simulation::serve_pending() {
   for (std::size_t row = 0; row < servers_.size(); ++row) {
     for (std::size_t column = 0; column < algorithm_names.size(); ++column) {
       results_[row].hits[column] += servers_[row][column](pending_);

@@ -92,10 +92,7 @@ class cache {
     requires finds<K>
   [[nodiscard, gnu::always_inline]] handle get(const K& key) {
     const auto& sought = as_sought(key);
-    const detail::hash_bits hashed = core_.hash_of(sought);
-    handle found = use(sought, hashed);
-    if (!found) core_.record_miss(hashed);
-    return found;
+    return use_or_miss(sought, core_.hash_of(sought));
   }
 
   /// Calls `visit(key, get(key))` for each key in order, and returns how many hit. It is faster
@@ -109,12 +106,9 @@ class cache {
     detail::look_ahead(
         core_, keys, [&](const auto& key) { return core_.hash_of(as_sought(key)); },
         [&](auto&& key, detail::hash_bits hashed) {
-          handle found = use(as_sought(key), hashed);
-          if (found) {
-            ++hits;
-          } else {
-            core_.record_miss(hashed);
-          }
+          // NOLINTNEXTLINE(misc-const-correctness): some visitors take it over
+          handle found = use_or_miss(as_sought(key), hashed);
+          hits += found ? 1U : 0U;
           visit(std::forward<decltype(key)>(key), std::move(found));
         });
     return hits;
@@ -316,6 +310,13 @@ class cache {
     const auto found = core_.find(key, hashed);
     if (found) core_.record_hit(found);
     return {core_, found, purpose::use};
+  }
+
+  template <class K>
+  [[gnu::always_inline]] handle use_or_miss(const K& key, detail::hash_bits hashed) {
+    handle found = use(key, hashed);
+    if (!found) core_.record_miss(hashed);
+    return found;
   }
 
   template <class K, class V>

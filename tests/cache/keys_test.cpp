@@ -1,12 +1,15 @@
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <ranges>
 #include <set>
 #include <string>
 #include <string_view>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include <gtest/gtest.h>
 
@@ -68,6 +71,54 @@ TEST(Keys, PairsAndTuplesAreHashedByDefault) {
     }
   }
   EXPECT_EQ(hashes.size(), 10'000U);
+}
+
+TEST(Keys, EveryBitAndTheLengthOfAStringCount) {
+  std::set<std::size_t> hashes;
+  std::size_t strings = 0;
+  for (std::size_t size = 0; size <= 70; ++size) {
+    // Exactly as long as it says, so that a read past either end is seen.
+    std::vector<char> text(size);
+    const auto add = [&] {
+      hashes.insert(hash<std::string>{}({text.data(), size}));
+      ++strings;
+    };
+    add();
+    for (char& each : text) {
+      for (unsigned bit = 0; bit < 8; ++bit) {
+        each = static_cast<char>(1U << bit);
+        add();
+      }
+      each = 0;
+    }
+  }
+  EXPECT_EQ(hashes.size(), strings);
+}
+
+TEST(Keys, NumberedStringsDoNotCollide) {
+  std::vector<std::size_t> hashes;
+  for (const std::string_view prefix : {"", "user:", "tenant/0042/objects/"}) {
+    for (int number = 0; number < 30'000; ++number) {
+      const std::string key = std::string(prefix) + std::to_string(number);
+      hashes.push_back(hash<std::string>{}(key));
+      hashes.push_back(hash<std::string>{}(key + '/' + key));
+    }
+  }
+  std::ranges::sort(hashes);
+  EXPECT_EQ(std::ranges::adjacent_find(hashes), hashes.end());
+}
+
+TEST(Keys, GetManyTakesViewsAndKeysThatAreMadeOnTheWay) {
+  cache<std::string, int> names(10);
+  names.put("2", 2);
+  const auto check = [](std::string_view key, const auto& found) {
+    EXPECT_EQ(found ? *found : 0, key == "2" ? 2 : 0);
+  };
+  EXPECT_EQ(names.get_many(std::array<std::string_view, 3>{"1", "2", "2"}, check), 2U);
+  EXPECT_EQ(names.get_many(std::array{"1", "2"}, check), 1U);
+  const auto numerals = std::views::iota(0, 50) |
+                        std::views::transform([](int number) { return std::to_string(number); });
+  EXPECT_EQ(names.get_many(numerals, check), 1U);
 }
 
 /// A lookup key that compares equal to a `Key` must hash alike, whatever its own type.

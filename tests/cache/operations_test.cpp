@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <map>
+#include <numeric>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <gmock/gmock.h>
@@ -39,6 +42,43 @@ TYPED_TEST(Operations, ReadsSeeWrites) {
   EXPECT_FALSE(cache.erase(1));
   EXPECT_FALSE(cache.contains(1));
   EXPECT_TRUE(cache.empty());
+}
+
+TYPED_TEST(Operations, GetManyIsAGetOfEachKeyInOrder) {
+  using handle = typename int_cache<TypeParam>::handle;
+  int_cache<TypeParam> cache(1'000);
+  for (int key = 0; key < 300; key += 3) cache.put(key, -key);
+  for (const int count : {0, 1, 31, 32, 33, 300}) {
+    const cache_stats before = cache.stats();
+    std::vector<int> keys(static_cast<std::size_t>(count));
+    std::iota(keys.rbegin(), keys.rend(), 0);
+    std::vector<int> visited;
+    std::vector<handle> kept;
+    const std::size_t hits = cache.get_many(keys, [&](int key, handle found) {
+      visited.push_back(key);
+      EXPECT_EQ(static_cast<bool>(found), key % 3 == 0);
+      if (found) kept.push_back(std::move(found));
+    });
+    EXPECT_EQ(visited, keys);
+    EXPECT_EQ(hits, (keys.size() + 2) / 3);
+    for (const handle& each : kept) EXPECT_EQ(*each, -each.key());
+    EXPECT_EQ(cache.stats().hits - before.hits, hits);
+    EXPECT_EQ(cache.stats().misses - before.misses, keys.size() - hits);
+  }
+  EXPECT_TRUE(is_consistent(cache));
+}
+
+TYPED_TEST(Operations, GetManySeesWhatItsVisitorWrites) {
+  int_cache<TypeParam> cache(1'000);
+  cache.put(2, 20);
+  std::vector<int> seen;
+  cache.get_many(std::array{1, 1, 2, 1}, [&](int key, const auto& found) {
+    seen.push_back(found ? *found : -1);
+    cache.erase(2);
+    for (int other = 100; other < 200; ++other) cache.put(other, 0);  // The index grows.
+    cache.put(key, static_cast<int>(seen.size()));
+  });
+  EXPECT_EQ(seen, (std::vector{-1, 1, -1, 2}));
 }
 
 TYPED_TEST(Operations, InsertKeepsAnExistingValue) {

@@ -1,11 +1,14 @@
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
+#include <utility>
 
 #include <gtest/gtest.h>
 
 #include <arcline/cache/exact_rules.hpp>
 #include <arcline/cache/lazy_ghosts.hpp>
 #include <arcline/cache/lazy_rules.hpp>
+#include <arcline/cache/lazy_target.hpp>
 
 namespace arcline::test {
 namespace {
@@ -27,19 +30,64 @@ TEST(ExactRules, ATieGoesAgainstRecentOnlyForAFrequentGhost) {
   EXPECT_EQ(exact_rules::victim_list(11, 10, none), recent);
 }
 
-TEST(LazyRules, RecentNeedsTwoUsesAndFrequentSpendsOneALap) {
-  EXPECT_FALSE(lazy_rules::is_spared(recent, 1));
-  EXPECT_TRUE(lazy_rules::is_spared(recent, 2));
-  EXPECT_EQ(lazy_rules::uses_after_sparing(recent, 3), 0);
-  EXPECT_FALSE(lazy_rules::is_spared(frequent, 0));
-  EXPECT_TRUE(lazy_rules::is_spared(frequent, 1));
-  EXPECT_EQ(lazy_rules::uses_after_sparing(frequent, 3), 2);
+/// How many more laps an entry gets that is used so many times in each of its first laps, and
+/// then never; and the list that it is evicted from.
+std::pair<int, detail::arc_list> unused_laps_after(std::initializer_list<int> uses_by_lap) {
+  lazy_rules::reprieve place{recent, {}};
+  for (int uses : uses_by_lap) {
+    for (; uses > 0 && !lazy_rules::has_earned_a_lap(place.anew); --uses) {
+      place.anew = lazy_rules::after_use(place.anew);
+    }
+    const auto next = lazy_rules::reprieve_for(place.list, place.anew);
+    if (!next) return {0, place.list};
+    place = *next;
+  }
+  int laps = 1;
+  for (; const auto next = lazy_rules::reprieve_for(place.list, place.anew); ++laps) place = *next;
+  return {laps, place.list};
 }
 
-TEST(LazyRules, TheTargetStaysWithinItsBounds) {
-  EXPECT_EQ(lazy_rules::adapted_share(0.5, recent, 0.125), 0.625);
-  EXPECT_EQ(lazy_rules::adapted_share(0.5, recent, 0.5), 0.9);
-  EXPECT_EQ(lazy_rules::adapted_share(0.5, frequent, 0.5), 0.01);
+TEST(LazyRules, RecentNeedsUsesInTwoLapsOrThreeInOne) {
+  EXPECT_EQ(unused_laps_after({0}), std::pair(0, recent));
+  EXPECT_EQ(unused_laps_after({1}), std::pair(1, recent));
+  EXPECT_EQ(unused_laps_after({2}), std::pair(1, recent));
+  EXPECT_EQ(unused_laps_after({1, 1}), std::pair(1, frequent));
+  EXPECT_EQ(unused_laps_after({3}), std::pair(1, frequent));
+}
+
+TEST(LazyRules, FrequentGivesCreditForLapsAndNotForUses) {
+  EXPECT_EQ(unused_laps_after({3, 100}), std::pair(1, frequent));
+  EXPECT_EQ(unused_laps_after({3, 1, 1}), std::pair(2, frequent));
+  EXPECT_EQ(unused_laps_after({3, 1, 1, 1}), std::pair(3, frequent));
+  EXPECT_EQ(unused_laps_after({3, 1, 1, 1, 1, 1}), std::pair(3, frequent));
+  EXPECT_EQ(unused_laps_after({3, 1, 1, 1, 0, 0, 1}), std::pair(3, frequent));
+}
+
+TEST(LazyRules, AGhostRaisesTheTargetOnlyIfMoreRoomWouldHaveKeptIt) {
+  const auto vote = [](double depth, bool outranks, bool idle) {
+    return lazy_rules::vote_of({recent, depth, outranks, idle}, 0.25);
+  };
+  EXPECT_GT(vote(0.01, true, false), 0);
+  EXPECT_EQ(vote(0.01, false, false), 0) << "a loop that is just too large";
+  EXPECT_EQ(vote(0.5, true, false), 0);
+  EXPECT_GT(vote(0.5, true, true), 0);
+  EXPECT_EQ(vote(0.8, true, true), 0) << "all of frequent's room would not have been enough";
+  EXPECT_LT(vote(0.5, false, false), 0);
+  EXPECT_LT(lazy_rules::vote_of({frequent, 0.01, false, false}, 0.25), 0);
+  EXPECT_EQ(lazy_rules::vote_of({frequent, 0.4, false, false}, 0.25), 0);
+}
+
+TEST(LazyTarget, AddsUpSmallVotesWithinItsBounds) {
+  detail::lazy_target target;
+  for (int vote = 0; vote < 100'000; ++vote) target.move_by(1e-6);
+  EXPECT_NEAR(target.share(), 0.11, 0.002);
+  target.move_by(5);
+  EXPECT_EQ(target.share(), 0.99);
+  target.move_by(-5);
+  EXPECT_EQ(target.share(), 0.01);
+  target.move_by(0.5);
+  target.reset();
+  EXPECT_EQ(target.share(), 0.01);
 }
 
 detail::hash_bits hash_of(std::uint32_t key) {

@@ -40,6 +40,17 @@ TEST_F(ReplayCommand, PrintsHitRatiosByCapacity) {
             "capacity,lazy_arc,exact_arc,lru\n1,0.00,0.00,0.00\n2000,50.00,50.00,50.00\n");
 }
 
+TEST_F(ReplayCommand, ThreadsInTurnsServeEveryRequestInOrder) {
+  std::string trace;
+  for (int step = 0; step < 2'000; ++step) trace += std::to_string(step / 2) + '\n';
+  write(trace);
+  EXPECT_EQ(run({"--csv", "-c", "1", "--threads", "3", "--idle-after", "1000"}), 0);
+  EXPECT_THAT(out.str(), EndsWith("1,50.00,50.00,50.00\n"));
+  EXPECT_EQ(run({"--threads", "0"}), 2);
+  EXPECT_EQ(run({"--threads", "2", "--idle-after", "-1"}), 2);
+  EXPECT_EQ(run({"--idle-after", "5"}), 2);
+}
+
 TEST_F(ReplayCommand, WithSizesTheCapacityIsInBytes) {
   write("key,size\n1,600\n2,600\n1,600\n2,600\n");
   EXPECT_EQ(run({"--sizes", "-c", "1KiB", "-c", "1200"}), 0);
