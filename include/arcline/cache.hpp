@@ -97,7 +97,8 @@ class cache {
 
   /// Calls `visit(key, get(key))` for each key in order, and returns how many hit. It is faster
   /// than a loop when the cache is too large for the CPU's, since it waits for several keys' memory
-  /// at once. `visit` runs with no lock held, may keep the handle, and may call the cache.
+  /// at once. `visit` runs with no lock held, may keep the handle, and may call the cache. It must
+  /// not change the keys that are still to come: they are read ahead, and each is read twice.
   template <std::ranges::forward_range Keys,
             std::invocable<std::ranges::range_reference_t<Keys>, handle> Visit>
     requires finds<std::ranges::range_value_t<Keys>>

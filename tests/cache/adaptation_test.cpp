@@ -140,6 +140,20 @@ TYPED_TEST(Adaptation, AWorkloadOfPureRecencyDoesAboutAsWellAsLru) {
   EXPECT_GE(hits, lru_hits - (requests / 20));
 }
 
+TEST(Adaptation, LazyArcKeepsAHotSetThroughAScanAfterAPhaseOfRecency) {
+  int_cache<lazy> cache(1'000);
+  for (int key = -20'000; key < -300; ++key) {
+    touch(cache, key + 300);
+    touch(cache, key);
+  }
+  ASSERT_GT(cache.stats().target, 900U);
+  for (int step = 0; step < 5 * 600; ++step) touch(cache, step % 600);
+  for (int key = 1'000; key < 21'000; ++key) touch(cache, key);
+  int kept = 0;
+  for (int key = 0; key < 600; ++key) kept += cache.contains(key) ? 1 : 0;
+  EXPECT_GE(kept, 570);
+}
+
 TEST(Adaptation, LazyArcKeepsPartOfALoopThatIsTooLarge) {
   int_cache<lazy> cache({.capacity = 1'000, .hash_seed = 1});
   for (int step = 0; step < 20 * 1'500; ++step) touch(cache, step % 1'500);

@@ -77,6 +77,12 @@ TEST(LazyRules, AGhostRaisesTheTargetOnlyIfMoreRoomWouldHaveKeptIt) {
   EXPECT_EQ(lazy_rules::vote_of({frequent, 0.4, false, false}, 0.25), 0);
 }
 
+TEST(LazyRules, AHeavyEntryCannotMoveTheTargetFar) {
+  EXPECT_EQ(lazy_rules::change_by(4, 0.001), 0.004);
+  EXPECT_EQ(lazy_rules::change_by(4, 0.25), 0.02);
+  EXPECT_EQ(lazy_rules::change_by(-1, 0.25), -0.02);
+}
+
 TEST(LazyTarget, AddsUpSmallVotesWithinItsBounds) {
   detail::lazy_target target;
   for (int vote = 0; vote < 100'000; ++vote) target.move_by(1e-6);

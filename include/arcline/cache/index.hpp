@@ -51,7 +51,7 @@ struct alignas(std::uint64_t) index_shape {
 };
 
 /// A hash table that is read with no lock, and grows a bucket at a time into memory that never
-/// moves: no pauses, no tombstones, and no old table to free under a reader. It does not shrink.
+/// moves: no rehash, no tombstones, and no old table to free under a reader. It does not shrink.
 ///
 /// Locking: a writer holds one chain. Growth holds `growth_lock_`, the parent chain, and then the
 /// new chain, which nobody else can reach yet.
@@ -104,14 +104,10 @@ class hash_index {
     return hits == 0 ? nullptr : &home.slots[control_word::first_slot(hits)];
   }
 
-  /// Whether no item has this hash. It can be wrong either way while others write.
+  /// True only if no item had this hash a moment ago.
   [[nodiscard]] bool lacks(hash_bits hash) const noexcept {
-    for (const bucket* each = &buckets_[shape().bucket_of(hash)]; each != nullptr;
-         each = each->overflow.load(std::memory_order_acquire)) {
-      const std::uint64_t word = each->control.load(std::memory_order_relaxed);
-      if (control_word::matches(word, control_word::tag_of(hash)) != 0) return false;
-    }
-    return true;
+    auto any = [](const std::atomic<Item>& /*slot*/) { return search_result::found; };
+    return search(hash, any) == search_result::absent;
   }
 
   [[nodiscard, gnu::flatten]] chain lock(hash_bits hash, site caller = site::current()) noexcept {

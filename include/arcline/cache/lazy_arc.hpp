@@ -132,6 +132,10 @@ class lazy_algorithm {
     return static_cast<double>(weight) / capacity_.load(relaxed);
   }
 
+  void cast(double vote, const node& voter) noexcept {
+    target_.move_by(lazy_rules::change_by(vote, share_of(voter.weight())));
+  }
+
   /// Takes a ghost's vote, and says which list its key enters.
   [[gnu::noinline, gnu::flatten]] arc_list receive(const lazy_ghosts::ghost& ghost, node& newcomer,
                                                    std::size_t home) noexcept {
@@ -144,7 +148,7 @@ class lazy_algorithm {
         .depth = static_cast<double>(ghost.evictions_since) / static_cast<double>(entries),
         .outranks_frequent = outranks,
         .frequent_is_idle = lazy_rules::is_idle(unused_for, entries)};
-    target_.move_by(lazy_rules::vote_of(hit, target()) * share_of(newcomer.weight()));
+    cast(lazy_rules::vote_of(hit, target()), newcomer);
     if (!outranks) return arc_list::recent;
     newcomer.usage.store(lazy_rules::back_from_the_ghosts, relaxed);
     return arc_list::frequent;
@@ -180,6 +184,7 @@ class lazy_algorithm {
     if (!granted) return false;
     oldest.usage.store(granted->anew, relaxed);
     if (granted->list != locked.name()) {
+      if (before.used_laps == 0) cast(lazy_rules::vote_of_a_quick_promotion(target()), oldest);
       lists_.promote(locked, oldest);
       return true;
     }
@@ -189,7 +194,7 @@ class lazy_algorithm {
   }
 
   void note_used_lap(const node& used, std::uint32_t now) noexcept {
-    target_.move_by(lazy_rules::vote_of_a_used_lap * share_of(used.weight()));
+    cast(lazy_rules::vote_of_a_used_lap, used);
     if (ticks_between(now, frequent_used_at_.load(relaxed)) > lists_.scale() / 16) {
       frequent_used_at_.store(now, relaxed);
     }

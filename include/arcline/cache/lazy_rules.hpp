@@ -99,7 +99,7 @@ inline constexpr double most_share = 0.99;
 
 /// Only a near miss shows that a slightly longer list would have had a hit. Recent is mostly the
 /// shorter list, so near is nearer for it.
-inline constexpr double recent_near_depth = 0.05;
+inline constexpr double recent_near_depth = 0.04;
 inline constexpr double frequent_near_depth = 0.1;
 
 /// Votes are in multiples of the voter's own share. One kind of event raises the target, so it is
@@ -107,6 +107,12 @@ inline constexpr double frequent_near_depth = 0.1;
 inline constexpr double vote_for_recent = 4;
 inline constexpr double vote_for_frequent = -0.25;
 inline constexpr double vote_of_a_used_lap = vote_for_frequent / 4;
+
+/// An entry that is promoted in its first lap takes its room along, the more so the more recent
+/// has. Or a scan would drive out a hot set that had been living in a large recent list.
+constexpr double vote_of_a_quick_promotion(double recent_share) noexcept {
+  return -2 * recent_share;
+}
 
 /// A miss on a key that a ghost remembered.
 struct ghost_hit {
@@ -125,6 +131,11 @@ constexpr double vote_of(const ghost_hit& ghost, double recent_share) noexcept {
   // An idle list's room costs nothing, so any hit that recent could have had with it counts.
   const bool in_idle_room = ghost.frequent_is_idle && ghost.depth < 1 - recent_share;
   return near || in_idle_room ? vote_for_recent : 0;
+}
+
+/// No one entry, however heavy, may move the target far.
+constexpr double change_by(double vote, double voter_share) noexcept {
+  return std::clamp(vote * voter_share, -0.02, 0.02);
 }
 
 constexpr double moved_share(double share, double change) noexcept {

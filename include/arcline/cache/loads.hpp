@@ -132,7 +132,8 @@ class load_ticket {
         [&] {
           auto fresh = cache.entries.create(mine.key, std::move(make_value));
           fresh->hash = mine.hash;
-          auto stored = write.store(fresh, [&](item current) { return current == item(mine); });
+          const item own(mine);
+          auto stored = write.store(fresh, [&](item current) { return current == own; }, own);
           if (!stored) stored = write.hand_out_uncached(fresh);
           handle loaded(cache, stored, pin_purpose::use);
           share_with_waiters(*stored.held);
@@ -199,7 +200,7 @@ struct load_step {
 /// Writers size the index for its entries alone. Counting the loads reads every lane, so it is
 /// left until a long chain shows that they may be many.
 template <some_cache_core Core>
-void make_index_room_for_loads(Core& core) noexcept {
+[[gnu::noinline]] void make_index_room_for_loads(Core& core) noexcept {
   const std::uint64_t begun = core.counters.total(cache_event::load);
   const std::uint64_t ended = std::min(begun, core.counters.total(cache_event::load_ended));
   core.index.grow_towards(core.room.entries() + static_cast<std::size_t>(begun - ended));
@@ -207,8 +208,9 @@ void make_index_room_for_loads(Core& core) noexcept {
 
 /// For a key that a lookup has just missed. `runner` is the thread that will run the loader.
 template <some_cache_core Core, class K>
-load_step<Core> join_or_begin_load(Core& core, const K& key, hash_bits hash,
-                                   std::thread::id runner) {
+[[gnu::noinline, gnu::flatten]] load_step<Core> join_or_begin_load(Core& core, const K& key,
+                                                                   hash_bits hash,
+                                                                   std::thread::id runner) {
   using load = typename Core::load;
   // Made before the lock is taken, because copying the key runs the user's code.
   load_share<Core> mine(new load(key, hash), {&core});

@@ -40,7 +40,9 @@ void look_ahead(const Core& core, Keys& keys, HashOf hash_of, LookUp look_up) {
       core.index.prefetch_for_search(hashes[count]);
     }
     for (std::size_t at = 0; at < count; ++at) prefetch_entry(core, hashes[at]);
-    for (std::size_t at = 0; at < count; ++at, ++next) look_up(*next, hashes[at]);
+    for (std::size_t at = 0; at < count && next != end; ++at, ++next) {
+      look_up(*next, hashes[at]);
+    }
   }
 }
 

@@ -53,7 +53,8 @@ class pin_table {
     bool lent = false;
   };
 
-  /// The usual case of `fill_slot`: null unless this thread's line is as it left it, and unused.
+  /// The usual case of `fill_slot`: null unless this thread used its line last, and that slot is
+  /// free.
   [[nodiscard, gnu::always_inline]] pin_slot* fill_first_slot(const void* entry) noexcept {
     const thread_hints& thread = this_thread_hints();
     line& mine = lines_.of(thread);

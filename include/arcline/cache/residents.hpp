@@ -198,8 +198,8 @@ class residents {
             std::predicate<view&, Node&, std::uint32_t> Reprieve>
   victim take_from_tails(std::size_t home, hold& held, Judge& judge, Choose choose,
                          Reprieve& reprieve) noexcept {
-    // Each reprieve was paid for by a hit, and each parking by a pin. The limit on steps is for
-    // readers that keep paying as fast as this loop collects.
+    // A hit or a miss pays for a few reprieves at most, and a pin for each parking. The limit on
+    // steps is for readers that keep paying as fast as this loop collects.
     std::size_t refusals = 0;
     const std::uint32_t time = now();
     for (std::size_t steps = (5 * scale()) + 64; steps > 0; --steps) {
@@ -212,9 +212,8 @@ class residents {
       if (!tail) break;
 
       view& locked = held.on((*this)[name], tail->index);
-      locked.look_ahead();
-      Node* const oldest = locked.nodes().oldest();
-      if (oldest == nullptr || reprieve(locked, *oldest, time)) continue;
+      Node* const oldest = first_unspared(locked, reprieve, time);
+      if (oldest == nullptr) continue;
       const verdict answer = judge(locked.nodes(), *oldest);
       carry_out(answer, locked, *oldest);
       if (answer == verdict::taken) return {oldest, name, oldest->stamp};
@@ -223,6 +222,18 @@ class residents {
       }
     }
     return {};
+  }
+
+  /// Null if the list and the sublist should be chosen afresh. Going round frequent changes no
+  /// weight and little else, so a few entries may do that first.
+  template <std::predicate<view&, Node&, std::uint32_t> Reprieve>
+  static Node* first_unspared(view& locked, Reprieve& reprieve, std::uint32_t time) noexcept {
+    for (int left = locked.name() == arc_list::frequent ? 8 : 1; left > 0; --left) {
+      locked.look_ahead();
+      Node* const oldest = locked.nodes().oldest();
+      if (oldest == nullptr || !reprieve(locked, *oldest, time)) return oldest;
+    }
+    return nullptr;
   }
 
   /// A frequent list that is all pinned stays so, since newcomers go to recent. It is left alone

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <concepts>
 #include <cstddef>
 #include <new>
@@ -29,13 +30,14 @@ class writer {
 
   /// Stores `fresh` in place of whatever its key has, provided that `allowed` accepts that item,
   /// which may be empty. The pin is on the new entry, cached or not. If the write is not allowed,
-  /// the pin is empty and `fresh` is untouched.
+  /// the pin is empty and `fresh` is untouched. `placeholder` is the load that made it, if one did.
   template <std::predicate<item> Allowed>
-  [[nodiscard, gnu::flatten]] pin store(fresh_entry& fresh, Allowed allowed) {
+  [[nodiscard, gnu::flatten]] pin store(fresh_entry& fresh, Allowed allowed,
+                                        item placeholder = {}) {
     std::optional<arrival> plan;
     bool keepable = fresh->weight() <= core_.room.capacity();
     // For a key that is plainly new, room is made while its chain is still on its way from memory.
-    if (keepable && core_.index.lacks(fresh->hash) && allowed(item{})) {
+    if (keepable && is_plainly_new(fresh->hash, placeholder) && allowed(placeholder)) {
       keepable = make_room(fresh->weight(), plan.emplace(core_.replacement.expect(*fresh)));
     }
     for (;;) {
@@ -66,6 +68,13 @@ class writer {
   }
 
  private:
+  [[nodiscard]] bool is_plainly_new(hash_bits hash, item placeholder) const noexcept {
+    if (!placeholder) return core_.index.lacks(hash);
+    const auto* const place = core_.index.likely_slot(hash);
+    // Relaxed: the chain's lock decides, and this only says whether to make room beforehand.
+    return place != nullptr && place->load(std::memory_order_relaxed) == placeholder;
+  }
+
   /// Evicts this write's own share and no more, however far over its capacity the cache is. The
   /// victims are this change's, even when the reclaim thread takes them.
   bool make_room(std::size_t needed, const arrival& plan) noexcept {

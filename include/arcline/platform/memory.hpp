@@ -53,6 +53,35 @@ inline bool ask_for_huge_pages([[maybe_unused]] void* start,
 #endif
 }
 
+/// A smaller table stays on small pages: a huge one that is only begun could double its size.
+inline constexpr std::size_t least_huge_table = 2 * huge_page_size;
+
+/// Memory for a table, or null. With small pages, faults are the slowest steps of filling a large
+/// one. It is mapped, so that the request for huge pages ends with it and the heap is left alone.
+inline void* try_allocate_table(std::size_t size, std::align_val_t alignment) noexcept {
+#if defined(MADV_HUGEPAGE)
+  if (size >= least_huge_table) {
+    void* const start =
+        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED) return nullptr;
+    ask_for_huge_pages(start, size);
+    return start;
+  }
+#endif
+  return ::operator new(size, alignment, std::nothrow);
+}
+
+inline void free_table(void* start, [[maybe_unused]] std::size_t size,
+                       std::align_val_t alignment) noexcept {
+#if defined(MADV_HUGEPAGE)
+  if (size >= least_huge_table) {
+    if (start != nullptr) munmap(start, size);
+    return;
+  }
+#endif
+  ::operator delete(start, alignment);
+}
+
 /// An array that grows without moving, so that readers need no lock. Each segment is twice the
 /// last, and is touched only as it fills. One thread appends at a time, and tells readers of the
 /// new size with a release store of its own.
@@ -65,7 +94,7 @@ class segmented_array : immovable {
   segmented_array() = default;
   ~segmented_array() {
     for (unsigned level = 0; level < segments_.size(); ++level) {
-      ::operator delete(segments_[level], alignment_for(sizeof(T) << level));
+      free_table(segments_[level], sizeof(T) << level, alignment);
     }
   }
 
@@ -82,10 +111,8 @@ class segmented_array : immovable {
   T* try_append() noexcept {
     if (size_ == max_size) return nullptr;
     if (const std::size_t place = size_ + first_segment; std::has_single_bit(place)) {
-      const std::size_t bytes = place * sizeof(T);
-      void* const memory = ::operator new(bytes, alignment_for(bytes), std::nothrow);
+      void* const memory = try_allocate_table(place * sizeof(T), alignment);
       if (memory == nullptr) return nullptr;
-      if (bytes >= huge_segment) ask_for_huge_pages(memory, bytes);
       segments_[level_of(place)] = static_cast<T*>(memory);
     }
     return std::construct_at(&(*this)[size_++]);
@@ -93,14 +120,7 @@ class segmented_array : immovable {
 
  private:
   static constexpr std::size_t first_segment = 4;
-
-  /// With small pages, a fault is the slowest step of many an append. From this size on, a huge
-  /// page that is only begun adds at most half to the array.
-  static constexpr std::size_t huge_segment = 2 * huge_page_size;
-
-  static std::align_val_t alignment_for(std::size_t bytes) noexcept {
-    return std::align_val_t{bytes >= huge_segment ? huge_page_size : alignof(T)};
-  }
+  static constexpr std::align_val_t alignment{alignof(T)};
 
   static unsigned level_of(std::size_t place) noexcept {
     return static_cast<unsigned>(std::bit_width(place | 1U)) - 1;
