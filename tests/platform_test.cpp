@@ -1,3 +1,4 @@
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <set>
@@ -57,6 +58,18 @@ TEST(Platform, SegmentedArrayNeverMovesAnElement) {
     ASSERT_EQ(&array[index], addresses[index]);
   }
   EXPECT_EQ(std::set(addresses.begin(), addresses.end()).size(), 5'000U);
+}
+
+TEST(SegmentedArray, LargeSegmentsHoldTheirElementsToo) {
+  using page = std::array<std::size_t, 512>;
+  constexpr std::size_t count = 3 * detail::least_huge_table / sizeof(page);
+  detail::segmented_array<page> array;
+  for (std::size_t index = 0; index < count; ++index) {
+    page* const added = array.try_append();
+    ASSERT_NE(added, nullptr);
+    added->back() = index;
+  }
+  for (std::size_t index = 0; index < count; ++index) ASSERT_EQ(array[index].back(), index);
 }
 
 }  // namespace

@@ -20,6 +20,7 @@ using detail::search_result;
 /// A number that is its own item. Runs of `Colliding` numbers have the same hash.
 template <std::uint64_t Colliding>
 struct number {
+  void prefetch_hash() const noexcept {}
   [[nodiscard]] detail::hash_bits hash() const noexcept {
     return static_cast<detail::hash_bits>(detail::mix(value / Colliding));
   }

@@ -21,8 +21,6 @@ inline constexpr std::uint8_t convincing_uses = 3;
 inline constexpr std::uint8_t most_credit = 2;
 
 struct standing {
-  bool operator==(const standing&) const = default;
-
   /// A hit counts this down, and at 0 writes nothing: the entry has earned its next lap.
   std::uint8_t uses_wanted : 2 = convincing_uses;
   std::uint8_t used_laps : 2 = 0;  ///< On this list; it stops at `most_credit`.
@@ -42,8 +40,6 @@ constexpr standing after_use(standing entry) noexcept {
 }
 
 struct reprieve {
-  bool operator==(const reprieve&) const = default;
-
   arc_list list;
   standing anew;
 };
