@@ -99,9 +99,10 @@ TEST(Keys, NumberedStringsDoNotCollide) {
   std::vector<std::size_t> hashes;
   for (const std::string_view prefix : {"", "user:", "tenant/0042/objects/"}) {
     for (int number = 0; number < 30'000; ++number) {
-      const std::string key = std::string(prefix) + std::to_string(number);
+      std::string key = std::string(prefix) + std::to_string(number);
       hashes.push_back(hash<std::string>{}(key));
-      hashes.push_back(hash<std::string>{}(key + '/' + key));
+      key += '/' + key;
+      hashes.push_back(hash<std::string>{}(key));
     }
   }
   std::ranges::sort(hashes);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <concepts>
 #include <cstddef>
 #include <map>
 #include <numeric>
@@ -208,7 +209,7 @@ TYPED_TEST(Operations, TheColdestWalkBeginsWithTheNextVictimAndEndsWithTheHotKey
 }
 
 TYPED_TEST(Operations, TheColdestWalkMergesSublistsByAge) {
-  int_cache<TypeParam> cache({.capacity = 1'000, .sublists = 8});
+  int_cache<TypeParam> cache({.capacity = 10'000, .sublists = 8});
   for (int key = 0; key < 16; ++key) on_threads(1, [&](int /*thread*/) { cache.put(key, key); });
   std::vector<int> order;
   cache.for_each_coldest(16, [&](int key, int /*value*/) { order.push_back(key); });
@@ -219,7 +220,7 @@ TYPED_TEST(Operations, TheColdestWalkMergesSublistsByAge) {
 TYPED_TEST(Operations, StatsCountWhatHappened) {
   int_cache<TypeParam> cache({.capacity = 100, .sublists = 1, .hash_seed = 1});
   for (int key = 0; key < 100; ++key) touch(cache, key);
-  for (int key = 0; key < 50; ++key) touch(cache, key);
+  for (int key = 25; key < 75; ++key) touch(cache, key);
   int victim = 0;
   cache.for_each_coldest(1, [&](int key, int /*value*/) { victim = key; });
   cache.get_or_load(100, [](int key) { return key; });
@@ -234,7 +235,7 @@ TYPED_TEST(Operations, StatsCountWhatHappened) {
   EXPECT_EQ(stats.evictions, 2U);
   EXPECT_EQ(stats.ghost_hits, 1U);
   EXPECT_EQ(stats.recent.ghost_hits, 1U);
-  EXPECT_EQ(stats.target, target_before + 1);
+  EXPECT_EQ(stats.target, target_before + (std::same_as<TypeParam, lazy> ? 2 : 1));
   EXPECT_EQ(stats.recent.entries + stats.frequent.entries, 100U);
   EXPECT_DOUBLE_EQ(stats.hit_ratio(), 50.0 / 152);
 }

@@ -77,6 +77,11 @@ TEST(LazyRules, AGhostRaisesTheTargetOnlyIfMoreRoomWouldHaveKeptIt) {
   EXPECT_EQ(lazy_rules::vote_of({frequent, 0.4, false, false}, 0.25), 0);
 }
 
+TEST(LazyRules, AUsedEntryOnRecentsRoomWinsItBack) {
+  EXPECT_EQ(lazy_rules::vote_of_a_used_lap(0.5, 0.5), -1.0 / 16);
+  EXPECT_EQ(lazy_rules::vote_of_a_used_lap(0.5, 0.4), -1);
+}
+
 TEST(LazyRules, AHeavyEntryCannotMoveTheTargetFar) {
   EXPECT_EQ(lazy_rules::change_by(4, 0.001), 0.004);
   EXPECT_EQ(lazy_rules::change_by(4, 0.25), 0.02);

@@ -72,8 +72,8 @@ TYPED_TEST(L2, WhileRamFillsItTakesTheNewestBlocksAndThenTheColdest) {
     EXPECT_EQ(r.files.feed_l2(), 1U);
     EXPECT_EQ(r.files.feed_l2(), 0U);
     r.files.flush();
-    // The first to fill lazy_arc's lists flow into frequent, and the last four are recent's.
-    const std::uint64_t coldest = std::same_as<TypeParam, lazy_files> ? 60 : 0;
+    // The first to fill lazy_arc's lists flow into frequent, and the last is recent's.
+    const std::uint64_t coldest = std::same_as<TypeParam, lazy_files> ? 63 : 0;
     r.read_blocks(is_full ? coldest : 9, (is_full ? coldest : 9) + 1);
     EXPECT_EQ(r.files.stats().l2_hits, 1U);
   }

@@ -132,6 +132,10 @@ class lazy_algorithm {
     return static_cast<double>(weight) / capacity_.load(relaxed);
   }
 
+  double recent_share(std::size_t home) noexcept {
+    return share_of(lists_[arc_list::recent].weight_seen_from(home));
+  }
+
   void cast(double vote, const node& voter) noexcept {
     target_.move_by(lazy_rules::change_by(vote, share_of(voter.weight())));
   }
@@ -140,8 +144,8 @@ class lazy_algorithm {
   [[gnu::noinline, gnu::flatten]] arc_list receive(const lazy_ghosts::ghost& ghost, node& newcomer,
                                                    std::size_t home) noexcept {
     const std::size_t entries = std::max<std::size_t>(lists_.scale(), 1);
-    const bool outranks = lazy_rules::outranks(ticks_between(lists_.now(), ghost.stamp),
-                                               age_of_unused_frequent(home));
+    const bool outranks =
+        lazy_rules::outranks(ghost.age(lists_.now()), age_of_unused_frequent(home));
     const std::uint32_t unused_for = ticks_between(lists_.now(), frequent_used_at_.load(relaxed));
     const lazy_rules::ghost_hit hit{
         .list = ghost.list,
@@ -174,8 +178,7 @@ class lazy_algorithm {
   }
 
   arc_list victim_list(std::size_t home) noexcept {
-    return lazy_rules::victim_list(share_of(lists_[arc_list::recent].weight_seen_from(home)),
-                                   target());
+    return lazy_rules::victim_list(recent_share(home), target());
   }
 
   bool reprieve(view& locked, node& oldest, std::uint32_t now) noexcept {
@@ -184,7 +187,7 @@ class lazy_algorithm {
     if (!granted) return false;
     oldest.usage.store(granted->anew, relaxed);
     if (granted->list != locked.name()) {
-      if (before.used_laps == 0) cast(lazy_rules::vote_of_a_quick_promotion(target()), oldest);
+      if (before.used_laps == 0) cast(lazy_rules::vote_of_a_hot_entry(target()), oldest);
       lists_.promote(locked, oldest);
       return true;
     }
@@ -194,7 +197,7 @@ class lazy_algorithm {
   }
 
   void note_used_lap(const node& used, std::uint32_t now) noexcept {
-    cast(lazy_rules::vote_of_a_used_lap, used);
+    cast(lazy_rules::vote_of_a_used_lap(target(), recent_share(used.sublist_index())), used);
     if (ticks_between(now, frequent_used_at_.load(relaxed)) > lists_.scale() / 16) {
       frequent_used_at_.store(now, relaxed);
     }
@@ -207,7 +210,7 @@ class lazy_algorithm {
       node& oldest = *recent.nodes().oldest();
       const std::size_t weight = lists_[arc_list::recent].weight_seen_from(recent.nodes().index());
       if (share_of(weight) - share_of(oldest.weight()) < target()) return;
-      oldest.usage.store(lazy_rules::newly_frequent, relaxed);
+      oldest.usage.store(lazy_rules::after_spilling(oldest.usage.load(relaxed)), relaxed);
       lists_.promote(recent, oldest);
     }
   }

@@ -32,8 +32,12 @@ class lazy_ghosts {
 
  public:
   struct ghost {
+    [[nodiscard]] std::uint32_t age(std::uint32_t now) const noexcept {
+      return ticks_between(now << 4U, stamp << 4U) >> 4U;
+    }
+
     arc_list list;
-    std::uint32_t stamp;
+    std::uint32_t stamp;          ///< Less its top 4 bits.
     std::size_t evictions_since;  ///< From the same list.
   };
 
@@ -104,24 +108,27 @@ class lazy_ghosts {
  private:
   enum class event : std::uint8_t { dropped, count };
 
-  /// From the bottom: the list in 1 bit, a fingerprint in 15, the list's count of evictions,
-  /// shifted right to fit, in 16, and the stamp in 32. It is 0 only if empty.
+  static constexpr std::uint32_t print_mask = 0xffffeU;
+
+  /// From the bottom: the list in 1 bit, a fingerprint in 19, the list's count of evictions,
+  /// shifted right to fit, in 16, and the stamp in 28. It is 0 only if empty. A long scan votes by
+  /// its mistaken fingerprints, so they must be rare.
   struct record {
     explicit record(std::uint64_t stored) noexcept : bits(stored) {}
     record(hash_bits hash, arc_list list, std::uint32_t order, std::uint32_t stamp) noexcept
-        : bits((std::uint64_t{stamp} << 32U) | (order << 16U) | print_of(hash) |
-               static_cast<unsigned>(list)) {}
+        : bits((std::uint64_t{stamp} << 36U) | (std::uint64_t{order & 0xffffU} << 20U) |
+               print_of(hash) | static_cast<unsigned>(list)) {}
 
     [[nodiscard]] bool may_be(hash_bits hash) const noexcept {
-      return (bits & 0xfffeU) == print_of(hash);
+      return (bits & print_mask) == print_of(hash);
     }
     [[nodiscard]] arc_list list() const noexcept { return static_cast<arc_list>(bits & 1U); }
     [[nodiscard]] std::uint32_t stamp() const noexcept {
-      return static_cast<std::uint32_t>(bits >> 32U);
+      return static_cast<std::uint32_t>(bits >> 36U);
     }
     [[nodiscard]] std::size_t evictions_until(std::uint16_t now,
                                               std::uint32_t order_shift) const noexcept {
-      return std::size_t{ticks_between(now, static_cast<std::uint16_t>(bits >> 16U))}
+      return std::size_t{ticks_between(now, static_cast<std::uint16_t>(bits >> 20U))}
              << order_shift;
     }
 
@@ -146,7 +153,7 @@ class lazy_ghosts {
   static std::size_t buckets_for(std::size_t entries) noexcept { return (entries / 4) + 10; }
 
   /// From the bottom of the hash; the top chooses the bucket. Even, and never 0.
-  static unsigned print_of(hash_bits hash) noexcept { return std::max(hash & 0xfffeU, 2U); }
+  static unsigned print_of(hash_bits hash) noexcept { return std::max(hash & print_mask, 2U); }
 
   /// Acquire: the buckets that a layout counts are built.
   [[nodiscard]] layout current_layout() const noexcept {

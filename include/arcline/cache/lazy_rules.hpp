@@ -39,6 +39,11 @@ constexpr standing after_use(standing entry) noexcept {
   return entry;
 }
 
+/// For an entry that flows into frequent while the cache fills. Any use so far earns it a lap.
+constexpr standing after_spilling(standing entry) noexcept {
+  return entry.uses_wanted == convincing_uses ? newly_frequent : after_use(newly_frequent);
+}
+
 struct reprieve {
   arc_list list;
   standing anew;
@@ -102,12 +107,16 @@ inline constexpr double frequent_near_depth = 0.1;
 /// strong. Those that lower it are commoner and fainter: the target sinks unless it is held up.
 inline constexpr double vote_for_recent = 4;
 inline constexpr double vote_for_frequent = -0.25;
-inline constexpr double vote_of_a_used_lap = vote_for_frequent / 4;
 
-/// An entry that is promoted in its first lap takes its room along, the more so the more recent
-/// has. Or a scan would drive out a hot set that had been living in a large recent list.
-constexpr double vote_of_a_quick_promotion(double recent_share) noexcept {
-  return -2 * recent_share;
+/// A hot entry takes its room along, the more so the more recent has been promised. Or a scan would
+/// claim that room, and drive out a hot set. It is cast on a promotion in the first lap.
+constexpr double vote_of_a_hot_entry(double target_share) noexcept { return -2 * target_share; }
+
+/// For a used entry that goes round frequent. If recent is clearly short of its target, the entry
+/// is living in room that a scan could claim.
+constexpr double vote_of_a_used_lap(double target_share, double recent_share) noexcept {
+  const bool on_promised_room = target_share >= recent_share + (least_share / 2);
+  return on_promised_room ? vote_of_a_hot_entry(target_share) : vote_for_frequent / 4;
 }
 
 /// A miss on a key that a ghost remembered.
