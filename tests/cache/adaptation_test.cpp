@@ -146,7 +146,7 @@ TEST(Adaptation, LazyArcKeepsAHotSetThroughAScanAfterAPhaseOfRecency) {
     touch(cache, key + 300);
     touch(cache, key);
   }
-  ASSERT_GT(cache.stats().target, 900U);
+  ASSERT_GT(cache.stats().target, 500U) << "the hot set would fit beside recent";
   for (int step = 0; step < 5 * 600; ++step) touch(cache, step % 600);
   for (int key = 1'000; key < 21'000; ++key) touch(cache, key);
   int kept = 0;

@@ -73,6 +73,7 @@ TEST(LazyRules, AGhostRaisesTheTargetOnlyIfMoreRoomWouldHaveKeptIt) {
   EXPECT_GT(vote(0.5, true, true), 0);
   EXPECT_EQ(vote(0.8, true, true), 0) << "all of frequent's room would not have been enough";
   EXPECT_LT(vote(0.5, false, false), 0);
+  EXPECT_LT(vote(1.2, false, true), 0) << "or a loop could never win back a large recent list";
   EXPECT_LT(lazy_rules::vote_of({frequent, 0.01, false, false}, 0.25), 0);
   EXPECT_EQ(lazy_rules::vote_of({frequent, 0.4, false, false}, 0.25), 0);
 }

@@ -46,9 +46,9 @@ TEST(Patterns, AndAfterAPhaseOfFrequencyOrOfRecency) {
 }
 
 TEST(Patterns, LazyArcTakesUpALoopAfterAPhaseOfRecency) {
-  // Keeping as much of the loop as fits, from its second round on, would lead by 23.75 points.
+  // It trails on the first phase, and the others have no hit in the second.
   EXPECT_GT(lead_of_lazy_arc(percent_hits(std::array{named("echo"), named("loop_2")}, capacity)),
-            10);
+            2);
 }
 
 }  // namespace

@@ -107,6 +107,7 @@ inline constexpr double frequent_near_depth = 0.1;
 /// strong. Those that lower it are commoner and fainter: the target sinks unless it is held up.
 inline constexpr double vote_for_recent = 4;
 inline constexpr double vote_for_frequent = -0.25;
+inline constexpr double faint_vote_for_frequent = vote_for_frequent / 4;
 
 /// A hot entry takes its room along, the more so the more recent has been promised. Or a scan would
 /// claim that room, and drive out a hot set. It is cast on a promotion in the first lap.
@@ -116,7 +117,7 @@ constexpr double vote_of_a_hot_entry(double target_share) noexcept { return -2 *
 /// is living in room that a scan could claim.
 constexpr double vote_of_a_used_lap(double target_share, double recent_share) noexcept {
   const bool on_promised_room = target_share >= recent_share + (least_share / 2);
-  return on_promised_room ? vote_of_a_hot_entry(target_share) : vote_for_frequent / 4;
+  return on_promised_room ? vote_of_a_hot_entry(target_share) : faint_vote_for_frequent;
 }
 
 /// A miss on a key that a ghost remembered.
@@ -131,11 +132,13 @@ constexpr double vote_of(const ghost_hit& ghost, double recent_share) noexcept {
   if (ghost.list == arc_list::frequent) {
     return ghost.depth <= frequent_near_depth ? vote_for_frequent : 0;
   }
-  const bool near = ghost.depth <= recent_near_depth;
-  if (!ghost.outranks_frequent) return near || ghost.frequent_is_idle ? 0 : vote_for_frequent;
   // An idle list's room costs nothing, so any hit that recent could have had with it counts.
-  const bool in_idle_room = ghost.frequent_is_idle && ghost.depth < 1 - recent_share;
-  return near || in_idle_room ? vote_for_recent : 0;
+  const bool within_reach = ghost.depth <= recent_near_depth ||
+                            (ghost.frequent_is_idle && ghost.depth < 1 - recent_share);
+  if (ghost.outranks_frequent) return within_reach ? vote_for_recent : 0;
+  if (within_reach) return 0;
+  // It looks like a loop. That is less sure while frequent has no hits to show for it.
+  return ghost.frequent_is_idle ? faint_vote_for_frequent : vote_for_frequent;
 }
 
 /// No one entry, however heavy, may move the target far.
