@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <type_traits>
 
 #include <arcline/platform/mix.hpp>
@@ -10,7 +9,6 @@
 #include "cache/entries.hpp"
 #include "cache/field.hpp"
 #include "suites.hpp"
-#include "support/child_process.hpp"
 #include "support/figure_table.hpp"
 #include "support/memory.hpp"
 
@@ -51,12 +49,8 @@ figures footprint(std::size_t capacity) {
 }  // namespace
 
 void add_footprint_suite() {
-  for_each_in_field<plain_item>([]<class Cache>(const char* name, std::type_identity<Cache>) {
-    if constexpr (fillable_cache<Cache>) {
-      add_experiment_in_child(name, [] { return footprint<Cache>(entries_or(1'000'000)); });
-    } else {
-      add_experiment(name, [] { return figures(); });
-    }
+  add_filling_experiments([]<class Cache>(std::type_identity<Cache>) {
+    return footprint<Cache>(entries_or(1'000'000));
   });
 }
 

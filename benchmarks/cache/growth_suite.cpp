@@ -3,7 +3,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <string>
 #include <type_traits>
 
 #include <arcline/platform/mix.hpp>
@@ -11,7 +10,6 @@
 #include "cache/entries.hpp"
 #include "cache/field.hpp"
 #include "suites.hpp"
-#include "support/child_process.hpp"
 #include "support/figure_table.hpp"
 #include "support/latencies.hpp"
 
@@ -42,13 +40,8 @@ figures grow(std::size_t keys) {
 }  // namespace
 
 void add_growth_suite() {
-  for_each_in_field<plain_item>([]<class Cache>(const char* name, std::type_identity<Cache>) {
-    if constexpr (fillable_cache<Cache>) {
-      add_experiment_in_child(name, [] { return grow<Cache>(entries_or(4'000'000)); });
-    } else {
-      add_experiment(name, [] { return figures(); });
-    }
-  });
+  add_filling_experiments(
+      []<class Cache>(std::type_identity<Cache>) { return grow<Cache>(entries_or(4'000'000)); });
 }
 
 }  // namespace arcline::bench

@@ -13,13 +13,13 @@
 #include <type_traits>
 #include <utility>
 
+#include <arcline/cache/batch.hpp>
 #include <arcline/cache/core.hpp>
 #include <arcline/cache/exact_arc.hpp>
 #include <arcline/cache/handle.hpp>
 #include <arcline/cache/keys.hpp>
 #include <arcline/cache/lazy_arc.hpp>
 #include <arcline/cache/loads.hpp>
-#include <arcline/cache/look_ahead.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/stats.hpp>
 #include <arcline/cache/upkeep.hpp>
@@ -104,7 +104,7 @@ class cache {
     requires finds<std::ranges::range_value_t<Keys>>
   std::size_t get_many(Keys&& keys, Visit visit) {
     std::size_t hits = 0;
-    detail::look_ahead(
+    detail::look_up_in_batches(
         core_, keys, [&](const auto& key) { return core_.hash_of(as_sought(key)); },
         [&](auto&& key, detail::hash_bits hashed) {
           // NOLINTNEXTLINE(misc-const-correctness): some visitors take it over

@@ -63,6 +63,17 @@ TEST(LazyRules, FrequentGivesCreditForLapsAndNotForUses) {
   EXPECT_EQ(unused_laps_after({3, 1, 1, 1, 0, 0, 1}), std::pair(3, frequent));
 }
 
+TEST(LazyRules, OnlyAFirstLapsPromotionAndAUsedLapOfFrequentAreEvidence) {
+  using enum lazy_rules::evidence;
+  const auto shown_by = [](detail::arc_list list, lazy_rules::standing oldest) {
+    return lazy_rules::reprieve_for(list, oldest).value_or(lazy_rules::reprieve{}).shows;
+  };
+  EXPECT_EQ(shown_by(recent, {.uses_wanted = 0}), hot_entry);
+  EXPECT_EQ(shown_by(recent, {.uses_wanted = 0, .used_laps = 1}), none);
+  EXPECT_EQ(shown_by(frequent, {.uses_wanted = 0}), used_lap);
+  EXPECT_EQ(shown_by(frequent, {.uses_wanted = 1, .credit = 1}), none);
+}
+
 TEST(LazyRules, AGhostRaisesTheTargetOnlyIfMoreRoomWouldHaveKeptIt) {
   const auto vote = [](double depth, bool outranks, bool idle) {
     return lazy_rules::vote_of({recent, depth, outranks, idle}, 0.25);

@@ -144,9 +144,9 @@ class lazy_algorithm {
   [[gnu::noinline, gnu::flatten]] arc_list receive(const lazy_ghosts::ghost& ghost, node& newcomer,
                                                    std::size_t home) noexcept {
     const std::size_t entries = std::max<std::size_t>(lists_.scale(), 1);
-    const bool outranks =
-        lazy_rules::outranks(ghost.age(lists_.now()), age_of_unused_frequent(home));
-    const std::uint32_t unused_for = ticks_between(lists_.now(), frequent_used_at_.load(relaxed));
+    const std::uint32_t now = lists_.now();
+    const bool outranks = lazy_rules::outranks(ghost.age(now), age_of_unused_frequent(home, now));
+    const std::uint32_t unused_for = ticks_between(now, frequent_used_at_.load(relaxed));
     const lazy_rules::ghost_hit hit{
         .list = ghost.list,
         .depth = static_cast<double>(ghost.evictions_since) / static_cast<double>(entries),
@@ -160,8 +160,7 @@ class lazy_algorithm {
 
   /// The stamp of an entry that has been used since says nothing of when, so such entries go round
   /// first. It is 0 if no other is in reach.
-  std::uint32_t age_of_unused_frequent(std::size_t home) noexcept {
-    const std::uint32_t now = lists_.now();
+  std::uint32_t age_of_unused_frequent(std::size_t home, std::uint32_t now) noexcept {
     const auto tail = lists_[arc_list::frequent].old_enough(home, now);
     if (!tail) return std::numeric_limits<std::uint32_t>::max();
     view locked = lists_[arc_list::frequent].lock(tail->index);
@@ -171,7 +170,7 @@ class lazy_algorithm {
       if (!lazy_rules::has_earned_a_lap(oldest->usage.load(relaxed))) {
         return ticks_between(now, oldest->stamp);
       }
-      locked.look_ahead();
+      locked.advance_scout();
       reprieve(locked, *oldest, now);
     }
     return 0;
@@ -182,17 +181,18 @@ class lazy_algorithm {
   }
 
   bool reprieve(view& locked, node& oldest, std::uint32_t now) noexcept {
-    const lazy_rules::standing before = oldest.usage.load(relaxed);
-    const auto granted = lazy_rules::reprieve_for(locked.name(), before);
+    const auto granted = lazy_rules::reprieve_for(locked.name(), oldest.usage.load(relaxed));
     if (!granted) return false;
     oldest.usage.store(granted->anew, relaxed);
-    if (granted->list != locked.name()) {
-      if (before.used_laps == 0) cast(lazy_rules::vote_of_a_hot_entry(target()), oldest);
-      lists_.promote(locked, oldest);
-      return true;
+    if (granted->shows == lazy_rules::evidence::used_lap) note_used_lap(oldest, now);
+    if (granted->shows == lazy_rules::evidence::hot_entry) {
+      cast(lazy_rules::vote_of_a_hot_entry(target()), oldest);
     }
-    if (lazy_rules::has_earned_a_lap(before)) note_used_lap(oldest, now);
-    locked.requeue(oldest, now);
+    if (granted->list == locked.name()) {
+      locked.requeue(oldest, now);
+    } else {
+      lists_.promote(locked, oldest);
+    }
     return true;
   }
 

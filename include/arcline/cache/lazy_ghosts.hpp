@@ -33,11 +33,11 @@ class lazy_ghosts {
  public:
   struct ghost {
     [[nodiscard]] std::uint32_t age(std::uint32_t now) const noexcept {
-      return ticks_between(now << 4U, stamp << 4U) >> 4U;
+      return ticks_between(now << lost_stamp_bits, stamp << lost_stamp_bits) >> lost_stamp_bits;
     }
 
     arc_list list;
-    std::uint32_t stamp;          ///< Less its top 4 bits.
+    std::uint32_t stamp;          ///< Less its top bits.
     std::size_t evictions_since;  ///< From the same list.
   };
 
@@ -108,7 +108,10 @@ class lazy_ghosts {
  private:
   enum class event : std::uint8_t { dropped, count };
 
-  static constexpr std::uint32_t print_mask = 0xffffeU;
+  static constexpr unsigned order_place = 20;
+  static constexpr unsigned stamp_place = order_place + 16;
+  static constexpr unsigned lost_stamp_bits = stamp_place - 32;
+  static constexpr std::uint32_t print_mask = (1U << order_place) - 2;
 
   /// From the bottom: the list in 1 bit, a fingerprint in 19, the list's count of evictions,
   /// shifted right to fit, in 16, and the stamp in 28. It is 0 only if empty. A long scan votes by
@@ -116,19 +119,20 @@ class lazy_ghosts {
   struct record {
     explicit record(std::uint64_t stored) noexcept : bits(stored) {}
     record(hash_bits hash, arc_list list, std::uint32_t order, std::uint32_t stamp) noexcept
-        : bits((std::uint64_t{stamp} << 36U) | (std::uint64_t{order & 0xffffU} << 20U) |
-               print_of(hash) | static_cast<unsigned>(list)) {}
+        : bits((std::uint64_t{stamp} << stamp_place) |
+               (std::uint64_t{order & 0xffffU} << order_place) | print_of(hash) |
+               static_cast<unsigned>(list)) {}
 
     [[nodiscard]] bool may_be(hash_bits hash) const noexcept {
       return (bits & print_mask) == print_of(hash);
     }
     [[nodiscard]] arc_list list() const noexcept { return static_cast<arc_list>(bits & 1U); }
     [[nodiscard]] std::uint32_t stamp() const noexcept {
-      return static_cast<std::uint32_t>(bits >> 36U);
+      return static_cast<std::uint32_t>(bits >> stamp_place);
     }
     [[nodiscard]] std::size_t evictions_until(std::uint16_t now,
                                               std::uint32_t order_shift) const noexcept {
-      return std::size_t{ticks_between(now, static_cast<std::uint16_t>(bits >> 20U))}
+      return std::size_t{ticks_between(now, static_cast<std::uint16_t>(bits >> order_place))}
              << order_shift;
     }
 

@@ -44,27 +44,38 @@ constexpr standing after_spilling(standing entry) noexcept {
   return entry.uses_wanted == convincing_uses ? newly_frequent : after_use(newly_frequent);
 }
 
+/// What a reprieve shows, for the target.
+enum class evidence : std::uint8_t {
+  none,
+  hot_entry,  ///< It is promoted in its first lap.
+  used_lap,   ///< It was used in this lap of frequent.
+};
+
 struct reprieve {
   arc_list list;
   standing anew;
+  evidence shows = evidence::none;
 };
 
 /// Where the oldest entry of a list goes, as the newest; nowhere if it is to be evicted.
 constexpr std::optional<reprieve> reprieve_for(arc_list list, standing oldest) noexcept {
   if (list == arc_list::recent) {
-    if (has_earned_a_lap(oldest)) return reprieve{arc_list::frequent, newly_frequent};
-    if (oldest.used_laps != 0 || oldest.uses_wanted == convincing_uses) return std::nullopt;
+    const bool is_first_lap = oldest.used_laps == 0;
+    if (has_earned_a_lap(oldest)) {
+      return reprieve{arc_list::frequent, newly_frequent,
+                      is_first_lap ? evidence::hot_entry : evidence::none};
+    }
+    if (!is_first_lap || oldest.uses_wanted == convincing_uses) return std::nullopt;
     return reprieve{arc_list::recent, {.uses_wanted = 1, .used_laps = 1}};
   }
   if (has_earned_a_lap(oldest)) {
     oldest.uses_wanted = 1;
     oldest.credit = oldest.used_laps;
     if (oldest.used_laps < most_credit) ++oldest.used_laps;
-  } else if (oldest.credit > 0) {
-    --oldest.credit;
-  } else {
-    return std::nullopt;
+    return reprieve{arc_list::frequent, oldest, evidence::used_lap};
   }
+  if (oldest.credit == 0) return std::nullopt;
+  --oldest.credit;
   return reprieve{arc_list::frequent, oldest};
 }
 
@@ -110,7 +121,7 @@ inline constexpr double vote_for_frequent = -0.25;
 inline constexpr double faint_vote_for_frequent = vote_for_frequent / 4;
 
 /// A hot entry takes its room along, the more so the more recent has been promised. Or a scan would
-/// claim that room, and drive out a hot set. It is cast on a promotion in the first lap.
+/// claim that room, and drive out a hot set.
 constexpr double vote_of_a_hot_entry(double target_share) noexcept { return -2 * target_share; }
 
 /// For a used entry that goes round frequent. If recent is clearly short of its target, the entry
@@ -128,13 +139,13 @@ struct ghost_hit {
   bool frequent_is_idle;
 };
 
-constexpr double vote_of(const ghost_hit& ghost, double recent_share) noexcept {
+constexpr double vote_of(const ghost_hit& ghost, double target_share) noexcept {
   if (ghost.list == arc_list::frequent) {
     return ghost.depth <= frequent_near_depth ? vote_for_frequent : 0;
   }
   // An idle list's room costs nothing, so any hit that recent could have had with it counts.
   const bool within_reach = ghost.depth <= recent_near_depth ||
-                            (ghost.frequent_is_idle && ghost.depth < 1 - recent_share);
+                            (ghost.frequent_is_idle && ghost.depth < 1 - target_share);
   if (ghost.outranks_frequent) return within_reach ? vote_for_recent : 0;
   if (within_reach) return 0;
   // It looks like a loop. That is less sure while frequent has no hits to show for it.
@@ -142,8 +153,10 @@ constexpr double vote_of(const ghost_hit& ghost, double recent_share) noexcept {
 }
 
 /// No one entry, however heavy, may move the target far.
+inline constexpr double greatest_change = 0.02;
+
 constexpr double change_by(double vote, double voter_share) noexcept {
-  return std::clamp(vote * voter_share, -0.02, 0.02);
+  return std::clamp(vote * voter_share, -greatest_change, greatest_change);
 }
 
 constexpr double moved_share(double share, double change) noexcept {

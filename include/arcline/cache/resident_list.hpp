@@ -41,7 +41,7 @@ class resident_list {
     std::atomic<std::size_t> unreported_weight{0};  ///< These two are differences, modulo 2^n.
     std::size_t unreported_entries = 0;
     std::atomic<std::size_t> rival{0};  ///< The next sublist to compare this one with.
-    Node* scout = nullptr;              ///< See `look_ahead`.
+    Node* scout = nullptr;              ///< See `advance_scout`.
     std::size_t scout_lead = 0;
   };
 
@@ -91,7 +91,7 @@ class resident_list {
     /// Call it for each step of eviction. Following links to cold entries is a chain of cache
     /// misses, so a scout keeps some way ahead of the old end, and takes them one at a time while
     /// other work goes on.
-    void look_ahead() noexcept {
+    void advance_scout() noexcept {
       if (locked_.size() < warm_length) return;
       ledger& books = own_ledger();
       if (books.scout == nullptr) {

@@ -229,7 +229,7 @@ class residents {
   template <std::predicate<view&, Node&, std::uint32_t> Reprieve>
   static Node* first_unspared(view& locked, Reprieve& reprieve, std::uint32_t time) noexcept {
     for (int left = locked.name() == arc_list::frequent ? 8 : 1; left > 0; --left) {
-      locked.look_ahead();
+      locked.advance_scout();
       Node* const oldest = locked.nodes().oldest();
       if (oldest == nullptr || !reprieve(locked, *oldest, time)) return oldest;
     }

@@ -29,7 +29,7 @@ template <some_cache_core Core>
 template <some_cache_core Core, std::ranges::forward_range Keys,
           std::invocable<std::ranges::range_reference_t<Keys>> HashOf,
           std::invocable<std::ranges::range_reference_t<Keys>, hash_bits> LookUp>
-void look_ahead(const Core& core, Keys& keys, HashOf hash_of, LookUp look_up) {
+void look_up_in_batches(const Core& core, Keys& keys, HashOf hash_of, LookUp look_up) {
   // About as many misses as a core can have outstanding, twice over to keep it so.
   std::array<hash_bits, 32> hashes;
   const auto end = std::ranges::end(keys);
