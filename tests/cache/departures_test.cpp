@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <atomic>
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -238,11 +239,41 @@ TYPED_TEST(Departures, FlushEvictsAllThatIsNotPinned) {
   EXPECT_TRUE(cache.empty());
 }
 
+TYPED_TEST(Departures, FlushFindsEntriesThatAreMovedBehindNewOnes) {
+  std::function<void()> interfere;
+  witness_cache<TypeParam> cache(
+      {.capacity = 1'000, .sublists = 1, .on_removal = [&](int, const witness&, removal_cause) {
+         if (interfere) std::exchange(interfere, nullptr)();
+       }});
+  for (int key = 0; key < 1'000; ++key) cache.emplace(key, key);
+  for (int step = 0; step < 3'000; ++step) EXPECT_TRUE(cache.get(step % 1'000));
+  // A hit moves an entry of exact_arc. Those of lazy_arc go round as others are evicted.
+  interfere = [&] {
+    for (int key = 1'000; key < 1'200; ++key) {
+      for (int use = 0; use < 4; ++use) cache.get_or_load(key, [](int k) { return witness(k); });
+      static_cast<void>(cache.get(1'999 - key));
+    }
+  };
+  cache.flush();
+  settle(cache);
+  for (int key = 0; key < 1'000; ++key) {
+    // The listener's thread may have had it pinned.
+    ASSERT_TRUE(!cache.contains(key) || (in_background() && key >= 800)) << key;
+  }
+}
+
 TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
   std::atomic<std::uint64_t> heard = 0;
   witness_cache<TypeParam> cache(
       {.capacity = 512,
        .on_removal = [&](int, const witness&, auto cause) { heard += cause == evicted ? 1 : 0; }});
+  // A lookup pins, for a moment, any entry in its bucket that has its tag.
+  const auto tag_of = [&](int key) {
+    return detail::control_word::tag_of(detail::cache_access::core_of(cache).hash_of(key));
+  };
+  std::bitset<256> flushers_tags;
+  for (int key = 0; key < 20; ++key) flushers_tags.set(tag_of(key - 100)).set(tag_of(key - 200));
+
   std::atomic<int> flushers = 2;
   on_threads(5, [&](int thread) {
     for (int round = 0; thread < 2 && round < 100; ++round) {
@@ -256,6 +287,7 @@ TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
     if (thread < 2) --flushers;
     for (dice random(thread); flushers > 0;) {
       const int key = random.below(2'000);
+      if (flushers_tags[tag_of(key)]) continue;
       ASSERT_EQ(cache.get_or_load(key, [](int k) { return witness(k); })->number, key);
     }
   });

@@ -95,11 +95,26 @@ class change : immovable {
   }
 
   /// Erases every entry and cancels every load of a chain.
-  void remove_all(chain& locked) noexcept {
+  void erase_all(chain& locked) noexcept {
     locked.for_each([&](item each) {
       if (entry* const old = each.entry()) withdraw(*old, removal_cause::erased);
     });
     locked.remove_if([](item /*each*/) { return true; });
+  }
+
+  /// Evicts every entry of a chain that has no pin.
+  void evict_all(chain& locked) noexcept {
+    locked.remove_if([&](item each) {
+      entry* const old = each.entry();
+      const auto is_unpinned = [&] { return evictor_.claim(*old); };
+      if (old == nullptr ||
+          core_.replacement.lists().remove_if(*old, is_unpinned) == arc_list::none) {
+        return false;
+      }
+      core_.counters.add(cache_event::eviction);
+      collect(*old, removal_cause::evicted);
+      return true;
+    });
   }
 
   /// Takes charge of an entry that has left the index and its list.

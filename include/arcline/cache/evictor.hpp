@@ -33,6 +33,16 @@ class evictor {
     return verdict::taken;
   }
 
+  /// For an entry from anywhere in a list, whose chain the caller has locked too. If this is true,
+  /// it has no pin and can get none.
+  [[nodiscard]] bool claim(node& member) noexcept {
+    if (member.status.counted_pins() != 0) return false;
+    member.status.vet();
+    node* alone = &member;
+    if (core_->pins.pinned_among(std::span(&alone, 1)).any()) member.status.unvet();
+    return member.status.try_evict();
+  }
+
   [[nodiscard]] std::size_t examined() const noexcept { return examined_; }
 
  private:

@@ -31,8 +31,9 @@ concept victim_judge = requires(
   { judge(sublist, node) } noexcept -> std::same_as<verdict>;
 };
 
-/// How far one round of all the sublists has got. It meets each entry that is linked when its
-/// sublist's turn comes, so other threads' writes cannot keep it going.
+/// How far one round of all the sublists has got. It meets as many entries as a sublist has
+/// when its turn comes, so other threads' writes cannot keep it going. It misses any that is moved
+/// behind those meanwhile.
 struct sweep {
   static constexpr std::size_t not_counted = std::numeric_limits<std::size_t>::max();
 
@@ -108,8 +109,13 @@ class residents {
 
   /// Returns the list that the entry was on.
   arc_list remove(Node& node) noexcept {
+    return remove_if(node, [] { return true; });
+  }
+
+  /// The same if `may_go`, which runs under the sublist's lock; and else `none`.
+  arc_list remove_if(Node& node, std::predicate auto may_go) noexcept {
     std::optional<view> home = lock_home(node);
-    if (!home) return arc_list::none;
+    if (!home || !may_go()) return arc_list::none;
     expel(*home, node);
     return home->name();
   }

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <type_traits>
 
 #include <arcline/cache/change.hpp>
@@ -63,13 +64,34 @@ template <some_cache_core Core>
   }
 }
 
-/// Evicts whatever is not pinned, on the calling thread in either mode.
+/// Empties the cache on the calling thread, in either mode. First from the old ends, where removal
+/// is cheap for any list; then through the index, which has what the sweep could not meet: loads,
+/// entries that pins keep off their lists, and those that other threads have moved.
 template <some_cache_core Core>
-void evict_everything(Core& core) noexcept {
+void remove_everything(Core& core, bool (change<Core>::*take_next)(sweep&, std::size_t),
+                       void (change<Core>::*take_chain)(typename Core::chain&)) noexcept {
   const long_job job(core.long_jobs);
-  for (sweep place; change<Core>(core).evict_next(place, job.batch());) {
+  for (sweep place; (change<Core>(core).*take_next)(place, job.batch());) {
+  }
+  for (std::optional<hash_bits> cursor = 0; cursor;) {
+    change<Core> removal(core);
+    for (std::size_t step = 0; step < job.batch() && cursor; ++step) {
+      auto locked = core.index.lock_next(cursor);
+      (removal.*take_chain)(locked);
+    }
   }
   core.replacement.forget();
+}
+
+/// It spares loads, and whatever is pinned.
+template <some_cache_core Core>
+void evict_everything(Core& core) noexcept {
+  remove_everything<Core>(core, &change<Core>::evict_next, &change<Core>::evict_all);
+}
+
+template <some_cache_core Core>
+void erase_everything(Core& core) noexcept {
+  remove_everything<Core>(core, &change<Core>::erase_next, &change<Core>::erase_all);
 }
 
 /// Destroys departed values and gives back their memory, or has the notifier do so in its turn.

@@ -18,7 +18,6 @@
 #include <arcline/cache/core.hpp>
 #include <arcline/cache/handle.hpp>
 #include <arcline/cache/loads.hpp>
-#include <arcline/cache/upkeep.hpp>
 
 namespace arcline::detail {
 
@@ -101,23 +100,6 @@ std::size_t erase_matching_keys(Core& core, Doomed& doomed) {
       },
       [&](const cache_handle<Core>& handle) { judge(*entry_of(handle, core)); });
   return erased;
-}
-
-template <some_cache_core Core>
-void erase_everything(Core& core) noexcept {
-  const long_job job(core.long_jobs);
-  // From the old ends first: there, removal is cheap for any list.
-  for (sweep place; change<Core>(core).erase_next(place, job.batch());) {
-  }
-  // What remains: loads, and entries that pins keep off their lists.
-  for (std::optional<hash_bits> cursor = 0; cursor;) {
-    change<Core> erasure(core);
-    for (std::size_t step = 0; step < job.batch() && cursor; ++step) {
-      auto locked = core.index.lock_next(cursor);
-      erasure.remove_all(locked);
-    }
-  }
-  core.replacement.forget();
 }
 
 /// Merges the sublists of one list by age, and shows `visit` the entries that `wanted` accepts,
