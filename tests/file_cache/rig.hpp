@@ -98,6 +98,7 @@ struct rig {
   static file_cache_options completed(file_cache_options options) {
     options.block_size = block;
     options.l2_feed_thread = false;
+    options.hash_seed = 1;
     return options;
   }
 };

@@ -40,7 +40,9 @@ class block_store : immovable {
         arena({.block_size = options.block_size,
                .sublists = options.sublists,
                .huge_pages = options.huge_pages && options.capacity >= least_for_huge_pages}),
-        blocks({.capacity = options.capacity / block_weight(), .sublists = options.sublists}),
+        blocks({.capacity = options.capacity / block_weight(),
+                .sublists = options.sublists,
+                .hash_seed = options.hash_seed}),
         hints_(blocks.capacity()),
         capacity_(options.capacity) {
     cache_access::core_of(blocks).has_large_values = true;

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include <arcline/multilist.hpp>
@@ -44,6 +45,9 @@ struct file_cache_options {
 
   /// For the queue of each disk that files lie on.
   vdev_options queue{};
+
+  /// Mixed into every hash. It differs from cache to cache unless it is set, for repeatable runs.
+  std::optional<std::uint64_t> hash_seed = std::nullopt;
 };
 
 struct read_options {
