@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <bit>
 #include <concepts>
@@ -183,15 +184,22 @@ class hash_index {
     for (int step = 0; step < splits_per_call && crowded(items); ++step) {
       if (!try_split()) return;
     }
-    prefetch_next_split();
+    prefetch_next_splits();
   }
 
   /// A split reads the hash of each item in its parent, and those are seldom in the CPU's cache.
-  void prefetch_next_split() const noexcept {
+  /// Nor is an overflow bucket, so that is fetched a split sooner. Relaxed: all this is a hint, and
+  /// what it reads may be gone already.
+  void prefetch_next_splits() const noexcept {
+    constexpr auto relaxed = std::memory_order_relaxed;
     const index_shape now = shape();
-    for (const std::atomic<Item>& slot : buckets_[now.bucket_of(now.buckets)].slots) {
-      slot.load(std::memory_order_relaxed).prefetch_hash();  // Relaxed: it may be gone already.
+    const bucket& parent = buckets_[now.bucket_of(now.buckets)];
+    for (const bucket* const each :
+         std::array<const bucket*, 2>{&parent, parent.overflow.load(std::memory_order_acquire)}) {
+      if (each == nullptr) break;
+      for (const std::atomic<Item>& slot : each->slots) slot.load(relaxed).prefetch_hash();
     }
+    prefetch_to_write(buckets_[now.bucket_of(now.buckets + 1)].overflow.load(relaxed));
   }
 
   /// Without memory it changes nothing, and the chains just get longer.

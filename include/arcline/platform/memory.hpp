@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <type_traits>
@@ -50,6 +51,16 @@ inline bool ask_for_huge_pages([[maybe_unused]] void* start,
   return madvise(start, size, MADV_HUGEPAGE) == 0;
 #else
   return false;
+#endif
+}
+
+/// Asks for the pages of some memory that is about to be written: one call costs less than a fault
+/// for each. Where the system refuses, they are faulted in as usual.
+inline void ask_for_pages([[maybe_unused]] void* start,
+                          [[maybe_unused]] std::size_t size) noexcept {
+#if defined(MADV_POPULATE_WRITE)
+  const std::size_t into_page = reinterpret_cast<std::uintptr_t>(start) % 4096;
+  madvise(static_cast<std::byte*>(start) - into_page, into_page + size, MADV_POPULATE_WRITE);
 #endif
 }
 
@@ -115,11 +126,14 @@ class segmented_array : immovable {
       if (memory == nullptr) return nullptr;
       segments_[level_of(place)] = static_cast<T*>(memory);
     }
+    if ((size_ + first_segment) % stride == 0) ask_for_pages(&(*this)[size_], stride * sizeof(T));
     return std::construct_at(&(*this)[size_++]);
   }
 
  private:
   static constexpr std::size_t first_segment = 4;
+  /// A power of two, so that it never crosses the end of a segment. It is 64 KiB of buckets.
+  static constexpr std::size_t stride = 1024;
   static constexpr std::align_val_t alignment{alignof(T)};
 
   static unsigned level_of(std::size_t place) noexcept {
