@@ -3,8 +3,10 @@
 // The work that no single write asks for, and which thread does it in each reclaim mode.
 
 #include <atomic>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -68,16 +70,19 @@ template <some_cache_core Core>
 /// is cheap for any list; then through the index, which has what the sweep could not meet: loads,
 /// entries that pins keep off their lists, and those that other threads have moved.
 template <some_cache_core Core>
-void remove_everything(Core& core, bool (change<Core>::*take_next)(sweep&, std::size_t),
-                       void (change<Core>::*take_chain)(typename Core::chain&)) noexcept {
+void remove_everything(
+    Core& core, std::predicate<change<Core>&, sweep&, std::size_t> auto take_next,
+    std::invocable<change<Core>&, typename Core::chain&> auto take_chain) noexcept {
   const long_job job(core.long_jobs);
-  for (sweep place; (change<Core>(core).*take_next)(place, job.batch());) {
+  for (sweep place;;) {
+    change<Core> removal(core);
+    if (!take_next(removal, place, job.batch())) break;
   }
   for (std::optional<hash_bits> cursor = 0; cursor;) {
     change<Core> removal(core);
     for (std::size_t step = 0; step < job.batch() && cursor; ++step) {
       auto locked = core.index.lock_next(cursor);
-      (removal.*take_chain)(locked);
+      take_chain(removal, locked);
     }
   }
   core.replacement.forget();
@@ -86,12 +91,14 @@ void remove_everything(Core& core, bool (change<Core>::*take_next)(sweep&, std::
 /// It spares loads, and whatever is pinned.
 template <some_cache_core Core>
 void evict_everything(Core& core) noexcept {
-  remove_everything<Core>(core, &change<Core>::evict_next, &change<Core>::evict_all);
+  remove_everything(core, std::mem_fn(&change<Core>::evict_next),
+                    std::mem_fn(&change<Core>::evict_all));
 }
 
 template <some_cache_core Core>
 void erase_everything(Core& core) noexcept {
-  remove_everything<Core>(core, &change<Core>::erase_next, &change<Core>::erase_all);
+  remove_everything(core, std::mem_fn(&change<Core>::erase_next),
+                    std::mem_fn(&change<Core>::erase_all));
 }
 
 /// Destroys departed values and gives back their memory, or has the notifier do so in its turn.

@@ -82,7 +82,8 @@ struct file_cache_core : immovable {
 
   void flush() noexcept {
     fetches.drop_spares();
-    const auto no_pins = feed ? std::optional(feed->lock_pins()) : std::nullopt;
+    if (!feed) return store.blocks.flush();
+    const guard no_pins = feed->lock_pins();
     store.blocks.flush();
   }
 
