@@ -58,6 +58,52 @@ TYPED_TEST(Keys, PatternedKeysSpreadAsRandomOnesDo) {
   }
 }
 
+/// How many different hashes these keys have in a cache with that seed.
+template <class Key>
+std::size_t hashes_among(const std::vector<Key>& keys, std::optional<std::uint64_t> seed) {
+  cache<Key, int> any({.hash_seed = seed});
+  std::set<detail::hash_bits> hashes;
+  for (const Key& key : keys) hashes.insert(detail::cache_access::core_of(any).hash_of(key));
+  return hashes.size();
+}
+
+TEST(Keys, ThoseMadeToCollideUnderOneSeedDoNotUnderAnother) {
+  cache<int, int> known({.hash_seed = 7});
+  const std::uint64_t secret = detail::cache_access::core_of(known).seed;
+  const std::uint64_t zeroing = secret ^ detail::mix(detail::golden_step);
+  std::vector<std::pair<std::uint64_t, std::uint64_t>> pairs;
+  std::vector<std::string> strings;
+  for (std::uint64_t number = 0; number < 100; ++number) {
+    pairs.emplace_back(number, detail::combine(detail::combine(secret, number), 0));
+    // A factor of 0 leaves only an exclusive or, and the second half undoes the first.
+    const std::array words{zeroing, number, zeroing, number};
+    strings.emplace_back(reinterpret_cast<const char*>(words.data()), sizeof words);
+  }
+  EXPECT_EQ(hashes_among(pairs, 7), 1U);
+  EXPECT_EQ(hashes_among(strings, 7), 1U);
+  EXPECT_EQ(hashes_among(pairs, 8), 100U);
+  EXPECT_EQ(hashes_among(strings, 8), 100U);
+  EXPECT_GT(hashes_among(strings, std::nullopt), 90U);
+}
+
+TEST(Keys, ThoseThatShareABucketAndASublistInOneCacheDoNotInTheNext) {
+  std::array<cache<int, int, multilist_policy>, 2> caches{cache<int, int, multilist_policy>(0),
+                                                          cache<int, int, multilist_policy>(0)};
+  const auto place_in = [](auto& cache, int key) {
+    auto& core = detail::cache_access::core_of(cache);
+    return std::pair(core.hash_of(key) % 16, core.replacement.lists().home_for(core.hash_of(key)));
+  };
+  std::set<detail::hash_bits> buckets;
+  std::set<std::size_t> sublists;
+  for (int key = 0, found = 0; found < 100; ++key) {
+    if (place_in(caches[0], key) != place_in(caches[0], 0)) continue;
+    ++found;
+    buckets.insert(place_in(caches[1], key).first);
+    sublists.insert(place_in(caches[1], key).second);
+  }
+  EXPECT_GT(std::min(buckets.size(), sublists.size()), 8U);
+}
+
 TEST(Keys, PairsAndTuplesAreHashedByDefault) {
   cache<std::tuple<std::string, std::pair<int, int>>, int> blocks(10);
   blocks.put({"file", {1, 2}}, 12);

@@ -93,7 +93,7 @@ struct cache_core : immovable {
 
   template <class K>
   [[nodiscard, gnu::always_inline]] hash_bits hash_of(const K& key) const {
-    return static_cast<hash_bits>(mix(static_cast<std::uint64_t>(hasher(key)) ^ seed));
+    return static_cast<hash_bits>(mix(hash_with(hasher, key, hash_seed{seed}) ^ seed));
   }
 
   template <class KeySource, std::invocable MakeValue>

@@ -16,18 +16,43 @@
 
 namespace arcline {
 
+namespace detail {
+
+/// A cache's secret, for those of our hashes that make one word of many: mixing their result with
+/// it would be too late.
+struct hash_seed {
+  std::uint64_t bits;
+};
+
+template <class Hash, class Key>
+[[gnu::always_inline]] inline std::uint64_t hash_with(const Hash& hasher, const Key& key,
+                                                      hash_seed seed) {
+  if constexpr (std::invocable<const Hash&, const Key&, hash_seed>) {
+    return hasher(key, seed);
+  } else {
+    return static_cast<std::uint64_t>(hasher(key));
+  }
+}
+
+}  // namespace detail
+
 /// The cache's default hash: `std::hash`, with pairs and tuples, and a quicker one for strings
 /// that takes views too. The cache mixes every hash, so this need not.
 template <class Key>
 struct hash : std::hash<Key> {};
 
-template <class Char, class Allocator>
-struct hash<std::basic_string<Char, std::char_traits<Char>, Allocator>> {
+template <class Char>
+struct hash<std::basic_string_view<Char>> {
   using is_transparent = void;
-  std::size_t operator()(std::basic_string_view<Char> text) const noexcept {
-    return static_cast<std::size_t>(detail::hash_bytes(std::as_bytes(std::span(text))));
+  std::size_t operator()(std::basic_string_view<Char> text,
+                         detail::hash_seed seed = {}) const noexcept {
+    return static_cast<std::size_t>(detail::hash_bytes(std::as_bytes(std::span(text)), seed.bits));
   }
 };
+
+template <class Char, class Allocator>
+struct hash<std::basic_string<Char, std::char_traits<Char>, Allocator>>
+    : hash<std::basic_string_view<Char>> {};
 
 namespace detail {
 
@@ -35,9 +60,9 @@ template <class Field>
 concept hashable_field = std::invocable<const hash<std::remove_cvref_t<Field>>&, const Field&>;
 
 template <hashable_field... Fields>
-std::size_t hash_fields(const Fields&... fields) {
-  std::uint64_t so_far = 0;
-  ((so_far = combine(so_far, hash<Fields>{}(fields))), ...);
+std::size_t hash_fields(hash_seed seed, const Fields&... fields) {
+  std::uint64_t so_far = seed.bits;
+  ((so_far = combine(so_far, hash_with(hash<Fields>{}, fields, seed))), ...);
   return static_cast<std::size_t>(so_far);
 }
 
@@ -45,15 +70,16 @@ std::size_t hash_fields(const Fields&... fields) {
 
 template <detail::hashable_field First, detail::hashable_field Second>
 struct hash<std::pair<First, Second>> {
-  std::size_t operator()(const std::pair<First, Second>& key) const {
-    return detail::hash_fields(key.first, key.second);
+  std::size_t operator()(const std::pair<First, Second>& key, detail::hash_seed seed = {}) const {
+    return detail::hash_fields(seed, key.first, key.second);
   }
 };
 
 template <detail::hashable_field... Fields>
 struct hash<std::tuple<Fields...>> {
-  std::size_t operator()(const std::tuple<Fields...>& key) const {
-    return std::apply([](const auto&... fields) { return detail::hash_fields(fields...); }, key);
+  std::size_t operator()(const std::tuple<Fields...>& key, detail::hash_seed seed = {}) const {
+    return std::apply([&](const auto&... fields) { return detail::hash_fields(seed, fields...); },
+                      key);
   }
 };
 
