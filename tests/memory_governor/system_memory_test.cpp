@@ -162,6 +162,14 @@ TEST_F(SystemMemory, AMissingOrGarbledFileNeverLooksLikeAShortage) {
   }
 }
 
+TEST_F(SystemMemory, APathThatNoKernelWouldWriteIsNotFollowed) {
+  in_a_v2_group();
+  std::string deep = "0::";
+  for (int level = 0; level < 100'000; ++level) deep += "/a";
+  write("proc/self/cgroup", deep);
+  EXPECT_TRUE(read().value_or(memory_reading{}).partial);
+}
+
 TEST_F(SystemMemory, WithNothingToReadThereIsNoReading) {
   std::filesystem::remove_all(root);
   EXPECT_EQ(read(), std::nullopt);

@@ -43,6 +43,10 @@ class system_memory {
   static constexpr std::uint64_t unlimited = UINT64_MAX;
   static constexpr std::size_t max_file_size = std::size_t{16} << 20U;
 
+  /// The kernel's own limit. Each level's path is made in full, so a longer one could cost
+  /// gigabytes.
+  static constexpr std::size_t max_cgroup_path = 4096;
+
   /// No process runs in less than a page.
   static bytes plausible(bytes limit) noexcept {
     return limit.value_or(0) >= 4096 ? limit : std::nullopt;
@@ -69,6 +73,7 @@ class system_memory {
     if (membership.text == membership_ && !levels_.empty()) return true;
     const auto member = detail::parse_membership(membership.text);
     if (!member) return membership.text.find(":/") != std::string::npos;
+    if (member->path.size() > max_cgroup_path) return false;
 
     const detail::small_file mounts = read("/proc/self/mountinfo");
     if (mounts.text.find(" - ") == std::string::npos) return false;
