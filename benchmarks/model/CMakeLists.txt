@@ -19,7 +19,8 @@ set_property(SOURCE names.cpp PROPERTY COMPILE_OPTIONS "-idirafter${ARCLINE_BACK
 
 set(stand_ins lock_stand_ins.cpp memory_stand_ins.cpp system_stand_ins.cpp)
 add_library(arcline_model_runtime STATIC
-            heap.cpp hot_lines.cpp instrumentation.cpp machine.cpp names.cpp scheduler.cpp ${stand_ins})
+            heap.cpp hot_lines.cpp instrumentation.cpp machine.cpp names.cpp scheduler.cpp
+            timing.cpp ${stand_ins})
 target_include_directories(arcline_model_runtime PUBLIC ..)
 target_compile_options(arcline_model_runtime PRIVATE -O2)
 target_link_libraries(arcline_model_runtime

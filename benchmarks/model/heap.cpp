@@ -88,6 +88,10 @@ void heap::deallocate(std::size_t cpu, void* memory) {
   --in_use_;
 }
 
+void heap::retire(const void* memory) {
+  if (memory >= unclaimed) --in_use_;
+}
+
 std::span<std::byte> heap::allocate_stack() {
   std::byte* const guard = extend(chunk_size + stack_size);
   if (guard == nullptr || mprotect(guard, chunk_size, PROT_NONE) != 0) throw std::bad_alloc();

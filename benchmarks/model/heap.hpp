@@ -33,6 +33,10 @@ class heap : detail::immovable {
   void* allocate(std::size_t cpu, std::size_t size, std::size_t alignment, const call_chain& code);
   void deallocate(std::size_t cpu, void* memory);
 
+  /// Frees a block, but never hands it out again.
+  void retire(const void* memory);
+  [[nodiscard]] std::size_t blocks_in_use() const { return in_use_; }
+
   /// Memory for a fiber, above a page that faults.
   std::span<std::byte> allocate_stack();
 

@@ -29,7 +29,7 @@ void store(volatile Word* word, Word value) {
 /// Returns the value before.
 template <std::unsigned_integral Word>
 Word update(volatile Word* word, const void* code, std::invocable<Word> auto next) {
-  charge(word, sizeof(Word), access_kind::atomic, code);
+  charge(word, sizeof(Word), access_kind::locked, code);
   const Word before = *word;
   store(word, static_cast<Word>(next(before)));
   return before;
@@ -66,16 +66,15 @@ int compare_exchange(volatile Word* word, Word* expected, Word desired, const vo
     return compare_exchange(at, hoped, value, CALLER);                                          \
   }
 
-// A seq_cst store is a locked instruction; any other is a plain one.
 #define ATOMICS(bits)                                                                            \
   using word##bits = std::uint##bits##_t;                                                        \
   word##bits __tsan_atomic##bits##_load(const volatile word##bits* at, int) {                    \
-    charge(at, sizeof *at, access_kind::read, CALLER);                                           \
+    charge(at, sizeof *at, access_kind::atomic_read, CALLER);                                    \
     return *at;                                                                                  \
   }                                                                                              \
   void __tsan_atomic##bits##_store(volatile word##bits* at, word##bits value, int order) {       \
-    charge(at, sizeof *at, order == __ATOMIC_SEQ_CST ? access_kind::atomic : access_kind::write, \
-           CALLER);                                                                              \
+    charge(at, sizeof *at,                                                                       \
+           order == __ATOMIC_SEQ_CST ? access_kind::locked : access_kind::atomic_write, CALLER); \
     store(at, value);                                                                            \
   }                                                                                              \
   UPDATE(bits, exchange, value)                                                                  \

@@ -26,7 +26,7 @@ class futex_word {
 
   /// Returns the value before.
   int update(std::invocable<int> auto next) {
-    (*model_)->access(model_->self(), word_, sizeof *word_, access_kind::atomic, code_);
+    (*model_)->access(model_->self(), word_, sizeof *word_, access_kind::locked, code_);
     const int before = *word_;
     *word_ = next(before);
     return before;
@@ -35,7 +35,7 @@ class futex_word {
     return update([&](int /*before*/) { return value; });
   }
   int load() {
-    (*model_)->access(model_->self(), word_, sizeof *word_, access_kind::read, code_);
+    (*model_)->access(model_->self(), word_, sizeof *word_, access_kind::atomic_read, code_);
     return *word_;
   }
 

@@ -5,36 +5,40 @@
 #include <exception>
 #include <functional>
 #include <string>
-#include <unordered_map>
 
 #include <arcline/platform/scope.hpp>
 
 #include "model/heap.hpp"
-#include "model/line.hpp"
 #include "model/model.hpp"
 #include "model/names.hpp"
 #include "model/scheduler.hpp"
 
 namespace arcline::model {
 
-enum class access_kind : std::uint8_t { read, write, atomic };
+/// `locked` is an exchange of any kind, or a seq_cst store.
+enum class access_kind : std::uint8_t { read, write, atomic_read, atomic_write, locked };
 
-/// One run. CPU 0 builds the workload, untimed; all CPUs operate; the last to stop destroys it.
+/// What the stand-ins run on: CPUs with a thread each, their clocks, memory and futexes. What an
+/// access costs is left to a derived class, and with it the order in which the threads run.
 class machine : detail::immovable {
  public:
-  machine(const set_up& make, const settings& chosen) : make_(&make), settings_(chosen) {}
+  virtual ~machine() = default;
 
-  prediction run();
-
-  // The rest are for the stand-ins, on the running CPU.
+  // These are for the stand-ins, on the running CPU.
 
   [[nodiscard]] const settings& chosen() const { return settings_; }
   heap& memory() { return heap_; }
   namer& names() { return names_; }
 
-  /// Returns once the CPU has the lines. Nothing else runs between that and the real access.
-  void access(cpu& self, const volatile void* address, std::size_t size, access_kind kind,
-              const void* code);
+  /// Nothing else runs between its return and the real access.
+  virtual void access(cpu& self, const volatile void* address, std::size_t size, access_kind kind,
+                      const void* code) = 0;
+  virtual void deallocate(cpu& self, void* block) = 0;
+
+  /// Returns the number of the new thread's CPU.
+  virtual std::size_t start_thread(cpu& self, std::function<void()> work) = 0;
+  void join(cpu& self, std::size_t number);
+
   void spend(cpu& self, double nanoseconds);
 
   /// For a word that is about to be stored atomically.
@@ -44,33 +48,30 @@ class machine : detail::immovable {
   int wait(cpu& self, const int* word, int expected, double deadline, const void* code);
   int wake(cpu& self, const int* word, int most);
 
-  /// Ends the run with this error. It does not return.
-  void fail(cpu& self, const std::string& complaint);
+  /// Ends the run with this error.
+  [[noreturn]] void fail(cpu& self, const std::string& complaint);
+
+ protected:
+  explicit machine(const settings& chosen) : settings_(chosen) {}
+
+  /// `life` is the model's code, and enters the workload's by `as_workload`.
+  std::size_t start_cpu(double time, std::function<void(cpu&)> life);
+  void as_workload(cpu& self, const std::function<void()>& work);
+  void destroy_thread_locals(cpu& self);
+
+  /// Returns when no CPU can run, and throws what ended the run if anything did.
+  void run_cpus();
+
+  scheduler& cpus() { return scheduler_; }
+  void note_progress() { steps_without_progress_ = 0; }
+  virtual void give_up(cpu& self);
 
  private:
-  enum class phase : std::uint8_t { setting_up, warming, measuring, stopping };
-
-  void start_cpu(double time);
-  void live(cpu& self);
-  void end_thread(cpu& self);
-  void as_workload(cpu& self, const std::function<void()>& work);
-  void count_operation(const cpu& self);
-  void access_line(cpu& self, std::uintptr_t address, const line_access& part, const void* code);
-
-  const set_up* make_;
   settings settings_;
   heap heap_;
   scheduler scheduler_;
   namer names_;
-  std::unordered_map<std::uintptr_t, line> lines_;
-  operation operate_;
-
-  phase phase_ = phase::setting_up;
-  std::uint64_t operations_ = 0;  ///< In this phase.
-  std::uint64_t steps_since_operation_ = 0;
-  std::size_t stopped_ = 0;
-  double began_ = 0;
-  prediction result_;
+  std::uint64_t steps_without_progress_ = 0;
   std::exception_ptr error_;
 };
 

@@ -75,7 +75,7 @@ STAND_IN(void, free, void* memory) {
   if (!heap::owns(memory)) {
     REAL(free)(memory);
   } else if (model) {
-    model->memory().deallocate(model.self().number, memory);
+    model->deallocate(model.self(), memory);
   }
 }
 

@@ -35,18 +35,21 @@ scheduler::~scheduler() {
   for (task& each : tasks_) std::construct_at(&each.fiber);
 }
 
-void scheduler::start(std::span<std::byte> stack, double time, std::function<void(cpu&)> work) {
+std::size_t scheduler::start(std::span<std::byte> stack, double time,
+                             std::function<void(cpu&)> work) {
   task& added = tasks_.emplace_back();
   added.state.number = tasks_.size() - 1;
   added.variables = storage_.initial();
   added.fiber = context::fiber(std::allocator_arg, lent_stack{stack},
-                               [&added, work = std::move(work)](context::fiber&& back) {
+                               [this, &added, work = std::move(work)](context::fiber&& back) {
                                  added.fiber = std::move(back);
                                  work(added.state);
                                  added.has_finished = true;
+                                 wake_one(&added, added.state.clock);
                                  return std::move(added.fiber);
                                });
   queue(added, time);
+  return added.state.number;
 }
 
 void scheduler::run() {
@@ -87,9 +90,14 @@ bool scheduler::wake_one(const void* address, double time) {
   return true;
 }
 
+void scheduler::await_end(cpu& self, std::size_t number) {
+  if (const task& awaited = tasks_.at(number); !awaited.has_finished)
+    sleep_on(self, &awaited, never);
+}
+
 void scheduler::halt(cpu& self) {
   is_halted_ = true;
-  switch_sides(tasks_[self.number]);
+  for (;;) switch_sides(tasks_[self.number]);
 }
 
 void scheduler::queue(task& waiting, double time) {

@@ -49,7 +49,8 @@ class scheduler : detail::immovable {
   /// A fiber that has not finished is dropped, not unwound: it may be inside `noexcept` code.
   ~scheduler();
 
-  void start(std::span<std::byte> stack, double time, std::function<void(cpu&)> work);
+  /// Returns the new CPU's number.
+  std::size_t start(std::span<std::byte> stack, double time, std::function<void(cpu&)> work);
 
   /// Returns when no CPU can run, or after `halt`.
   void run();
@@ -69,8 +70,10 @@ class scheduler : detail::immovable {
   /// Has the longest sleeper on the address run at that time. False if there is none.
   bool wake_one(const void* address, double time);
 
-  /// Ends the run. It does not return.
-  void halt(cpu& self);
+  void await_end(cpu& self, std::size_t number);
+
+  /// Ends the run.
+  [[noreturn]] void halt(cpu& self);
 
   [[nodiscard]] const thread_storage& storage() const { return storage_; }
 

@@ -59,8 +59,16 @@ STAND_IN(pthread_t, pthread_self, void) {
 STAND_IN(int, pthread_create, pthread_t* thread, const pthread_attr_t* attributes,
          void* (*work)(void*), void* argument) {
   const trap model;
-  if (model) model->fail(model.self(), "each CPU runs one thread, so a workload cannot start more");
-  return REAL(pthread_create)(thread, attributes, work, argument);
+  if (!model) return REAL(pthread_create)(thread, attributes, work, argument);
+  *thread = model->start_thread(model.self(), [=] { work(argument); }) + 1;
+  return 0;
+}
+
+STAND_IN(int, pthread_join, pthread_t thread, void** result) {
+  const trap model;
+  if (!model) return REAL(pthread_join)(thread, result);
+  model->join(model.self(), thread - 1);
+  return 0;
 }
 
 // A simulated thread is already bound to its CPU, and has no real thread to name.
