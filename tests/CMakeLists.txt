@@ -27,7 +27,8 @@ set_target_properties(arcline_other_library PROPERTIES
 arcline_add_tests(arcline_tests
   SOURCES platform_test.cpp policy_test.cpp multilist_test.cpp
           cache/adaptation_test.cpp cache/capacity_test.cpp cache/cell_pool_test.cpp
-          cache/departures_test.cpp cache/handle_test.cpp cache/index_test.cpp cache/keys_test.cpp
+          cache/departures_test.cpp cache/handle_test.cpp cache/history_test.cpp
+          cache/index_test.cpp cache/keys_test.cpp
           cache/loads_test.cpp cache/operations_test.cpp cache/process_test.cpp
           cache/rules_test.cpp
   LIBRARIES arcline_other_library
@@ -56,18 +57,31 @@ arcline_add_tests(arcline_device_tests
   SOURCES vdev_queue/devices_test.cpp vdev_queue/real_files_test.cpp
   LIBRARIES "${ARCLINE_URING_LIBRARY}")
 
-# The rig's caches are slow to build, so the files that use them are compiled as one.
+find_path(ARCLINE_RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
+find_library(ARCLINE_RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+add_library(arcline_sequences STATIC properties/sequences.cpp)
+target_include_directories(arcline_sequences SYSTEM PRIVATE "${ARCLINE_RAPIDCHECK_INCLUDE_DIR}")
+target_link_libraries(arcline_sequences PRIVATE arcline_test_support "${ARCLINE_RAPIDCHECK_LIBRARY}")
+arcline_add_tests(arcline_property_tests
+  SOURCES properties/cache_test.cpp properties/multilist_test.cpp properties/scheduler_test.cpp
+  LIBRARIES arcline_sequences)
+
+# File caches are slow to build, so the files that use the same ones are compiled as one.
 arcline_add_tests(arcline_file_rig_tests
-  SOURCES file_cache/reads_test.cpp file_cache/writes_test.cpp file_cache/l2_test.cpp)
-set_target_properties(arcline_file_rig_tests PROPERTIES UNITY_BUILD ON)
-arcline_add_tests(arcline_file_tests
-  SOURCES file_cache/parts_test.cpp file_cache/real_files_test.cpp file_cache/model_test.cpp
+  SOURCES file_cache/reads_test.cpp file_cache/writes_test.cpp file_cache/l2_test.cpp
+          properties/file_cache_test.cpp
+  LIBRARIES arcline_sequences)
+arcline_add_tests(arcline_real_file_tests
+  SOURCES file_cache/parts_test.cpp file_cache/real_files_test.cpp file_cache/soak_test.cpp)
+set_target_properties(arcline_file_rig_tests arcline_real_file_tests PROPERTIES UNITY_BUILD ON)
+arcline_add_tests(arcline_file_model_tests SOURCES file_cache/model_test.cpp
   LIBRARIES "${ARCLINE_URING_LIBRARY}")
 
-# These replace operator new, which the other tests leave to the sanitizers.
+# These replace operator new and pthread_create, which the other tests leave to the sanitizers.
 arcline_add_tests(arcline_heap_tests
-  SOURCES support/heap.cpp cache/faults_test.cpp cache/memory_test.cpp
-          vdev_queue/callbacks_test.cpp file_cache/faults_test.cpp
+  SOURCES support/heap.cpp support/thread_starts.cpp cache/faults_test.cpp cache/memory_test.cpp
+          vdev_queue/callbacks_test.cpp file_cache/faults_test.cpp shortage_test.cpp
+  LIBRARIES "${ARCLINE_URING_LIBRARY}"
   AGAIN_IN_BACKGROUND "Faults/*:Memory/*")
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # The operator new of clang's static runtime cannot be replaced, but that of its shared one can.
@@ -90,26 +104,24 @@ if(TARGET arcline_model_runtime)
   arcline_add_tests(arcline_model_tests
     SOURCES $<TARGET_OBJECTS:arcline_modelled_workloads> model/model_test.cpp
     LIBRARIES arcline_model_runtime)
+
+  add_library(arcline_scenarios OBJECT
+              schedules/cache_test.cpp schedules/explorer_test.cpp schedules/hand_offs_test.cpp)
+  target_link_libraries(arcline_scenarios PRIVATE arcline_model_workload arcline_test_support)
+  # The explorer answers AddressSanitizer's calls too, and so learns of memory that lies in a pool.
+  target_compile_definitions(arcline_scenarios PRIVATE __SANITIZE_ADDRESS__)
+  arcline_add_tests(arcline_schedule_tests
+    SOURCES $<TARGET_OBJECTS:arcline_scenarios> schedules/explorer.cpp
+    LIBRARIES arcline_model_runtime)
 endif()
 
-arcline_add_tests(arcline_matrix_tests SOURCES matrix/shared_suite.cpp
-  AGAIN_IN_BACKGROUND "*AModel*:*ForeignValue*")
+add_subdirectory(matrix)
 
-function(arcline_add_to_matrix list selector)
-  set(part arcline_matrix_${list}_${selector})
-  add_library(${part} OBJECT matrix/instances.cpp)
-  target_link_libraries(${part} PRIVATE arcline_test_support)
-  target_compile_definitions(${part} PRIVATE ARCLINE_LIST=${list} ARCLINE_SELECTOR=${selector} ${ARGN})
-  target_compile_options(${part} PRIVATE -O0)  # Optimising 66 caches would double the build.
-  target_link_libraries(arcline_matrix_tests PRIVATE ${part})
-endfunction()
-
-foreach(list tailq slist)
-  foreach(selector single by_hash by_cpu by_thread)
-    arcline_add_to_matrix(${list} ${selector})
-  endforeach()
-endforeach()
-arcline_add_to_matrix(ring_list round_robin ARCLINE_LOCK=counting_lock)
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  add_subdirectory(memory_order)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  add_subdirectory(fuzz)
+endif()
 
 add_executable(arcline_no_exceptions cache/no_exceptions.cpp)
 target_link_libraries(arcline_no_exceptions PRIVATE arcline::arcline)

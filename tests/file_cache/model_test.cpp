@@ -5,10 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <deque>
 #include <filesystem>
 #include <mutex>
@@ -25,7 +23,9 @@
 #include <arcline/uring_device.hpp>
 
 #include "file_cache/faulty_device.hpp"
+#include "file_cache/file_model.hpp"
 #include "file_cache/support.hpp"
+#include "support/settings.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
@@ -33,79 +33,6 @@ namespace {
 
 constexpr int threads = 4;
 constexpr std::size_t file_limit = 40 * block;
-
-int setting(const char* name, int otherwise) {
-  const char* const text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
-  return text == nullptr ? otherwise : std::stoi(text);
-}
-
-/// A file is a row of cells that do not line up with blocks or sectors. Each cell is written by one
-/// thread, in numbered versions; so a reader knows the few that it may see.
-class file_model {
- public:
-  struct cell {
-    std::atomic<std::uint64_t> begun = 0;
-    std::atomic<std::uint64_t> finished = 0;
-    std::uint64_t blank = 0;  ///< The version that is all zeros.
-  };
-
-  explicit file_model(std::size_t size_of_cell)
-      : cell_size(size_of_cell), cells(file_limit / size_of_cell) {}
-
-  [[nodiscard]] std::byte byte_at(std::size_t offset, std::uint64_t version) const {
-    if (version == cells[offset / cell_size].blank) return {};
-    return static_cast<std::byte>((offset / 7) + (offset / block * 31) + cell_size +
-                                  (version * 57));
-  }
-
-  [[nodiscard]] bytes contents(std::size_t number, std::uint64_t version) const {
-    bytes made(cell_size);
-    std::ranges::generate(
-        made, [&, at = number * cell_size]() mutable { return byte_at(at++, version); });
-    return made;
-  }
-
-  [[nodiscard]] std::vector<std::uint64_t> finished_versions() const {
-    std::vector<std::uint64_t> versions(cells.size());
-    std::ranges::transform(cells, versions.begin(),
-                           [](const cell& each) { return each.finished.load(); });
-    return versions;
-  }
-
-  /// Whether a read that began at these versions may have given this.
-  [[nodiscard]] ::testing::AssertionResult allows(std::size_t offset,
-                                                  std::span<const std::byte> got,
-                                                  const std::vector<std::uint64_t>& oldest) const {
-    for (const std::byte each : got) {
-      const std::size_t number = offset / cell_size;
-      std::uint64_t version = oldest.at(number);
-      while (each != byte_at(offset, version)) {
-        if (++version > cells[number].begun) {
-          return ::testing::AssertionFailure()
-                 << "wrong byte at " << offset << ", cells of " << cell_size;
-        }
-      }
-      ++offset;
-    }
-    return ::testing::AssertionSuccess();
-  }
-
-  void extend_to(std::size_t end) {
-    for (std::size_t seen = size; seen < end && !size.compare_exchange_weak(seen, end);) {
-    }
-  }
-
-  /// With no other thread in the file.
-  void truncate(std::size_t count) {
-    for (cell& each : std::span(cells).subspan(count)) each.finished = each.blank = ++each.begun;
-    size = count * cell_size;
-  }
-
-  std::size_t cell_size;
-  std::vector<cell> cells;
-  std::atomic<std::size_t> size = 0;  ///< It is at least this.
-  std::shared_mutex structure;        ///< Shared by all but truncation and reopening.
-};
 
 template <complete_policy Policy, class Replacement, storage_device Inner>
 class model_run {
@@ -145,7 +72,7 @@ class model_run {
  private:
   struct subject {
     subject(std::size_t cell_size, std::filesystem::path name)
-        : model(cell_size), path(std::move(name)) {}
+        : model(cell_size, file_limit), path(std::move(name)) {}
 
     file_model model;
     std::filesystem::path path;
@@ -265,7 +192,7 @@ class model_run {
     yield_until([&] { return static_cast<bool>(is_sound(files_)) && files_.weight() == 0; });
   }
 
-  int seed_ = setting("ARCLINE_TEST_SEED", 1);
+  int seed_ = test_seed();
   bool has_l2_;
   scratch_directory scratch_;
   device disk_{seed_, false};

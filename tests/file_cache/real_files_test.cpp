@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
-#include <iterator>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -17,6 +16,7 @@
 #include <arcline/memory_governor.hpp>
 
 #include "file_cache/support.hpp"
+#include "support/process.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
@@ -38,10 +38,6 @@ class CachedFiles : public ::testing::Test {
           .value_or(detail::file_status{})
           .stamp.has_value();
     });
-  }
-
-  static std::ptrdiff_t open_descriptors() {
-    return std::distance(fs::directory_iterator("/proc/self/fd"), {});
   }
 
   scratch_directory scratch;

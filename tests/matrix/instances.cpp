@@ -1,6 +1,5 @@
-// Compiled once for each ARCLINE_LIST and ARCLINE_SELECTOR, with every lock and both replacements.
+// Compiled once for each part of the matrix, with its forms in ARCLINE_FORMS.
 
-#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -20,6 +19,7 @@
 
 #include "matrix/subject.hpp"
 #include "support/audit.hpp"
+#include "support/forms.hpp"
 #include "support/mode.hpp"
 #include "support/user_policies.hpp"
 #include "vdev_queue/manual_device.hpp"
@@ -135,10 +135,8 @@ class queue_adapter final : public any_queue {
 
 template <complete_policy Policy, class Replacement>
 void add_subject() {
-  std::string name = Policy::name() + '/' + std::string(Replacement::name);
-  std::ranges::replace(name, '/', '_');
   subjects().push_back(
-      {name,
+      {Policy::name() + '/' + std::string(Replacement::name),
        [](cache_options<int, record> options) -> std::unique_ptr<any_cache> {
          return std::make_unique<cache_adapter<Policy, Replacement>>(std::move(options));
        },
@@ -151,19 +149,13 @@ void add_subject() {
        []() -> std::unique_ptr<any_queue> { return std::make_unique<queue_adapter<Policy>>(); }});
 }
 
-template <lock_policy... Locks>
+template <class... Forms>
 bool add_subjects() noexcept {
-  (add_subject<policy<ARCLINE_LIST, Locks, ARCLINE_SELECTOR>, lazy_arc>(), ...);
-  (add_subject<policy<ARCLINE_LIST, Locks, ARCLINE_SELECTOR>, exact_arc>(), ...);
+  (add_subject<typename Forms::policy_type, typename Forms::replacement>(), ...);
   return true;
 }
 
-#if defined(ARCLINE_LOCK)
-[[maybe_unused]] const bool added = add_subjects<ARCLINE_LOCK>();
-#else
-[[maybe_unused]] const bool added =
-    add_subjects<std::mutex, spinlock, cache_aligned<std::mutex>, cache_aligned<spinlock>>();
-#endif
+[[maybe_unused]] const bool added = add_subjects<ARCLINE_FORMS>();
 
 }  // namespace
 }  // namespace arcline::test

@@ -5,6 +5,10 @@
 #include <map>
 #include <mutex>
 #include <numeric>
+#include <set>
+#include <sstream>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -18,9 +22,19 @@ namespace {
 
 class EveryPolicy : public ::testing::TestWithParam<subject> {};
 
-TEST(Matrix, HasEveryCombination) {
-  // Lists, locks and selectors, and one policy of the user's own; each under both replacements.
-  EXPECT_EQ(subjects().size(), ((2U * 4 * 4) + 1) * 2);
+TEST(Matrix, HasEveryPairOfChoicesOrEveryCombination) {
+  std::set<std::pair<std::string, std::string>> pairs;
+  for (const subject& each : subjects()) {
+    std::istringstream name(each.name);
+    std::vector<std::string> choices;
+    for (std::string choice; std::getline(name, choice, '/'); choices.push_back(choice)) {
+      choice += std::to_string(choices.size());  // A user's policies may share a name.
+      for (const std::string& earlier : choices) pairs.emplace(earlier, choice);
+    }
+  }
+  // Of 2 lists, 4 locks, 4 selectors and 2 replacements; and of a user's policy under both.
+  EXPECT_EQ(pairs.size(), (8U + 8 + 4 + 16 + 8 + 8) + (3 + 6));
+  EXPECT_EQ(subjects().size(), (ARCLINE_FULL_MATRIX ? 64U : 16U) + 2);
 }
 
 TEST_P(EveryPolicy, AnyThreadRemovesAnElementFromTheSublistThatItWasPutOn) {
@@ -200,8 +214,11 @@ TEST_P(EveryPolicy, EachRequestOfManyThreadsCompletesOnce) {
   EXPECT_TRUE(std::ranges::all_of(calls, [](const auto& count) { return count == 1; }));
 }
 
-INSTANTIATE_TEST_SUITE_P(, EveryPolicy, ::testing::ValuesIn(subjects()),
-                         [](const auto& each) { return each.param.name; });
+INSTANTIATE_TEST_SUITE_P(, EveryPolicy, ::testing::ValuesIn(subjects()), [](const auto& each) {
+  std::string name = each.param.name;
+  std::ranges::replace(name, '/', '_');
+  return name;
+});
 
 }  // namespace
 }  // namespace arcline::test

@@ -19,13 +19,9 @@
 #include <arcline/cache/stats.hpp>
 #include <arcline/vdev_queue/io.hpp>
 
-namespace arcline::test {
+#include "support/history.hpp"
 
-/// A value that can tell which key it was made for.
-struct record {
-  int key = 0;
-  int version = 0;
-};
+namespace arcline::test {
 
 /// Points at the value, and owns the handle. Null for an empty handle.
 using any_handle = std::shared_ptr<const record>;

@@ -23,6 +23,7 @@ struct moded : Cache {
 /// A replacement under the policy that it is usually given.
 template <complete_policy Policy, class Replacement>
 struct form {
+  using policy_type = Policy;
   using replacement = Replacement;
 
   template <class Key, class Value, class Hash = hash<Key>, class Equal = std::equal_to<>>

@@ -1,10 +1,12 @@
 #pragma once
 
-// What Linux tells of this process's threads and memory.
+// What Linux tells of this process's threads, files and memory.
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -36,6 +38,10 @@ inline std::string mapping_flags_at(const void* address) {
     if (is_inside && line.starts_with("VmFlags:")) return line;
   }
   return {};
+}
+
+inline std::ptrdiff_t open_descriptors() {
+  return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
 }
 
 /// The status file of each thread that the library has started.

@@ -1,0 +1,21 @@
+add_custom_target(arcline_fuzzers)
+
+function(arcline_add_fuzzer name)
+  set(fuzzer arcline_fuzz_${name})
+  add_executable(${fuzzer} ${name}.cpp ${ARGN})
+  target_include_directories(${fuzzer} PRIVATE .. "${PROJECT_SOURCE_DIR}/benchmarks")
+  target_compile_options(${fuzzer} PRIVATE -fsanitize=fuzzer -O1)
+  target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
+  target_link_libraries(${fuzzer} PRIVATE arcline::arcline)
+  add_dependencies(arcline_fuzzers ${fuzzer})
+  add_test(NAME Fuzz.${name}
+           COMMAND ${fuzzer} -seed=1 -runs=5000 "-dict=${CMAKE_CURRENT_SOURCE_DIR}/${name}.dict")
+endfunction()
+
+set(readers bytes.cpp lines.cpp table_layout.cpp trace.cpp)
+list(TRANSFORM readers PREPEND "${PROJECT_SOURCE_DIR}/benchmarks/replay/")
+find_package(ZLIB REQUIRED)
+arcline_add_fuzzer(traces ${readers})
+target_link_libraries(arcline_fuzz_traces PRIVATE ZLIB::ZLIB PkgConfig::zstd)
+arcline_add_fuzzer(proc_text)
+arcline_add_fuzzer(l2_header)

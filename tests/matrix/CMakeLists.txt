@@ -1,0 +1,53 @@
+option(ARCLINE_FULL_MATRIX "Test every policy, and not just every pair of choices" OFF)
+
+arcline_add_tests(arcline_matrix_tests SOURCES shared_suite.cpp
+  AGAIN_IN_BACKGROUND "*AModel*:*ForeignValue*")
+target_compile_definitions(arcline_matrix_tests
+                           PRIVATE ARCLINE_FULL_MATRIX=$<BOOL:${ARCLINE_FULL_MATRIX}>)
+
+# arcline_add_to_matrix(NAME FORM...)
+function(arcline_add_to_matrix name)
+  list(JOIN ARGN "," forms)
+  set(part arcline_matrix_${name})
+  add_library(${part} OBJECT instances.cpp)
+  target_link_libraries(${part} PRIVATE arcline_test_support)
+  target_compile_definitions(${part} PRIVATE "ARCLINE_FORMS=${forms}")
+  target_compile_options(${part} PRIVATE -O0)  # Optimising 66 caches would double the build.
+  target_link_libraries(arcline_matrix_tests PRIVATE ${part})
+endfunction()
+
+set(lists tailq slist)
+set(locks std::mutex spinlock cache_aligned<std::mutex> cache_aligned<spinlock>)
+set(selectors single by_hash by_cpu by_thread)
+set(replacements lazy_arc exact_arc)
+
+foreach(s RANGE 3)
+  list(GET selectors ${s} selector)
+  set(sample)
+  foreach(l RANGE 1)
+    list(GET lists ${l} list)
+    set(all)
+    foreach(k RANGE 3)
+      list(GET locks ${k} lock)
+      foreach(r RANGE 1)
+        list(GET replacements ${r} replacement)
+        set(form "form<policy<${list},${lock},${selector}>,${replacement}>")
+        list(APPEND all "${form}")
+        # The two bits in which a lock's number and a selector's differ choose the other two parts.
+        math(EXPR mismatch "${k} ^ ${s} ^ (2 * ${r} + ${l})")
+        if(mismatch EQUAL 0)
+          list(APPEND sample "${form}")
+        endif()
+      endforeach()
+    endforeach()
+    if(ARCLINE_FULL_MATRIX)
+      arcline_add_to_matrix(${list}_${selector} ${all})
+    endif()
+  endforeach()
+  if(NOT ARCLINE_FULL_MATRIX)
+    arcline_add_to_matrix(${selector} ${sample})
+  endif()
+endforeach()
+
+set(users policy<ring_list,counting_lock,round_robin>)
+arcline_add_to_matrix(users "form<${users},lazy_arc>" "form<${users},exact_arc>")

@@ -1,0 +1,209 @@
+// The cache's protocols. The seed also picks the reclaim mode, and where the keys fall.
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <utility>
+
+#include <gtest/gtest.h>
+
+#include <arcline/cache.hpp>
+
+#include "schedules/explorer.hpp"
+#include "support/audit.hpp"
+#include "support/forms.hpp"
+#include "support/random_calls.hpp"
+#include "support/threads.hpp"
+
+namespace arcline::test {
+namespace {
+
+ARCLINE_SUITE_FOR_BOTH_FORMS(CacheSchedules);
+
+/// Keys from 1,000 on collide, and so make a chain of overflow buckets.
+struct crowding_hash {
+  std::size_t operator()(int key) const { return static_cast<std::size_t>(std::min(key, 1'000)); }
+};
+
+template <class Form>
+using record_cache =
+    cache<int, record, typename Form::policy_type, typename Form::replacement, crowding_hash>;
+
+cache_options<int, record> options_for(std::size_t capacity, int seed) {
+  return {.capacity = capacity,
+          .sublists = 2,
+          .reclaim = seed % 4 == 0 ? reclaim_mode::background : reclaim_mode::caller,
+          .overflow_shift = 1,
+          .backlog_limit = 2,
+          .hash_seed = seed};
+}
+
+void audit(auto& cache) { expect(is_consistent(cache), "the books balance"); }
+
+TYPED_TEST(CacheSchedules, APinAgainstEviction) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(2, seed));
+    // With its slots full, a thread pins by count.
+    std::array<typename record_cache<TypeParam>::handle, 8> slot_fillers;
+    cache.put(0, record{0});
+    on_threads(3, [&](int thread) {
+      if (thread == 1 && seed % 3 == 0) {
+        for (auto& filler : slot_fillers) filler = cache.put(-1, record{-1});
+      }
+      for (int step = 0; step < 4; ++step) {
+        if (thread == 0) {
+          cache.put(step + 1, record{step + 1});
+        } else if (const auto pin = thread == 1 ? cache.get(step) : cache.peek(step)) {
+          expect(cache.contains(step) && pin.cached(), "a pinned entry is not evicted");
+          expect(pin->key == step);
+          if (cache.stats().evict_skip > 0) reached_the_race();
+        }
+      }
+    });
+    slot_fillers = {};
+    audit(cache);
+    cache.set_capacity(0);
+    expect(cache.empty(), "no entry stays pinned or parked");
+  }));
+}
+
+TYPED_TEST(CacheSchedules, APinAgainstDestruction) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(4, seed));
+    cache.put(0, record{0});
+    on_threads(3, [&](int thread) {
+      for (int step = 1; step <= 4; ++step) {
+        if (thread == 0) {
+          cache.put(0, record{0, step});
+          cache.put(step, record{step});  // It takes the memory that has just been freed.
+          cache.erase(step);
+          continue;
+        }
+        const auto pin = cache.get(0);
+        expect(pin && pin->key == 0, "a key that is only replaced is never missing");
+        const int version = pin->version;
+        if (!pin.cached()) reached_the_race();
+        expect(cache.peek(0)->version >= version && pin->version == version);
+      }
+    });
+    audit(cache);
+  }));
+}
+
+TYPED_TEST(CacheSchedules, ALookupAgainstTheGrowthOfTheIndex) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(100, seed));
+    const auto& index = detail::cache_access::core_of(cache).index;
+    for (int key = 0; key < 3; ++key) cache.put(key, record{key});
+    std::atomic<bool> is_growing = true;
+    on_threads(3, [&](int thread) {
+      for (int key = 3; thread == 0 && key < 16; ++key) cache.put(key, record{key});
+      if (thread == 0) is_growing = false;
+      for (int step = 0; is_growing && step < 60; ++step) {
+        const std::size_t buckets = index.bucket_count();
+        expect(cache.contains(step % 3), "a key that stays is always found");
+        if (index.bucket_count() != buckets) reached_the_race();
+      }
+    });
+    audit(cache);
+  }));
+}
+
+TYPED_TEST(CacheSchedules, ALookupAgainstMovesWithinAChain) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(100, seed));
+    for (int key = 1'000; key < 1'008; ++key) cache.put(key, record{key});
+    on_threads(3, [&](int thread) {
+      // An erasure fills its gap from the overflow bucket, where the other two keys are.
+      for (int step = 0; step < 2; ++step) {
+        const std::size_t size = cache.size();
+        if (thread == 0) cache.erase(1'000 + step);
+        expect(cache.contains(1'006 + (thread % 2)), "a key that stays is always found");
+        if (thread != 0 && cache.size() != size) reached_the_race();
+      }
+    });
+    audit(cache);
+  }));
+}
+
+TYPED_TEST(CacheSchedules, ALoadAgainstAWrite) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(4, seed));
+    const std::array<std::function<void()>, 5> invalidations{
+        [&] { cache.erase(0); }, [&] { cache.clear(); }, [&] { cache.put(0, record{0, 1}); },
+        [&] { cache.erase_if([](int key) { return key == 0; }); },
+        [&] { cache.erase_if([](int, const record& value) { return value.version == 0; }); }};
+    std::atomic<int> source = 0;
+    const auto load = [&] { return cache.get_or_load(0, [&](int) { return record{0, source}; }); };
+    on_threads(3, [&](int thread) {
+      if (thread == 0) {
+        source = 1;
+        invalidations.at(static_cast<std::size_t>(seed % 5))();
+      }
+      const auto loaded = load();
+      expect(thread != 0 || loaded->version == 1, "a write wins over a load");
+      if (!loaded.cached()) reached_the_race();
+    });
+    expect(load()->version == 1, "a stale load is not cached");
+    audit(cache);
+  }));
+}
+
+TYPED_TEST(CacheSchedules, AFlushAgainstEvictionAndAPin) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(3, seed));
+    for (int key = 0; key < 3; ++key) cache.put(key, record{key});
+    on_threads(3, [&](int thread) {
+      if (thread == 0) {
+        cache.flush();
+        expect(!cache.contains(0) && !cache.contains(1), "what has no pin is flushed");
+      } else if (thread == 1) {
+        for (int key = 3; key < 7; ++key) cache.put(key, record{key});
+      } else if (const auto pin = cache.get(2)) {
+        expect(cache.contains(2) && pin.cached(), "a pinned entry is not flushed");
+      }
+    });
+    if (cache.stats().mutex_miss > 0) reached_the_race();
+    audit(cache);
+  }));
+}
+
+TYPED_TEST(CacheSchedules, MissesShareOneLoad) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(4, seed));
+    std::atomic<int> loads = 0;
+    on_threads(3, [&](int /*thread*/) {
+      expect(cache.get_or_load(0, [&](int) { return record{0, ++loads}; })->version == 1);
+    });
+    if (cache.stats().misses == 3) reached_the_race();
+  }));
+}
+
+TYPED_TEST(CacheSchedules, RandomCallsHaveAHistoryThatSomeOrderExplains) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    std::atomic<std::uint64_t> evictions_heard = 0;
+    auto options = options_for(2, seed);
+    options.on_removal = [&](int, const record&, removal_cause cause) {
+      if (cause == removal_cause::evicted) ++evictions_heard;
+    };
+    record_cache<TypeParam> cache(std::move(options));
+    history log(3);
+    on_threads(3, [&](int thread) {
+      random_caller caller(cache, log, 3, thread, seed);
+      for (int step = 0; step < 8; ++step) caller.call();
+    });
+    const auto fault = log.fault();
+    expect(!fault, fault.value_or(""));
+    if (cache.stats().hits > 5) reached_the_race();
+    cache.reclaim();
+    audit(cache);
+    expect(cache.size() <= cache.capacity(), "no excess is left");
+    expect(evictions_heard == cache.stats().evictions, "each eviction is heard once");
+  }));
+}
+
+}  // namespace
+}  // namespace arcline::test

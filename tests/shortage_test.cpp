@@ -1,0 +1,119 @@
+// Each allocation and each start of a thread fails in turn, from a part's construction to its end.
+
+#include <algorithm>
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <new>
+#include <span>
+#include <string>
+#include <system_error>
+
+#include <gtest/gtest.h>
+
+#include <arcline/block_arena.hpp>
+#include <arcline/buffer_pool.hpp>
+#include <arcline/cache.hpp>
+#include <arcline/file_cache.hpp>
+#include <arcline/memory_governor.hpp>
+#include <arcline/uring_device.hpp>
+
+#include "file_cache/support.hpp"
+#include "support/heap.hpp"
+#include "support/process.hpp"
+#include "support/thread_starts.hpp"
+#include "support/threads.hpp"
+
+namespace arcline::test {
+namespace {
+
+/// `work` says whether its results were right. It may instead throw the shortage's own error.
+void fail_each_step(void (*fail_after)(int), bool (*stop_failing)(), int least_steps,
+                    const std::function<bool()>& work) {
+  int point = 0;
+  for (bool has_struck = true; has_struck; ++point) {
+    const std::size_t bytes_before = heap::bytes_in_use();
+    const std::ptrdiff_t descriptors_before = open_descriptors();
+    bool is_right = false;
+    bool is_refused = false;
+    fail_after(point);
+    try {
+      is_right = work();
+    } catch (const std::bad_alloc&) {
+      is_refused = true;
+    } catch (const std::system_error& error) {
+      is_refused = error.code() == std::errc::resource_unavailable_try_again;
+    }
+    has_struck = stop_failing();
+    ASSERT_TRUE(is_right || (is_refused && has_struck)) << "at step " << point;
+    ASSERT_EQ(heap::bytes_in_use(), bytes_before) << "at step " << point;
+    ASSERT_EQ(open_descriptors(), descriptors_before) << "at step " << point;
+  }
+  EXPECT_GT(point, least_steps);
+}
+
+void expect_to_survive_shortages(int threads, const std::function<bool()>& work) {
+  ASSERT_TRUE(work());  // What a process allocates once is no leak.
+  fail_each_step(heap::fail_after, heap::stop_failing, 1, work);
+  fail_each_step(thread_starts::fail_after, thread_starts::stop_failing, threads, work);
+  yield_until([] { return library_threads().empty(); });  // The kernel lists them a while longer.
+}
+
+TEST(Shortage, OfACacheInBackgroundModeAndItsGovernor) {
+  expect_to_survive_shortages(3, [] {
+    const std::string text(100, 'x');
+    cache<int, std::string> texts({.capacity = 4, .reclaim = reclaim_mode::background});
+    const memory_governor governor(texts, {.min_capacity = 4, .max_capacity = 4});
+    for (int key = 0; key < 8; ++key) texts.put(key, text);
+    return *texts.get(7) == text;
+  });
+}
+
+TEST(Shortage, OfAPoolAndAnArena) {
+  expect_to_survive_shortages(1, [] {
+    buffer_pool<> pool({.buffers = 2, .buffer_size = block});
+    block_arena<> arena(block);
+    const auto held = arena.allocate();
+    arena.allocate().reset();
+    arena.trim();
+    return pool.acquire().size() == block && arena.stats().blocks_in_use == 1;
+  });
+}
+
+template <storage_device Device>
+void expect_a_queue_to_survive(int threads) {
+  const scratch_directory scratch;
+  const std::filesystem::path path = scratch.path / "data";
+  const aligned_bytes memory(8 * block);
+  save(path, patterned(8 * block));
+  expect_to_survive_shortages(threads, [&] {
+    std::ranges::fill(memory.all(), std::byte{});
+    Device disk(path, open_mode::read_only);
+    vdev_queue queue(disk, {.merge_limit = 0});
+    for (std::size_t number = 0; number < 8; ++number) {
+      queue.submit_read(number * block, memory.block_at(number), io_class::sync_read, ignore);
+    }
+    queue.drain();
+    return has_pattern(memory.all());
+  });
+}
+
+TEST(Shortage, OfAQueueOnThreads) { expect_a_queue_to_survive<file_device>(2); }
+TEST(Shortage, OfAQueueOnARing) { expect_a_queue_to_survive<uring_device>(1); }
+
+TEST(Shortage, OfAFileCacheWithAnL2) {
+  const scratch_directory scratch;
+  const std::filesystem::path path = scratch.path / "data";
+  const file_cache_options options{.l2_path = scratch.path / "l2", .l2_size = 1 << 20};
+  const bytes data = patterned(100);
+  expect_to_survive_shortages(4, [&] {
+    file_cache<> files(options);
+    const auto file = files.open(path, open_mode::create);
+    file.write(0, data);
+    files.flush();
+    return read_from(file, 0, block) == data;
+  });
+}
+
+}  // namespace
+}  // namespace arcline::test
