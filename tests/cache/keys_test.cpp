@@ -104,6 +104,16 @@ TEST(Keys, ThoseThatShareABucketAndASublistInOneCacheDoNotInTheNext) {
   EXPECT_GT(std::min(buckets.size(), sublists.size()), 8U);
 }
 
+TEST(Keys, AHashThatExtendsOursGivesAKeyOneHashInAllItsForms) {
+  struct with_letters : hash<std::string> {
+    using hash<std::string>::operator();
+    std::size_t operator()(char letter) const { return (*this)(std::string_view(&letter, 1)); }
+  };
+  const detail::hash_seed seed{7};
+  EXPECT_EQ(hash_with(with_letters(), std::string("a"), seed),
+            hash_with(with_letters(), 'a', seed));
+}
+
 TEST(Keys, PairsAndTuplesAreHashedByDefault) {
   cache<std::tuple<std::string, std::pair<int, int>>, int> blocks(10);
   blocks.put({"file", {1, 2}}, 12);

@@ -24,10 +24,14 @@ struct hash_seed {
   std::uint64_t bits;
 };
 
+/// One of ours, and not a class derived from it, whose own overloads would take no seed.
+template <class Hash>
+concept seeded_hash = std::same_as<typename Hash::seeded_as, Hash>;
+
 template <class Hash, class Key>
 [[gnu::always_inline]] inline std::uint64_t hash_with(const Hash& hasher, const Key& key,
                                                       hash_seed seed) {
-  if constexpr (std::invocable<const Hash&, const Key&, hash_seed>) {
+  if constexpr (seeded_hash<Hash>) {
     return hasher(key, seed);
   } else {
     return static_cast<std::uint64_t>(hasher(key));
@@ -44,6 +48,7 @@ struct hash : std::hash<Key> {};
 template <class Char>
 struct hash<std::basic_string_view<Char>> {
   using is_transparent = void;
+  using seeded_as = hash;
   std::size_t operator()(std::basic_string_view<Char> text,
                          detail::hash_seed seed = {}) const noexcept {
     return static_cast<std::size_t>(detail::hash_bytes(std::as_bytes(std::span(text)), seed.bits));
@@ -52,7 +57,9 @@ struct hash<std::basic_string_view<Char>> {
 
 template <class Char, class Allocator>
 struct hash<std::basic_string<Char, std::char_traits<Char>, Allocator>>
-    : hash<std::basic_string_view<Char>> {};
+    : hash<std::basic_string_view<Char>> {
+  using seeded_as = hash;
+};
 
 namespace detail {
 
@@ -70,6 +77,7 @@ std::size_t hash_fields(hash_seed seed, const Fields&... fields) {
 
 template <detail::hashable_field First, detail::hashable_field Second>
 struct hash<std::pair<First, Second>> {
+  using seeded_as = hash;
   std::size_t operator()(const std::pair<First, Second>& key, detail::hash_seed seed = {}) const {
     return detail::hash_fields(seed, key.first, key.second);
   }
@@ -77,6 +85,7 @@ struct hash<std::pair<First, Second>> {
 
 template <detail::hashable_field... Fields>
 struct hash<std::tuple<Fields...>> {
+  using seeded_as = hash;
   std::size_t operator()(const std::tuple<Fields...>& key, detail::hash_seed seed = {}) const {
     return std::apply([&](const auto&... fields) { return detail::hash_fields(seed, fields...); },
                       key);
