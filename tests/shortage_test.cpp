@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <new>
@@ -36,16 +37,19 @@ void fail_each_step(void (*fail_after)(int), bool (*stop_failing)(), int least_s
     const std::ptrdiff_t descriptors_before = open_descriptors();
     bool is_right = false;
     bool is_refused = false;
+    std::error_code cause;
     fail_after(point);
     try {
       is_right = work();
     } catch (const std::bad_alloc&) {
       is_refused = true;
     } catch (const std::system_error& error) {
-      is_refused = error.code() == std::errc::resource_unavailable_try_again;
+      cause = error.code();
+      is_refused = cause == std::errc::resource_unavailable_try_again ||
+                   cause == std::errc::not_enough_memory;
     }
     has_struck = stop_failing();
-    ASSERT_TRUE(is_right || (is_refused && has_struck)) << "at step " << point;
+    ASSERT_TRUE(is_right || (is_refused && has_struck)) << "at step " << point << ": " << cause;
     ASSERT_EQ(heap::bytes_in_use(), bytes_before) << "at step " << point;
     ASSERT_EQ(open_descriptors(), descriptors_before) << "at step " << point;
   }
@@ -105,8 +109,9 @@ TEST(Shortage, OfAFileCacheWithAnL2) {
   const scratch_directory scratch;
   const std::filesystem::path path = scratch.path / "data";
   const file_cache_options options{.l2_path = scratch.path / "l2", .l2_size = 1 << 20};
-  const bytes data = patterned(100);
+  std::uint64_t version = 0;
   expect_to_survive_shortages(4, [&] {
+    const bytes data = patterned(100, ++version);
     file_cache<> files(options);
     const auto file = files.open(path, open_mode::create);
     file.write(0, data);

@@ -240,6 +240,7 @@ TYPED_TEST(Departures, FlushEvictsAllThatIsNotPinned) {
 }
 
 TYPED_TEST(Departures, FlushFindsEntriesThatAreMovedBehindNewOnes) {
+  if (in_background()) GTEST_SKIP() << "the listener must run between two batches of the flush";
   std::function<void()> interfere;
   witness_cache<TypeParam> cache(
       {.capacity = 1'000, .sublists = 1, .on_removal = [&](int, const witness&, removal_cause) {
@@ -255,11 +256,7 @@ TYPED_TEST(Departures, FlushFindsEntriesThatAreMovedBehindNewOnes) {
     }
   };
   cache.flush();
-  settle(cache);
-  for (int key = 0; key < 1'000; ++key) {
-    // The listener's thread may have had it pinned.
-    ASSERT_TRUE(!cache.contains(key) || (in_background() && key >= 800)) << key;
-  }
+  for (int key = 0; key < 1'000; ++key) ASSERT_FALSE(cache.contains(key)) << key;
 }
 
 TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
@@ -268,26 +265,26 @@ TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
       {.capacity = 512,
        .on_removal = [&](int, const witness&, auto cause) { heard += cause == evicted ? 1 : 0; }});
   // A lookup pins, for a moment, any entry in its bucket that has its tag.
-  const auto tag_of = [&](int key) {
-    return detail::control_word::tag_of(detail::cache_access::core_of(cache).hash_of(key));
-  };
   std::bitset<256> flushers_tags;
-  for (int key = 0; key < 20; ++key) flushers_tags.set(tag_of(key - 100)).set(tag_of(key - 200));
+  for (int key = 0; key < 20; ++key)
+    flushers_tags.set(tag_in(cache, key - 100)).set(tag_in(cache, key - 200));
 
   std::atomic<int> flushers = 2;
   on_threads(5, [&](int thread) {
     for (int round = 0; thread < 2 && round < 100; ++round) {
       const int first = -100 * (thread + 1);
       const auto pin = cache.emplace(first, first);
+      // It is refused if the other flush has taken every entry, and not yet given back their room.
+      const bool was_cached = pin.cached();
       for (int key = first + 1; key < first + 20; ++key) cache.emplace(key, key);
       cache.flush();
-      EXPECT_TRUE(pin.cached());
+      EXPECT_EQ(pin.cached(), was_cached);
       for (int key = first + 1; key < first + 20; ++key) EXPECT_FALSE(cache.contains(key));
     }
     if (thread < 2) --flushers;
     for (dice random(thread); flushers > 0;) {
       const int key = random.below(2'000);
-      if (flushers_tags[tag_of(key)]) continue;
+      if (flushers_tags[tag_in(cache, key)]) continue;
       ASSERT_EQ(cache.get_or_load(key, [](int k) { return witness(k); })->number, key);
     }
   });

@@ -12,6 +12,7 @@
 #include <deque>
 #include <filesystem>
 #include <iostream>
+#include <latch>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -112,6 +113,7 @@ class soak {
   /// One life of a cache. It goes on for that long, and until every thread has taken a step.
   file_cache_stats run_cycle(bool has_l2, clock::duration length) {
     std::unique_ptr<file_cache<>> files;
+    std::latch start(threads);
     std::vector<std::jthread> workers;
     std::atomic<std::size_t> under_way = 0;
     dog_.watch(threads, [&] {
@@ -122,6 +124,7 @@ class soak {
                              .l2_size = has_l2 ? file_count * file_size / 2 : 0});
       for (std::size_t thread = 0; thread < threads; ++thread) {
         workers.emplace_back([&, thread, seed = ++seed_](const std::stop_token& stop) {
+          start.arrive_and_wait();
           work(*files, thread, dice(seed), stop, under_way);
         });
       }
@@ -189,7 +192,7 @@ class soak {
 
   scratch_directory scratch_;
   std::deque<file_model> models_;
-  int seed_ = test_seed() * 1'000'000;
+  int seed_ = test_seed();
   watchdog dog_;
 };
 

@@ -76,7 +76,10 @@ void fuzz(std::string_view input) {
   const bool may_be_packed = input.starts_with("\x1f\x8b") || input.starts_with("\x28\xb5") ||
                              input.find("\x2a\x4d\x18") == 1;
   const outcome trickled = read(input, 3, options);
-  insist(may_be_packed || (whole == trickled && whole == read(packed(input), 64, options)));
+  if (may_be_packed) return;
+  insist(whole == trickled);
+  // Other kinds of archive are refused by their marks, which packing hides.
+  insist(whole.is_refused || whole == read(packed(input), 64, options));
 }
 
 }  // namespace arcline::test

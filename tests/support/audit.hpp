@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <set>
 
@@ -9,6 +10,12 @@
 #include <arcline/cache.hpp>
 
 namespace arcline::test {
+
+/// The byte by which the index tells the keys of a bucket apart.
+template <class Cache>
+std::uint64_t tag_in(Cache& cache, const typename Cache::key_type& key) {
+  return detail::control_word::tag_of(detail::cache_access::core_of(cache).hash_of(key));
+}
 
 /// Checks a quiet cache's counters against its index, and its index against its lists.
 template <class Cache>
