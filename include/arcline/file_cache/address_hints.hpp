@@ -30,14 +30,13 @@ class address_hints {
     hint_for(key).store(static_cast<hint>(distance / unit), std::memory_order_relaxed);
   }
 
-  /// Asks for `size` bytes of the block, from `begin`.
-  [[gnu::always_inline]] void prefetch(block_key key, std::size_t begin,
-                                       std::size_t size) const noexcept {
+  /// More lines than these were measured to gain nothing.
+  [[gnu::always_inline]] void prefetch(block_key key, extent part) const noexcept {
     const std::intptr_t distance = hint_for(key).load(std::memory_order_relaxed) * unit;
-    const std::uintptr_t start = anchor() + static_cast<std::uintptr_t>(distance) + begin;
-    for (std::size_t at = 0; at < std::min(size, most_prefetched); at += fetch_size) {
+    const std::uintptr_t start = anchor() + static_cast<std::uintptr_t>(distance) + part.begin;
+    for (const std::size_t at : {std::size_t{0}, fetch_size, usual_page_size}) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr): it is a guess, and may point at nothing
-      prefetch_to_read(reinterpret_cast<const void*>(start + at));
+      if (at < part.size()) prefetch_to_read(reinterpret_cast<const void*>(start + at));
     }
   }
 
@@ -45,8 +44,7 @@ class address_hints {
   /// A distance from the table, in units of the least alignment of a block: it reaches 1 TiB.
   using hint = std::int32_t;
   static constexpr std::intptr_t unit = 512;
-  /// About what can arrive during a lookup. A longer copy sets the CPU's own prefetcher going.
-  static constexpr std::size_t most_prefetched = 8192;
+  static constexpr std::size_t usual_page_size = 4096;
   static constexpr std::size_t max_blocks = std::size_t{1} << 25U;
 
   [[nodiscard]] std::uintptr_t anchor() const noexcept {

@@ -49,10 +49,9 @@ class block_store : immovable {
     set_capacity(options.capacity);
   }
 
-  /// For a reader of `part`, who is sure to read `needed` bytes of it. Empty on a miss.
-  [[nodiscard, gnu::always_inline]] handle get(block_key key, extent part, std::size_t needed,
-                                               bool may_be_use) {
-    hints_.prefetch(key, part.begin, needed);
+  /// For a reader of `part`. Empty on a miss.
+  [[nodiscard, gnu::always_inline]] handle get(block_key key, extent part, bool may_be_use) {
+    hints_.prefetch(key, part);
     handle found = blocks.peek(key);
     if (found) count_hit(found, part, may_be_use);
     return found;

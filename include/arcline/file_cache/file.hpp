@@ -53,7 +53,7 @@ class cached_file {
       const std::uint64_t block = store.layout.block_at(at);
       const auto done = static_cast<std::size_t>(at - offset);
       const extent part = store.layout.part_of(block, at, end);
-      const auto found = store.get({self.file->number, block}, part, part.size(), how.fill_cache);
+      const auto found = store.get({self.file->number, block}, part, how.fill_cache);
       if (!found) [[unlikely]] {
         return done + read_from_miss(at, end, into.data() + done, how);
       }
@@ -74,7 +74,7 @@ class cached_file {
     auto& store = self.core->store;
     const std::uint64_t block = store.layout.block_at(offset);
     const extent part = store.layout.part_of(block, offset, size);
-    if (auto found = store.get({self.file->number, block}, part, 1, how.fill_cache)) {
+    if (auto found = store.get({self.file->number, block}, part, how.fill_cache)) {
       return {std::move(found), part};
     }
     pin_type fetched;
