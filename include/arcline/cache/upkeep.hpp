@@ -74,7 +74,7 @@ void remove_everything(
     Core& core, std::predicate<change<Core>&, sweep&, std::size_t> auto take_next,
     std::invocable<change<Core>&, typename Core::chain&> auto take_chain) noexcept {
   const long_job job(core.long_jobs);
-  for (sweep place;;) {
+  for (sweep place;;) {  // NOLINT(misc-const-correctness): `take_next` moves it on
     change<Core> removal(core);
     if (!take_next(removal, place, job.batch())) break;
   }
