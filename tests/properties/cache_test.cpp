@@ -131,10 +131,7 @@ ARCLINE_SUITE_FOR_BOTH_FORMS(CacheProperties);
 TYPED_TEST(CacheProperties, ItAgreesWithAMapAndEvictsOnlyWhatItMust) {
   EXPECT_TRUE(holds_for_every_sequence([](std::span<const step> steps) {
     cache_and_model<TypeParam> both;
-    for (const step& next : steps) {
-      both.take(next);
-      both.audit();
-    }
+    take_and_audit(both, steps);
   }));
 }
 

@@ -93,10 +93,7 @@ ARCLINE_SUITE_FOR_BOTH_FILE_FORMS(FileProperties);
 TYPED_TEST(FileProperties, ItAgreesWithAVectorAndAPowerCutLeavesWhatWasSynced) {
   EXPECT_TRUE(holds_for_every_sequence([](std::span<const step> steps) {
     file_and_model<TypeParam> both;
-    for (const step& next : steps) {
-      both.take(next);
-      both.audit();
-    }
+    take_and_audit(both, steps);
     both.cut_power();
   }));
 }

@@ -98,10 +98,7 @@ class multilist_and_model {
 template <list_policy List>
 void agrees_with_plain_lists(std::span<const step> steps) {
   multilist_and_model<List> both;
-  for (const step& next : steps) {
-    both.take(next);
-    both.audit();
-  }
+  take_and_audit(both, steps);
 }
 
 TEST(MultilistProperties, ItAgreesWithPlainLists) {

@@ -132,10 +132,7 @@ class scheduler_and_model {
 TEST(SchedulerProperties, EachJobGoesOnceWithinTheLimitsAndNoneWaitsWithoutReason) {
   EXPECT_TRUE(holds_for_every_sequence([](std::span<const step> steps) {
     scheduler_and_model both;
-    for (const step& next : steps) {
-      both.take(next);
-      both.audit();
-    }
+    take_and_audit(both, steps);
     both.drain();
   }));
 }

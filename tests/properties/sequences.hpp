@@ -26,6 +26,19 @@ using property = std::function<void(std::span<const step>)>;
 /// A failure prints the shortest sequence that it found.
 ::testing::AssertionResult holds_for_every_sequence(const property& check);
 
+template <class Subject>
+concept audited_subject = requires(Subject subject, step next) {
+  subject.take(next);
+  subject.audit();
+};
+
+void take_and_audit(audited_subject auto& subject, std::span<const step> steps) {
+  for (const step& next : steps) {
+    subject.take(next);
+    subject.audit();
+  }
+}
+
 /// A property's assertion. It throws, so that the sequence can be shrunk.
 void claim(bool holds, std::source_location where = std::source_location::current());
 void claim(const ::testing::AssertionResult& result,

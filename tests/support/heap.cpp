@@ -6,23 +6,18 @@
 #include <atomic>
 #include <cstdlib>
 #include <new>
-#include <utility>
+
+#include "support/countdown.hpp"
 
 namespace {
 
 thread_local std::uint64_t allocations = 0;
-thread_local int until_failure = -1;
-thread_local bool failed = false;
+thread_local constinit arcline::test::countdown failure;
 std::atomic<std::size_t> in_use{0};
 
 void* try_allocate(std::size_t size, std::align_val_t alignment) noexcept {
   ++allocations;
-  const bool its_turn = until_failure == 0;
-  if (until_failure >= 0) --until_failure;
-  if (its_turn) {
-    failed = true;
-    return nullptr;
-  }
+  if (failure.strikes()) return nullptr;
   void* memory = nullptr;
   const std::size_t boundary = std::max(static_cast<std::size_t>(alignment), sizeof(void*));
   if (posix_memalign(&memory, boundary, std::max<std::size_t>(size, 1)) != 0) return nullptr;
@@ -67,11 +62,8 @@ namespace arcline::test::heap {
 std::uint64_t allocations_by_this_thread() { return allocations; }
 std::size_t bytes_in_use() { return in_use.load(std::memory_order_relaxed); }
 
-void fail_after(int skipped) { until_failure = skipped; }
+void fail_after(int skipped) { failure.fail_after(skipped); }
 
-bool stop_failing() {
-  until_failure = -1;
-  return std::exchange(failed, false);
-}
+bool stop_failing() { return failure.stop(); }
 
 }  // namespace arcline::test::heap

@@ -4,12 +4,12 @@
 #include <pthread.h>
 
 #include <cerrno>
-#include <utility>
+
+#include "support/countdown.hpp"
 
 namespace {
 
-thread_local int until_failure = -1;
-thread_local bool failed = false;
+thread_local constinit arcline::test::countdown failure;
 
 }  // namespace
 
@@ -20,12 +20,7 @@ extern "C" [[gnu::weak]] decltype(pthread_create) __interceptor_pthread_create;
 
 extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                               void* (*work)(void*), void* argument) noexcept {
-  const bool its_turn = until_failure == 0;
-  if (until_failure >= 0) --until_failure;
-  if (its_turn) {
-    failed = true;
-    return EAGAIN;
-  }
+  if (failure.strikes()) return EAGAIN;
   auto* next = __interceptor_pthread_create;
   if (next == nullptr) next = reinterpret_cast<decltype(next)>(dlsym(RTLD_NEXT, "pthread_create"));
   return next(thread, attributes, work, argument);
@@ -35,11 +30,8 @@ extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attribute
 
 namespace arcline::test::thread_starts {
 
-void fail_after(int skipped) { until_failure = skipped; }
+void fail_after(int skipped) { failure.fail_after(skipped); }
 
-bool stop_failing() {
-  until_failure = -1;
-  return std::exchange(failed, false);
-}
+bool stop_failing() { return failure.stop(); }
 
 }  // namespace arcline::test::thread_starts
