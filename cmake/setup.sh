@@ -69,6 +69,30 @@ provide_basics() {
   provide ccache=ccache || echo "Going on without ccache." >&2
 }
 
+provide_clang() {
+  provide clang++-19=clang-19 /usr/lib/llvm-19/bin/llvm-symbolizer=llvm-19 \
+    /usr/lib/llvm-19/include/c++/v1/vector=libc++-19-dev \
+    /usr/lib/llvm-19/include/c++/v1/cxxabi.h=libc++abi-19-dev \
+    '/usr/lib/llvm-19/lib/clang/19/lib/*/libclang_rt.fuzzer*=libclang-rt-19-dev'
+}
+
+# unpack_arm64 DIRECTORY PACKAGE... To install them would add an architecture to the whole system.
+unpack_arm64() (
+  local target=$1 work=$1.partial package
+  [[ ! -d $target ]] || exit 0
+  echo "Unpacking for arm64: ${*:2}" >&2
+  rm -rf "$work" && mkdir -p "$work"/{lists,archives}/partial && cd "$work" && touch status
+  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+    -o "APT::Sandbox::User=$(id -un)" -o "Dir::State=$work" -o "Dir::State::status=$work/status"
+    -o "Dir::Cache=$work")
+  "${apt[@]}" update </dev/null >&2 || true
+  "${apt[@]}" download "${@:2}" </dev/null >&2
+  for package in *.deb; do dpkg-deb --extract "$package" tree; done
+  # Without the links to shared libraries that were not asked for, the static ones are found.
+  find tree -xtype l -delete
+  mv tree "$target" && rm -rf "$work"
+)
+
 # configure DIRECTORY PRESET [CMAKE FLAGS]
 configure() {
   local directory=$1 preset=$2

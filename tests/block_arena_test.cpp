@@ -24,6 +24,7 @@
 
 #include "support/poison.hpp"
 #include "support/process.hpp"
+#include "support/sizes.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
@@ -40,7 +41,6 @@ using blocks = std::vector<arena::block>;
 static_assert(!std::is_copy_constructible_v<arena::block>);
 static_assert(std::is_nothrow_move_constructible_v<arena::block>);
 
-constexpr std::size_t mib = std::size_t{1} << 20U;
 constexpr std::byte ink{0x5a};
 
 std::size_t page() { return detail::page_size(); }

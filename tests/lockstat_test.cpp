@@ -19,7 +19,7 @@
 
 #include <arcline/lockstat.hpp>
 
-#include "cache/shared_library.hpp"
+#include "builds/other_library.hpp"
 #include "lockstat/rows.hpp"
 #include "support/threads.hpp"
 

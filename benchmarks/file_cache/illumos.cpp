@@ -32,7 +32,6 @@ namespace {
 
 constexpr std::size_t threads = 32;
 constexpr std::size_t block_size = 8192;
-constexpr std::size_t mib = std::size_t{1} << 20U;
 
 std::size_t file_bytes() { return static_cast<std::size_t>(illumos_file_mib()) * mib; }
 

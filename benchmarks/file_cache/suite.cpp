@@ -27,9 +27,7 @@
 namespace arcline::bench {
 namespace {
 
-constexpr std::size_t kib = 1024;
-constexpr std::size_t mib = kib * kib;
-constexpr std::size_t block_size = 8 * kib;
+constexpr std::size_t cache_block = 8 * kib;
 
 using seconds = std::chrono::duration<double>;
 
@@ -78,13 +76,13 @@ figures cold_scan(std::size_t capacity, std::size_t read_size, bool fill) {
 class slow_disk_job {
  public:
   static constexpr std::size_t capacity = 32 * mib;
-  static constexpr std::size_t blocks = 4 * capacity / block_size;
+  static constexpr std::size_t blocks = 4 * capacity / cache_block;
 
   explicit slow_disk_job(file_cache_options options)
       : files_(with_capacity(std::move(options)), {.primary = &disk_}),
         file_(files_.open(disk_.default_file(), open_mode::read_write)) {
-    std::vector<std::uint64_t> words(block_size / 8);
-    for (std::uint64_t offset = 0; offset < blocks * block_size; offset += block_size) {
+    std::vector<std::uint64_t> words(cache_block / 8);
+    for (std::uint64_t offset = 0; offset < blocks * cache_block; offset += cache_block) {
       std::ranges::fill(words, scratch_file::word_at(offset));
       file_.write(offset, std::as_bytes(std::span(words)), {.fill_cache = false});
     }
@@ -92,11 +90,11 @@ class slow_disk_job {
 
   /// Gives the time that a read takes: the disk's, on its own clock, and all else on the real one.
   seconds read_randomly(std::size_t reads) {
-    std::vector<std::byte> buffer(block_size);
+    std::vector<std::byte> buffer(cache_block);
     const io_time disk_start = disk_.now();
     const stopwatch::time_point start = stopwatch::now();
     for (std::size_t done = 0; done < reads; ++done) {
-      const std::uint64_t offset = detail::thread_random() % blocks * block_size;
+      const std::uint64_t offset = detail::thread_random() % blocks * cache_block;
       file_.read(offset, buffer);
       check_start(buffer, offset);
     }

@@ -30,25 +30,25 @@
 #include "suites.hpp"
 #include "support/figure_table.hpp"
 #include "support/latencies.hpp"
+#include "support/memory.hpp"
 
 namespace arcline::bench {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t mib = std::size_t{1} << 20U;
 constexpr std::size_t block_bytes = 8192;
 constexpr std::size_t host_bytes = 256 * mib;
 constexpr std::size_t reserve_bytes = host_bytes / 10;  // The governor's default.
 constexpr std::size_t max_blocks = 128 * mib / block_bytes;
 constexpr std::size_t blocks_read = 2 * max_blocks;
-constexpr std::chrono::milliseconds run_length = 4s;
+constexpr std::chrono::milliseconds pressure_length = 4s;
 
 /// Every 7 ms it takes or frees 16 MiB, which at first just crosses the reserve. Halfway it takes
 /// another 32 MiB for good.
 std::size_t neighbour_bytes(stopwatch::duration since_start) {
   const bool is_high = (since_start / 7ms) % 2 == 1;
-  return (94 + (is_high ? 16U : 0U) + (since_start > run_length / 2 ? 32U : 0U)) * mib;
+  return (94 + (is_high ? 16U : 0U) + (since_start > pressure_length / 2 ? 32U : 0U)) * mib;
 }
 
 template <class Block>
@@ -201,7 +201,7 @@ figures measure() {
   std::jthread bystander(run_unrelated_work, std::ref(unrelated));
   const std::optional<double> shootdowns_before = tlb_shootdowns();
   const stopwatch::time_point start = stopwatch::now();
-  for (auto now = start; now < start + run_length; now = stopwatch::now()) {
+  for (auto now = start; now < start + pressure_length; now = stopwatch::now()) {
     available =
         host_bytes - std::min(host_bytes, neighbour_bytes(now - start) + form.resident_bytes());
     form.adjust();

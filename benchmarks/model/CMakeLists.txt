@@ -9,8 +9,9 @@ find_library(ARCLINE_BACKTRACE_LIBRARY libbacktrace.a HINTS "${gcc_folder}")
 find_path(ARCLINE_BACKTRACE_INCLUDE_DIR backtrace.h HINTS "${gcc_folder}/include")
 
 if(NOT (ARCLINE_CONTEXT_LIBRARY AND ARCLINE_BACKTRACE_LIBRARY AND ARCLINE_BACKTRACE_INCLUDE_DIR
-        AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND LINUX))
-  message(WARNING "The cache-line model is left out. It needs x86-64 Linux, a static "
+        AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND LINUX)
+   OR CMAKE_CXX_FLAGS MATCHES "-stdlib=libc\\+\\+")
+  message(WARNING "The cache-line model is left out. It needs x86-64 Linux, libstdc++, a static "
                   "Boost.Context and GCC's libbacktrace.")
   return()
 endif()

@@ -6,6 +6,7 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET GLOBAL libzstd)
 add_library(arcline_traces STATIC
             bytes.cpp command.cpp lines.cpp patterns.cpp simulation.cpp table_layout.cpp trace.cpp
             turn_taker.cpp)
+set_target_properties(arcline_traces PROPERTIES UNITY_BUILD ON)
 target_include_directories(arcline_traces PUBLIC ..)
 target_link_libraries(arcline_traces PUBLIC arcline::arcline ZLIB::ZLIB PkgConfig::zstd
                       PRIVATE CLI11::CLI11)

@@ -4,6 +4,9 @@
 
 namespace arcline::bench {
 
+inline constexpr std::size_t kib = 1024;
+inline constexpr std::size_t mib = kib * kib;
+
 /// All that the machine has.
 std::size_t memory_bytes();
 

@@ -25,7 +25,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t record_size = std::size_t{128} << 10U;
-constexpr std::size_t read_size = 4096;
+constexpr std::size_t probe_size = 4096;
 
 /// 32 MiB of writes, which is half the dirty limit, and 8 MiB of scrub.
 constexpr std::size_t writes_outstanding = 256;
@@ -68,7 +68,7 @@ class flooded_disk {
     const io_time start = now();
     for (std::size_t done = 0; done < reads; ++done) {
       const io_time asked = now();
-      queue_.read(random_place(read_size), record(scrubs_outstanding + 1).first(read_size));
+      queue_.read(random_place(probe_size), record(scrubs_outstanding + 1).first(probe_size));
       times.add(now() - asked);
       rest();
     }

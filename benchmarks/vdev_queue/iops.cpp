@@ -27,15 +27,15 @@ namespace arcline::bench {
 namespace {
 
 constexpr std::size_t read_size = 4096;
-constexpr std::chrono::milliseconds run_length(500);
+constexpr std::chrono::milliseconds depth_length(500);
 
 /// Empty if fio is not installed, or cannot use that engine. The command has none of a user's text.
 std::optional<double> fio_iops(const std::string& engine_and_depth) {
   const std::string command =
       "fio --name=reads --readonly --rw=randread --bs=4k --direct=1 --norandommap --randrepeat=0"
       " --invalidate=0 --thread --group_reporting --time_based --output-format=terse --runtime=" +
-      std::to_string(run_length.count()) + "ms --filename=" + file_to_read().path().string() + ' ' +
-      engine_and_depth + " 2>/dev/null";
+      std::to_string(depth_length.count()) + "ms --filename=" + file_to_read().path().string() +
+      ' ' + engine_and_depth + " 2>/dev/null";
   std::FILE* const output = popen(command.c_str(), "r");  // NOLINT(cert-env33-c): see above
   if (output == nullptr) return std::nullopt;
   std::array<char, 8192> line{};
@@ -64,7 +64,7 @@ class reader {
 
   double iops(bool by_callback) {
     const stopwatch::time_point start = stopwatch::now();
-    end_ = start + run_length;
+    end_ = start + depth_length;
     std::vector<std::jthread> threads;
     for (std::size_t slot = 0; slot < depth_; ++slot) {
       const std::span<std::byte> into = buffers_.bytes().subspan(slot * read_size, read_size);

@@ -1,6 +1,7 @@
 function(arcline_add_example name expected_output)
   add_executable(example_${name} ${name}.cpp)
   target_link_libraries(example_${name} PRIVATE arcline::arcline)
+  target_compile_options(example_${name} PRIVATE -O0)  # A third of the time to build.
   add_test(NAME Example.${name} COMMAND example_${name})
   set_tests_properties(Example.${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected_output}$")
 endfunction()

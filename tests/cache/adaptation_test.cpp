@@ -16,9 +16,6 @@ namespace {
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(Adaptation);
 
-template <class Form>
-using int_cache = typename Form::template cache_of<int, int>;
-
 using keys = std::list<int>;
 
 bool take(keys& list, int key) {

@@ -9,17 +9,13 @@
 
 #include "support/audit.hpp"
 #include "support/forms.hpp"
+#include "support/sizes.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
 namespace {
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(Capacity);
-
-template <class Form>
-using sized_cache = typename Form::template cache_of<int, std::size_t>;
-
-constexpr std::size_t mib = std::size_t{1} << 20U;
 
 TYPED_TEST(Capacity, HoldsExactlyThatManyWhateverTheSublists) {
   for (const std::size_t capacity : {0U, 1U, 2U, 7U}) {

@@ -34,7 +34,7 @@ ARCLINE_SUITE_FOR_BOTH_FORMS(Departures);
 
 /// Under a lock that can tell whether user code runs inside it.
 template <class Form>
-using witness_cache =
+using watched_cache =
     moded<cache<int, witness, policy<tailq, counting_lock, by_hash>, typename Form::replacement>>;
 
 using notices = std::vector<std::pair<int, removal_cause>>;
@@ -56,7 +56,7 @@ cache_options<int, witness> recording(std::size_t capacity, notices& heard) {
 TYPED_TEST(Departures, EachIsAnnouncedOnceWithItsTrueCause) {
   notices heard;
   {
-    witness_cache<TypeParam> cache(recording(1, heard));
+    watched_cache<TypeParam> cache(recording(1, heard));
     cache.emplace(0, 1);
     cache.emplace(0, 2);
     cache.emplace(9, 3);
@@ -80,7 +80,7 @@ TYPED_TEST(Departures, EachIsAnnouncedOnceWithItsTrueCause) {
 TYPED_TEST(Departures, TheListenerOrADestructorMayCallTheCache) {
   for (const bool from_listener : {true, false}) {
     notices heard;
-    std::unique_ptr<witness_cache<TypeParam>> cache;
+    std::unique_ptr<watched_cache<TypeParam>> cache;
     const auto reenter = [&] {
       EXPECT_EQ(counting_lock::held, 0);
       EXPECT_FALSE(cache->get(1));
@@ -95,7 +95,7 @@ TYPED_TEST(Departures, TheListenerOrADestructorMayCallTheCache) {
       record(key, value, cause);
       if (from_listener && key == 1) reenter();
     };
-    cache = std::make_unique<witness_cache<TypeParam>>(options);
+    cache = std::make_unique<watched_cache<TypeParam>>(options);
 
     cache->emplace(1, 10, from_listener ? std::function<void()>() : reenter);
     EXPECT_EQ(cache->emplace(2, 20)->number, 20);
@@ -106,7 +106,7 @@ TYPED_TEST(Departures, TheListenerOrADestructorMayCallTheCache) {
 }
 
 TYPED_TEST(Departures, AListenerThatThrowsLosesNoOtherNotice) {
-  witness_cache<TypeParam> cache(
+  watched_cache<TypeParam> cache(
       {.capacity = 10, .on_removal = [](int, const witness&, removal_cause) {
          throw std::runtime_error("listener");
        }});
@@ -120,7 +120,7 @@ TYPED_TEST(Departures, TheBacklogIsBoundedInCountAndInWeight) {
   // Light values reach the bound on the count, and heavy ones that on the weight.
   for (const auto& [weight, most_waiting] : {std::pair(1, 63), std::pair(1'000, 12)}) {
     std::atomic<int> alive = 0;
-    witness_cache<TypeParam> cache(
+    watched_cache<TypeParam> cache(
         {.capacity = 100'000,
          .weigher = [](int,
                        const witness& value) { return static_cast<std::size_t>(value.number); },
@@ -143,7 +143,7 @@ TYPED_TEST(Departures, AnErasedValueDoesNotWaitForABatch) {
     if (in_background()) yield_until([&] { return destroyed.load(); });
     return destroyed.exchange(false);
   };
-  witness_cache<TypeParam> cache(100'000);
+  watched_cache<TypeParam> cache(100'000);
   cache.emplace(1, 1, [&] { destroyed = true; });
   cache.erase(1);
   EXPECT_TRUE(is_destroyed());
@@ -157,7 +157,7 @@ TYPED_TEST(Departures, AListenerThatShrinksOrClearsTheCacheDoesNotNestDeeply) {
     int depth = 0;
     int deepest = 0;
     std::function<void()> empty_it;
-    witness_cache<TypeParam> cache(
+    watched_cache<TypeParam> cache(
         {.capacity = 1'000, .on_removal = [&](int, const witness&, removal_cause) {
            deepest = std::max(deepest, ++depth);
            empty_it();
@@ -173,7 +173,7 @@ TYPED_TEST(Departures, AListenerThatShrinksOrClearsTheCacheDoesNotNestDeeply) {
 }
 
 TYPED_TEST(Departures, ReclaimEndsThoughValuesKeepDeparting) {
-  witness_cache<TypeParam> cache(100'000);
+  watched_cache<TypeParam> cache(100'000);
   std::atomic<int> destroyed = 0;
   std::atomic<bool> displacing = true;
   std::function<void()> displace_another = [&] {
@@ -192,8 +192,8 @@ TYPED_TEST(Departures, ReclaimEndsThoughValuesKeepDeparting) {
 }
 
 TYPED_TEST(Departures, HitsStayCheapWhilePinsHoldTheCacheOverItsCapacity) {
-  witness_cache<TypeParam> cache(20);
-  std::vector<typename witness_cache<TypeParam>::handle> pins(20);
+  watched_cache<TypeParam> cache(20);
+  std::vector<typename watched_cache<TypeParam>::handle> pins(20);
   for (int key = 0; auto& pin : pins) pin = cache.emplace(key++, 0);
   cache.set_capacity(1);
   const int before = counting_lock::taken;
@@ -204,9 +204,9 @@ TYPED_TEST(Departures, HitsStayCheapWhilePinsHoldTheCacheOverItsCapacity) {
 TYPED_TEST(Departures, TheDestructorDestroysValuesThatPinEachOtherAndUseTheCache) {
   int destroyed = 0;
   {
-    witness_cache<TypeParam> cache(100);
+    watched_cache<TypeParam> cache(100);
     for (int key = 0; key < 20; ++key) {
-      auto parent = std::make_shared<typename witness_cache<TypeParam>::handle>(cache.get(key - 1));
+      auto parent = std::make_shared<typename watched_cache<TypeParam>::handle>(cache.get(key - 1));
       cache.emplace(key, key, [&, parent] {
         ++destroyed;
         cache.emplace(100, 0, [&] { ++destroyed; });
@@ -218,8 +218,8 @@ TYPED_TEST(Departures, TheDestructorDestroysValuesThatPinEachOtherAndUseTheCache
 
 TYPED_TEST(Departures, FlushEvictsAllThatIsNotPinned) {
   notices heard;
-  witness_cache<TypeParam> cache(recording(1'000, heard));
-  std::vector<typename witness_cache<TypeParam>::handle> pins;
+  watched_cache<TypeParam> cache(recording(1'000, heard));
+  std::vector<typename watched_cache<TypeParam>::handle> pins;
   for (int key = 0; key < 1'000; ++key) {
     cache.emplace(key, key);
     for (int use = 0; use < key % 4; ++use) EXPECT_TRUE(cache.get(key));
@@ -242,7 +242,7 @@ TYPED_TEST(Departures, FlushEvictsAllThatIsNotPinned) {
 TYPED_TEST(Departures, FlushFindsEntriesThatAreMovedBehindNewOnes) {
   if (in_background()) GTEST_SKIP() << "the listener must run between two batches of the flush";
   std::function<void()> interfere;
-  witness_cache<TypeParam> cache(
+  watched_cache<TypeParam> cache(
       {.capacity = 1'000, .sublists = 1, .on_removal = [&](int, const witness&, removal_cause) {
          if (interfere) std::exchange(interfere, nullptr)();
        }});
@@ -261,7 +261,7 @@ TYPED_TEST(Departures, FlushFindsEntriesThatAreMovedBehindNewOnes) {
 
 TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
   std::atomic<std::uint64_t> heard = 0;
-  witness_cache<TypeParam> cache(
+  watched_cache<TypeParam> cache(
       {.capacity = 512,
        .on_removal = [&](int, const witness&, auto cause) { heard += cause == evicted ? 1 : 0; }});
   // A lookup pins, for a moment, any entry in its bucket that has its tag.
@@ -294,7 +294,7 @@ TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
 
 TEST(Departures, AHitTakesNoLockUnderLazyArcAndTwoUnderExactArc) {
   const auto locks_for_a_hit = []<class Form>(Form /*form*/) {
-    witness_cache<Form> cache(10);
+    watched_cache<Form> cache(10);
     cache.emplace(1, 1);
     EXPECT_TRUE(cache.get(1));
     const int before = counting_lock::taken;

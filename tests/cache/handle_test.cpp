@@ -22,8 +22,6 @@ namespace {
 ARCLINE_SUITE_FOR_BOTH_FORMS(Handles);
 
 template <class Form>
-using witness_cache = typename Form::template cache_of<int, witness>;
-template <class Form>
 using handles = std::vector<typename witness_cache<Form>::handle>;
 
 using some_handle = witness_cache<lazy>::handle;

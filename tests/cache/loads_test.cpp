@@ -22,9 +22,6 @@ namespace {
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(Loads);
 
-template <class Form>
-using int_cache = typename Form::template cache_of<int, int>;
-
 /// Functions of one type, so that the load path is compiled once.
 using loader = std::function<int(int)>;
 loader giving(int value) {

@@ -24,9 +24,6 @@ namespace {
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(Notifier);
 
-template <class Form>
-using witness_cache = typename Form::template cache_of<int, witness>;
-
 cache_options<int, witness> listened_to(std::size_t capacity, std::size_t backlog_limit,
                                         std::function<void(int key)> listener) {
   return {

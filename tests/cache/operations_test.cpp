@@ -26,9 +26,6 @@ using ::testing::ThrowsMessage;
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(Operations);
 
-template <class Form>
-using int_cache = typename Form::template cache_of<int, int>;
-
 TYPED_TEST(Operations, ReadsSeeWrites) {
   int_cache<TypeParam> cache(10);
   EXPECT_FALSE(cache.get(1));

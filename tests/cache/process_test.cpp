@@ -4,7 +4,7 @@
 
 #include <arcline/cache.hpp>
 
-#include "cache/shared_library.hpp"
+#include "builds/other_library.hpp"
 #include "support/audit.hpp"
 #include "support/forms.hpp"
 #include "support/threads.hpp"
@@ -13,9 +13,6 @@ namespace arcline::test {
 namespace {
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(Process);
-
-template <class Form>
-using int_cache = typename Form::template cache_of<int, int>;
 
 /// Uses a cache before `main` begins and after it ends.
 template <class Form>

@@ -31,7 +31,7 @@
 namespace arcline::test {
 namespace {
 
-constexpr int threads = 4;
+constexpr int model_threads = 4;
 constexpr std::size_t file_limit = 40 * block;
 
 template <complete_policy Policy, class Replacement, storage_device Inner>
@@ -57,9 +57,9 @@ class model_run {
     const int steps = setting("ARCLINE_TEST_STEPS", 1500);
     disk_.odds = 40;
     l2_disk_.odds = 12;
-    on_threads(threads, [&](int thread) {
+    on_threads(model_threads, [&](int thread) {
       SCOPED_TRACE("seed " + std::to_string(seed_));
-      dice random((seed_ * threads) + thread);
+      dice random((seed_ * model_threads) + thread);
       for (int step = 0; step < steps && !::testing::Test::HasFailure(); ++step) {
         take_step(thread, random);
       }
@@ -128,8 +128,8 @@ class model_run {
 
   static void write(file_model& model, const typename cache_type::file& file, int thread,
                     dice& random) {
-    const std::size_t number =
-        (below(random, model.cells.size() / threads) * threads) + static_cast<std::size_t>(thread);
+    const std::size_t number = (below(random, model.cells.size() / model_threads) * model_threads) +
+                               static_cast<std::size_t>(thread);
     const std::uint64_t version = ++model.cells[number].begun;
     const write_options how{
         .kind = random.below(2) == 0 ? io_class::sync_write : io_class::async_write,

@@ -1,19 +1,24 @@
-option(ARCLINE_FULL_MATRIX "Test every policy, and not just every pair of choices" OFF)
-
-arcline_add_tests(arcline_matrix_tests SOURCES shared_suite.cpp
+# The suite has every pair of choices. `tests/run matrix` builds the other forms too.
+add_library(arcline_matrix_suite OBJECT shared_suite.cpp)
+target_link_libraries(arcline_matrix_suite PRIVATE arcline_test_support)
+arcline_add_tests(arcline_matrix_tests SOURCES sample_test.cpp LIBRARIES arcline_matrix_suite
   AGAIN_IN_BACKGROUND "*AModel*:*ForeignValue*")
-target_compile_definitions(arcline_matrix_tests
-                           PRIVATE ARCLINE_FULL_MATRIX=$<BOOL:${ARCLINE_FULL_MATRIX}>)
+add_executable(arcline_full_matrix_tests EXCLUDE_FROM_ALL full_test.cpp)
+target_link_libraries(arcline_full_matrix_tests
+                      PRIVATE arcline_matrix_suite arcline_test_support GTest::gmock_main)
 
 # arcline_add_to_matrix(NAME FORM...)
 function(arcline_add_to_matrix name)
   list(JOIN ARGN "," forms)
   set(part arcline_matrix_${name})
-  add_library(${part} OBJECT instances.cpp)
+  add_library(${part} OBJECT EXCLUDE_FROM_ALL instances.cpp)
   target_link_libraries(${part} PRIVATE arcline_test_support)
   target_compile_definitions(${part} PRIVATE "ARCLINE_FORMS=${forms}")
-  target_compile_options(${part} PRIVATE -O0)  # Optimising 66 caches would double the build.
-  target_link_libraries(arcline_matrix_tests PRIVATE ${part})
+  target_compile_options(${part} PRIVATE -O0)  # Optimising them would treble the build.
+  target_link_libraries(arcline_full_matrix_tests PRIVATE ${part})
+  if(name MATCHES "^sample")
+    target_link_libraries(arcline_matrix_tests PRIVATE ${part})
+  endif()
 endfunction()
 
 set(lists tailq slist)
@@ -21,33 +26,31 @@ set(locks std::mutex spinlock cache_aligned<std::mutex> cache_aligned<spinlock>)
 set(selectors single by_hash by_cpu by_thread)
 set(replacements lazy_arc exact_arc)
 
+set(users policy<ring_list,counting_lock,round_robin>)
+set(sample_0 "form<${users},lazy_arc>")
+set(sample_1 "form<${users},exact_arc>")
+
 foreach(s RANGE 3)
   list(GET selectors ${s} selector)
-  set(sample)
+  set(rest)
   foreach(l RANGE 1)
     list(GET lists ${l} list)
-    set(all)
     foreach(k RANGE 3)
       list(GET locks ${k} lock)
       foreach(r RANGE 1)
         list(GET replacements ${r} replacement)
         set(form "form<policy<${list},${lock},${selector}>,${replacement}>")
-        list(APPEND all "${form}")
         # The two bits in which a lock's number and a selector's differ choose the other two parts.
         math(EXPR mismatch "${k} ^ ${s} ^ (2 * ${r} + ${l})")
         if(mismatch EQUAL 0)
-          list(APPEND sample "${form}")
+          list(APPEND sample_${r} "${form}")
+        else()
+          list(APPEND rest "${form}")
         endif()
       endforeach()
     endforeach()
-    if(ARCLINE_FULL_MATRIX)
-      arcline_add_to_matrix(${list}_${selector} ${all})
-    endif()
   endforeach()
-  if(NOT ARCLINE_FULL_MATRIX)
-    arcline_add_to_matrix(${selector} ${sample})
-  endif()
+  arcline_add_to_matrix(${selector} ${rest})
 endforeach()
-
-set(users policy<ring_list,counting_lock,round_robin>)
-arcline_add_to_matrix(users "form<${users},lazy_arc>" "form<${users},exact_arc>")
+arcline_add_to_matrix(sample_lazy ${sample_0})
+arcline_add_to_matrix(sample_exact ${sample_1})

@@ -11,6 +11,8 @@
 
 #include <arcline/memory_governor.hpp>
 
+#include "support/sizes.hpp"
+
 namespace arcline {
 
 // NOLINTNEXTLINE(misc-use-anonymous-namespace): lookup must find it beside the type
@@ -23,7 +25,6 @@ namespace {
 
 using enum memory_limit;
 
-constexpr std::uint64_t mib = std::uint64_t{1} << 20U;
 constexpr std::uint64_t v1_unlimited = 9'223'372'036'854'771'712;
 constexpr memory_reading bare_host{65'536 * mib, 61'440 * mib, host};
 

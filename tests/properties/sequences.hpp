@@ -10,16 +10,25 @@
 
 #include <gtest/gtest.h>
 
+#include "support/settings.hpp"
+
 namespace arcline::test {
 
-/// Each number is below 65,536. A property takes them modulo what it has to choose from.
+/// A property takes each number modulo what it has to choose from.
 struct step {
+  static constexpr int bound = 65'536;
+
   std::size_t kind;
   std::size_t first;
   std::size_t second;
 };
 
-std::ostream& operator<<(std::ostream& out, const step& shown);
+inline std::ostream& operator<<(std::ostream& out, const step& shown) {
+  return out << '{' << shown.kind << ", " << shown.first << ", " << shown.second << '}';
+}
+
+inline constexpr int longest_sequence = 200;
+inline int sequence_count() { return setting("ARCLINE_TEST_SEQUENCES", 30); }
 
 using property = std::function<void(std::span<const step>)>;
 

@@ -59,6 +59,14 @@ class witness {
   std::function<void()> last_act_;
 };
 
+// Tests share these where they can, since each further type of cache takes seconds to build.
+template <class Form>
+using int_cache = typename Form::template cache_of<int, int>;
+template <class Form>
+using sized_cache = typename Form::template cache_of<int, std::size_t>;
+template <class Form>
+using witness_cache = typename Form::template cache_of<int, witness>;
+
 /// Reads through the cache, as a program would. True on a hit.
 template <class Cache>
 bool touch(Cache& cache, int key) {

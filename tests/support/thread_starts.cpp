@@ -9,7 +9,7 @@
 
 namespace {
 
-thread_local constinit arcline::test::countdown failure;
+thread_local constinit arcline::test::countdown start_failure;
 
 }  // namespace
 
@@ -20,7 +20,7 @@ extern "C" [[gnu::weak]] decltype(pthread_create) __interceptor_pthread_create;
 
 extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                               void* (*work)(void*), void* argument) noexcept {
-  if (failure.strikes()) return EAGAIN;
+  if (start_failure.strikes()) return EAGAIN;
   auto* next = __interceptor_pthread_create;
   if (next == nullptr) next = reinterpret_cast<decltype(next)>(dlsym(RTLD_NEXT, "pthread_create"));
   return next(thread, attributes, work, argument);
@@ -30,8 +30,8 @@ extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attribute
 
 namespace arcline::test::thread_starts {
 
-void fail_after(int skipped) { failure.fail_after(skipped); }
+void fail_after(int skipped) { start_failure.fail_after(skipped); }
 
-bool stop_failing() { return failure.stop(); }
+bool stop_failing() { return start_failure.stop(); }
 
 }  // namespace arcline::test::thread_starts

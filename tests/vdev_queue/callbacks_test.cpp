@@ -34,11 +34,12 @@ ARCLINE_SUITE_FOR_BOTH_INTAKES(Callbacks);
 
 /// The same form, under a lock that can tell when it is held.
 template <class Policy>
-using queue_of = vdev_queue<manual_device, policy<tailq, counting_lock, typename Policy::selector>>;
+using watched_queue =
+    vdev_queue<manual_device, policy<tailq, counting_lock, typename Policy::selector>>;
 
 TYPED_TEST(Callbacks, TheyRunWithNoLockHeldAndMaySubmitWithoutRecursing) {
   manual_device disk(true);
-  queue_of<TypeParam> queue(disk);
+  watched_queue<TypeParam> queue(disk);
   const aligned_bytes into(block);
   int left = 100'000;
   int depth = 0;
@@ -57,8 +58,8 @@ TYPED_TEST(Callbacks, TheyRunWithNoLockHeldAndMaySubmitWithoutRecursing) {
 
 TYPED_TEST(Callbacks, OneThatWouldWaitForItsOwnQueueIsToldSo) {
   manual_device disk(true);
-  queue_of<TypeParam> queue(disk);
-  queue_of<TypeParam> other(disk);
+  watched_queue<TypeParam> queue(disk);
+  watched_queue<TypeParam> other(disk);
   const aligned_bytes bytes(block);
   queue.submit_read(0, bytes.all(), scrub, [&](io_result) {
     EXPECT_EQ(queue.read(0, bytes.all()).error, std::errc::resource_deadlock_would_occur);
@@ -72,7 +73,7 @@ TYPED_TEST(Callbacks, OneThatWouldWaitForItsOwnQueueIsToldSo) {
 
 TYPED_TEST(Callbacks, OneThatThrowsCostsNoOtherItsCall) {
   manual_device disk;
-  queue_of<TypeParam> queue(disk);
+  watched_queue<TypeParam> queue(disk);
   const aligned_bytes bytes(block);
   for (std::uint64_t number = 0; number < 10; ++number) {
     queue.submit_write(number * block, bytes.all(), async_write,
@@ -86,12 +87,12 @@ TYPED_TEST(Callbacks, OneThatThrowsCostsNoOtherItsCall) {
 
 TYPED_TEST(Callbacks, TheyMayBeLargeOrMoveOnlyOrDestroyTheirOwnRequest) {
   manual_device disk;
-  queue_of<TypeParam> queue(disk);
+  watched_queue<TypeParam> queue(disk);
   const aligned_bytes into(block);
   int sum = 0;
   queue.submit_read(0, into.all(), sync_read,
                     [&, large = std::array<int, 100>{1}](io_result) { sum += large[0]; });
-  auto storage = std::make_unique<typename queue_of<TypeParam>::request>();
+  auto storage = std::make_unique<typename watched_queue<TypeParam>::request>();
   auto* const place = storage.get();
   queue.submit_read(0, into.all(), sync_read,
                     [&, owned = std::move(storage)](io_result) mutable {
@@ -105,8 +106,8 @@ TYPED_TEST(Callbacks, TheyMayBeLargeOrMoveOnlyOrDestroyTheirOwnRequest) {
 
 TYPED_TEST(Callbacks, SmallOnesAndTheCallersOwnRequestsCostNoAllocation) {
   manual_device disk(true);
-  queue_of<TypeParam> queue(disk);
-  typename queue_of<TypeParam>::request mine;
+  watched_queue<TypeParam> queue(disk);
+  typename watched_queue<TypeParam>::request mine;
   const aligned_bytes bytes(block);
   const std::array<std::uint64_t, 6> captured{};
   const auto work = [&] {
@@ -125,7 +126,7 @@ TYPED_TEST(Callbacks, AFailedAllocationLeavesNothingOutstanding) {
   const aligned_bytes bytes(block);
   for (int point = 0, struck = 1; struck != 0; ++point) {
     manual_device disk(true);
-    queue_of<TypeParam> queue(disk);
+    watched_queue<TypeParam> queue(disk);
     int calls = 0;
     bool threw = false;
     heap::fail_after(point);
@@ -146,7 +147,7 @@ TYPED_TEST(Callbacks, AFailedAllocationLeavesNothingOutstanding) {
 TYPED_TEST(Callbacks, DrainAndTheDestructorWaitForThemAndForWhatTheySubmit) {
   for (const bool destroying : {false, true}) {
     manual_device disk;
-    auto owner = std::make_unique<queue_of<TypeParam>>(disk);
+    auto owner = std::make_unique<watched_queue<TypeParam>>(disk);
     auto& queue = *owner;
     const aligned_bytes into(block);
     stall in_callback;
@@ -172,7 +173,7 @@ TYPED_TEST(Callbacks, DrainAndTheDestructorWaitForThemAndForWhatTheySubmit) {
 
 template <class Buffer>
 concept can_be_written_later =
-    requires(queue_of<default_policy>& queue, Buffer&& bytes, int offset) {
+    requires(watched_queue<default_policy>& queue, Buffer&& bytes, int offset) {
       queue.submit_write(offset, std::forward<Buffer>(bytes), async_write, ignore);
     };
 static_assert(can_be_written_later<std::vector<std::byte>&> &&
@@ -223,7 +224,7 @@ TYPED_TEST(Callbacks, AThreadThatHandsBackAFailedMergeStillHoldsOffTheDestructor
 
 TEST(Callbacks, TheSingleLockFormTakesItOnceToSubmitAndOnceToComplete) {
   manual_device disk;
-  queue_of<single_lock_policy> queue(disk);
+  watched_queue<single_lock_policy> queue(disk);
   const aligned_bytes into(block);
   const int before = counting_lock::taken;
   queue.submit_read(0, into.all(), sync_read, ignore);

@@ -24,14 +24,11 @@ using ::testing::ElementsAre;
 
 ARCLINE_SUITE_FOR_BOTH_INTAKES(Scheduling);
 
-template <class Policy>
-using queue_of = vdev_queue<simulated_disk, Policy>;
-
 constexpr std::uint64_t far = std::uint64_t{1} << 40U;
 
 TYPED_TEST(Scheduling, WhatIsSubmittedTogetherMergesOnAnIdleDeviceEvenIfTheSubmitterThrows) {
   simulated_disk disk({.file_size = 8 * block});
-  queue_of<TypeParam> queue(disk, {.max_queued_requests = 2});
+  simulated_queue<TypeParam> queue(disk, {.max_queued_requests = 2});
   const aligned_bytes into(8 * block);
   const auto submit = [&](std::size_t number) {
     queue.submit_read(number * block, into.block_at(number), sync_read, ignore);
@@ -51,7 +48,7 @@ TYPED_TEST(Scheduling, WhatIsSubmittedTogetherMergesOnAnIdleDeviceEvenIfTheSubmi
 
 TYPED_TEST(Scheduling, NoDeviceRequestPassesTheMergeLimitAndEachCallerGetsItsOwnBytes) {
   simulated_disk disk;
-  queue_of<TypeParam> queue(disk, {.max_active = 1, .merge_limit = 8 * block});
+  simulated_queue<TypeParam> queue(disk, {.max_active = 1, .merge_limit = 8 * block});
   const aligned_bytes source(32 * block);
   fill_with_pattern(source.all());
   queue.write(0, source.all());
@@ -86,9 +83,9 @@ TYPED_TEST(Scheduling, NoDeviceRequestPassesTheMergeLimitAndEachCallerGetsItsOwn
 TYPED_TEST(Scheduling, APromotedReadGoesNextAndIsReadOnce) {
   simulated_disk disk({.file_size = far});
   const disk_log log(disk);
-  queue_of<TypeParam> queue(disk, {.max_active = 1, .merge_limit = 10 * block});
+  simulated_queue<TypeParam> queue(disk, {.max_active = 1, .merge_limit = 10 * block});
   const aligned_bytes into(100 * block);
-  std::vector<typename queue_of<TypeParam>::ticket> tickets(100);
+  std::vector<typename simulated_queue<TypeParam>::ticket> tickets(100);
   std::vector<int> calls(100);
   for (std::size_t number = 0; number < 100; ++number) {
     tickets[number] = queue.submit_read(number * block, into.block_at(number), async_read,
@@ -112,7 +109,7 @@ TYPED_TEST(Scheduling, APromotedReadGoesNextAndIsReadOnce) {
   for (std::size_t number = 0; number < 100; ++number) {
     queue.submit_read(number * block, into.block_at(number), async_read, ignore);
   }
-  queue_of<TypeParam> other(disk);
+  simulated_queue<TypeParam> other(disk);
   EXPECT_FALSE(other.promote(queue.submit_read(0, into.block_at(0), scrub, ignore)));
   for (const auto& stale : tickets) EXPECT_FALSE(queue.promote(stale));
   EXPECT_FALSE(queue.promote({}));
@@ -133,7 +130,7 @@ int completions_before_the_odd_one(io_class stream, io_class odd) {
   int completions = 0;
   bool is_done = false;
   std::function<void()> feed;
-  queue_of<Policy> queue(disk, {.merge_limit = 0});
+  simulated_queue<Policy> queue(disk, {.merge_limit = 0});
   feed = [&] {
     queue.submit_read(block * next++, into.block_at(0), stream, [&](io_result) {
       if (!is_done && ++completions < 10'000) feed();
@@ -157,7 +154,7 @@ TYPED_TEST(Scheduling, ADiskThatPrefersAStreamStarvesNobody) {
 
 TYPED_TEST(Scheduling, OverlappingRequestsAreNeitherMergedNorOrdered) {
   simulated_disk disk({.file_size = far});
-  queue_of<TypeParam> queue(disk, {.max_active = 1});
+  simulated_queue<TypeParam> queue(disk, {.max_active = 1});
   const std::vector<std::byte> ones(block, std::byte{1});
   const std::vector<std::byte> twos(block, std::byte{2});
   std::vector<std::byte> seen(block, std::byte{9});
@@ -183,7 +180,7 @@ TYPED_TEST(Scheduling, WritesToOneFileYieldToReadsOfAnother) {
   simulated_disk disk({.keeps_data = false, .file_size = far});
   const auto table = disk.create_file();
   const disk_log log(disk);
-  queue_of<TypeParam> queue(disk);
+  simulated_queue<TypeParam> queue(disk);
   const aligned_bytes bytes(2 * block);
   for (std::uint64_t number = 0; number < 200; ++number) {
     queue.submit_write({table, 2 * number * block}, bytes.block_at(0), async_write, ignore);
@@ -199,7 +196,7 @@ TYPED_TEST(Scheduling, WritesToOneFileYieldToReadsOfAnother) {
 
 TYPED_TEST(Scheduling, HistogramsSeparateTheWaitFromTheService) {
   simulated_disk disk({.seek_time = 1ms, .bytes_per_second = UINT64_MAX, .file_size = far});
-  queue_of<TypeParam> queue(disk, {.max_active = 1, .merge_limit = 0});
+  simulated_queue<TypeParam> queue(disk, {.max_active = 1, .merge_limit = 0});
   const aligned_bytes into(block);
   for (int request = 0; request < 10; ++request) queue.submit_read(0, into.all(), scrub, ignore);
   queue.drain();

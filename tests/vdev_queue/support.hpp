@@ -16,6 +16,8 @@
 #include <arcline/platform/mix.hpp>
 #include <arcline/vdev_queue.hpp>
 
+#include "support/sizes.hpp"
+
 namespace arcline {
 
 inline std::ostream& operator<<(std::ostream& out, const io_result& shown) {
@@ -24,10 +26,12 @@ inline std::ostream& operator<<(std::ostream& out, const io_result& shown) {
 
 namespace test {
 
-inline constexpr std::size_t kib = 1024;
 inline constexpr std::size_t block = 4 * kib;
 
 using both_intakes = ::testing::Types<single_lock_policy, default_policy>;
+
+template <class Policy>
+using simulated_queue = vdev_queue<simulated_disk, Policy>;
 
 inline constexpr auto ignore = [](io_result /*result*/) {};
 

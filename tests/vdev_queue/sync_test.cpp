@@ -24,13 +24,10 @@ using enum io_class;
 
 ARCLINE_SUITE_FOR_BOTH_INTAKES(Sync);
 
-template <class Policy>
-using queue_of = vdev_queue<simulated_disk, Policy>;
-
 TYPED_TEST(Sync, WhatItAcknowledgedSurvivesAPowerCutInEveryFileAndNothingLaterDoes) {
   simulated_disk disk;
   const std::vector files{disk.default_file(), disk.create_file()};
-  queue_of<TypeParam> queue(disk);
+  simulated_queue<TypeParam> queue(disk);
   const aligned_bytes source(64 * block);
   fill_with_pattern(source.all());
   const auto write_blocks = [&](std::size_t first, std::size_t end,
@@ -69,7 +66,7 @@ TYPED_TEST(Sync, ItEndsThoughWritesKeepComingAndWaitsForNoOtherFile) {
   bool is_flooding = true;
   std::uint64_t next = 0;
   std::function<void()> flood;
-  queue_of<TypeParam> queue(disk);
+  simulated_queue<TypeParam> queue(disk);
   flood = [&] {
     queue.submit_write(2 * block * next++, bytes.all(), async_write, [&](io_result) {
       if (is_flooding) flood();
@@ -93,7 +90,7 @@ TYPED_TEST(Sync, AFailedWriteOrSyncIsNeverForgotten) {
   for (const disk_operation failing : {disk_operation::write, disk_operation::sync}) {
     simulated_disk disk;
     const auto sound = disk.create_file();
-    queue_of<TypeParam> queue(disk);
+    simulated_queue<TypeParam> queue(disk);
     const aligned_bytes bytes(block);
     bool has_failed = false;
     disk.set_script([&](const disk_command& command) {
@@ -113,8 +110,8 @@ TYPED_TEST(Sync, AFailedWriteOrSyncIsNeverForgotten) {
 
 TYPED_TEST(Sync, WritesThatWereLostAreReportedToEveryQueueThatMadeSome) {
   simulated_disk disk;
-  queue_of<TypeParam> first(disk);
-  queue_of<TypeParam> second(disk);
+  simulated_queue<TypeParam> first(disk);
+  simulated_queue<TypeParam> second(disk);
   const aligned_bytes bytes(block);
   first.write(0, bytes.all());
   second.write(block, bytes.all());
@@ -125,7 +122,7 @@ TYPED_TEST(Sync, WritesThatWereLostAreReportedToEveryQueueThatMadeSome) {
 
 TYPED_TEST(Sync, ItWaitsForAWriteThatIsBeingTriedAgain) {
   simulated_disk disk;
-  queue_of<TypeParam> queue(disk, {.max_active = 1});
+  simulated_queue<TypeParam> queue(disk, {.max_active = 1});
   disk.set_script([](const disk_command& command) {
     return command.size > block ? disk_fault{std::errc::io_error} : disk_fault{};
   });
@@ -148,7 +145,7 @@ TYPED_TEST(Sync, OnlyWrittenFilesAreSyncedAndKeptOpen) {
   const auto kept = disk.create_file();
   const auto dropped = disk.create_file();
   const long owners = kept.use_count();
-  queue_of<TypeParam> queue(disk);
+  simulated_queue<TypeParam> queue(disk);
   const aligned_bytes bytes(block);
   queue.write({kept, 0}, bytes.all());
   queue.write({dropped, 0}, bytes.all());
@@ -168,7 +165,7 @@ TYPED_TEST(Sync, OnlyWrittenFilesAreSyncedAndKeptOpen) {
 TYPED_TEST(Sync, ConcurrentSyncsEachCoverTheirOwnWrites) {
   constexpr std::size_t threads = 4;
   simulated_disk disk;
-  queue_of<TypeParam> queue(disk);
+  simulated_queue<TypeParam> queue(disk);
   std::array<std::uint64_t, threads> written{};  // These two are under the disk's lock.
   std::array<std::atomic<std::uint64_t>, threads> durable{};
   disk.set_script([&](const disk_command& command) {

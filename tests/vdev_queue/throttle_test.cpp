@@ -29,8 +29,6 @@ using ::testing::ThrowsMessage;
 ARCLINE_SUITE_FOR_BOTH_INTAKES(Throttle);
 
 template <class Policy>
-using simulated_queue = vdev_queue<simulated_disk, Policy>;
-template <class Policy>
 using manual_queue = vdev_queue<manual_device, Policy>;
 
 std::shared_ptr<dirty_budget> budget_of(std::size_t blocks) {

@@ -51,7 +51,8 @@ class visit : immovable {
   admission* stand_in = nullptr;  ///< Entered for a thread that has handed its jobs back.
 
  private:
-  static visit*& innermost() noexcept {
+  /// One for the process, even among libraries that hide their symbols.
+  [[gnu::visibility("default")]] static visit*& innermost() noexcept {
     thread_local constinit visit* latest = nullptr;
     return latest;
   }

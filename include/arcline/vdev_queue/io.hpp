@@ -100,7 +100,8 @@ class io_error_category final : public std::error_category {
 
 }  // namespace detail
 
-inline std::error_code make_error_code(io_errc code) noexcept {
+/// Categories compare by address, so libraries that hide their symbols must still share this one.
+[[gnu::visibility("default")]] inline std::error_code make_error_code(io_errc code) noexcept {
   static const detail::io_error_category category;
   return {static_cast<int>(code), category};
 }

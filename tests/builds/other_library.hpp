@@ -1,9 +1,11 @@
 #pragma once
 
 #include <mutex>
+#include <system_error>
 
 #include <arcline/cache.hpp>
 #include <arcline/lockstat.hpp>
+#include <arcline/vdev_queue.hpp>
 
 namespace arcline::test {
 
@@ -16,5 +18,8 @@ namespace arcline::test {
     multilist_arc<int, int>& target, int key);
 
 [[gnu::visibility("default")]] void lock_elsewhere(profiled<std::mutex>& lock);
+
+[[gnu::visibility("default")]] std::error_code sync_elsewhere(vdev_queue<simulated_disk>& queue);
+[[gnu::visibility("default")]] std::error_code error_made_elsewhere(io_errc code);
 
 }  // namespace arcline::test

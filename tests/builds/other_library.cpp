@@ -1,4 +1,4 @@
-#include "cache/shared_library.hpp"
+#include "builds/other_library.hpp"
 
 namespace arcline::test {
 
@@ -11,5 +11,9 @@ multilist_arc<int, int>::handle put_elsewhere(multilist_arc<int, int>& target, i
 }
 
 void lock_elsewhere(profiled<std::mutex>& lock) { lock.lock(); }
+
+std::error_code sync_elsewhere(vdev_queue<simulated_disk>& queue) { return queue.sync(); }
+
+std::error_code error_made_elsewhere(io_errc code) { return code; }
 
 }  // namespace arcline::test

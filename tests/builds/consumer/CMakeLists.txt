@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.25)
 project(consumer LANGUAGES CXX)
 
 include(FetchContent)
-FetchContent_Declare(arcline SOURCE_DIR "${CMAKE_CURRENT_SOURCE_DIR}/../..")
+FetchContent_Declare(arcline SOURCE_DIR "${CMAKE_CURRENT_SOURCE_DIR}/../../..")
 FetchContent_MakeAvailable(arcline)
 
 get_directory_property(gained DIRECTORY "${arcline_SOURCE_DIR}" SUBDIRECTORIES)

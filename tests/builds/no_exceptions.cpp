@@ -1,11 +1,16 @@
-// Built with -fno-exceptions -fno-rtti. The cache must work, and what would throw must abort with
-// its message, which ctest looks for.
+// Built with -fno-exceptions -fno-rtti. The portable parts must work, and what would throw must
+// abort with its message, which ctest looks for.
 
 #include <csignal>
 #include <cstdlib>
 #include <optional>
 
 #include <arcline/cache.hpp>
+#include <arcline/multilist.hpp>
+
+// Every member, and not only those that are called below.
+template class arcline::cache<int, int>;
+template class arcline::multilist<arcline::multilist_hook<arcline::tailq>>;
 
 namespace {
 
