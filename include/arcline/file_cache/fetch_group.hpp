@@ -32,7 +32,7 @@ namespace arcline::detail {
 struct fetch_standing : multilist_hook<tailq> {
   struct decrement {
     void operator()(std::atomic<std::size_t>* count) const noexcept {
-      count->fetch_sub(1, std::memory_order_relaxed);
+      count->fetch_sub(1, std::memory_order_relaxed);  // The count of spares only steers.
     }
   };
 
@@ -207,7 +207,8 @@ class fetch_group : immovable,
                                          wanted.buffer.bytes(), kind, check);
   }
 
-  /// The L2 read is still counted as pending, so the group outlives this.
+  /// The L2 read is still counted as pending, so the group outlives this. The new count is
+  /// relaxed: it comes before that read's count down, and the queue orders it before the new one's.
   void fall_back(fetch& wanted) noexcept {
     pending_.fetch_add(1, std::memory_order_relaxed);
     const ticket named = read_file(wanted, kind_.load());

@@ -45,7 +45,7 @@ class l2_feed : immovable {
       if (newest_.size() > max_depth_) newest_.pop_back();
     }
     if (!thread_) return;
-    arrivals_.fetch_add(1, std::memory_order_relaxed);  // It only sets the depth.
+    arrivals_.fetch_add(1, std::memory_order_relaxed);
     thread_->ring(urgency::routine);
   }
 
@@ -153,6 +153,7 @@ class l2_feed : immovable {
   std::mutex pins_mutex_;
   std::mutex newest_mutex_;
   std::deque<block_key> newest_;
+  /// Relaxed: it only sets the depth, and an arrival that one pass misses counts for the next.
   std::atomic<std::size_t> arrivals_{0};
   std::optional<worker> thread_;  ///< Last, since it uses all the rest.
 };

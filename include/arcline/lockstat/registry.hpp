@@ -27,7 +27,8 @@ namespace arcline::detail {
 enum class lock_mode : bool { exclusive, shared };
 
 /// What one ledger knows of one lock at one call site. It has its own copy of every text, since
-/// it outlives the lock and even the caller's shared library. The counts are relaxed.
+/// it outlives the lock and even the caller's shared library. The counts are relaxed wherever they
+/// are used: they order nothing, and the ledger's mutex publishes the rest.
 struct alignas(cache_line_size) site_tally {
   site_tally(const lock_site& site, lock_mode how)
       : lock(site.name),

@@ -20,7 +20,8 @@ namespace arcline::detail {
 /// Locking: one mutex, used only while somebody waits. The count of requests shares its word with
 /// a flag that says so, and is then lowered under the mutex: so no wake-up is lost, and whoever
 /// finds it at 0 under the mutex may destroy the queue. The word is seq_cst, to pass on what the
-/// callbacks did; the bytes are relaxed, and fall just before it does.
+/// callbacks did. The bytes are relaxed: they fall just before it does, so a waiter who sees a
+/// request gone sees its bytes gone too.
 class alignas(cache_line_size) admission {
  public:
   void set_bounds(std::size_t requests, std::size_t bytes) noexcept {

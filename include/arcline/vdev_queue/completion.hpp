@@ -17,7 +17,7 @@ class completion {
     changed_.notify_one();
   }
 
-  /// Relaxed: only a hint that `wait` will not block.
+  /// Relaxed: the mutex orders the flag, and without it this only hints that `wait` will not block.
   [[nodiscard]] bool is_signalled() const noexcept {
     return signalled_.load(std::memory_order_relaxed);
   }

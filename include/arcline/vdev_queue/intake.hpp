@@ -114,7 +114,7 @@ class batching_intake {
       return;
     }
     while (transfer* const each = finished.pop()) {
-      // Release: the transfer is handed to whoever collects it.
+      // Release, for the acquire in `collect`. The old top is only linked to, so it is relaxed.
       each->next = finished_.load(relaxed);
       while (
           !finished_.compare_exchange_weak(each->next, each, std::memory_order_release, relaxed)) {
@@ -141,6 +141,7 @@ class batching_intake {
     return std::uint64_t{1} << (index % sublist_marks);
   }
 
+  /// The relaxed read only saves a write: a poster that it turns away goes on to `mark`.
   bool try_enter() noexcept {
     return (word_.load(relaxed) & busy) == 0 && (word_.fetch_or(busy, acq_rel) & busy) == 0;
   }
@@ -174,6 +175,8 @@ class batching_intake {
       state_->issue(now, ready);
       const bool is_marked = word_.fetch_and(~busy, acq_rel) != busy;
       start(ready);
+      // Relaxed reads cannot see the word as it was before the leaving. So if they find it clear
+      // or busy, another thread has entered since, and the marks are that thread's.
       if (!is_marked || word_.load(relaxed) == 0 || !try_enter()) return;
       collect(take_marks());
     }

@@ -39,7 +39,8 @@ class job_pool {
     return added;
   }
 
-  /// Release: the last use of the job comes before the next.
+  /// Release: the last use of the job comes before the next. The old top is only linked to, so it
+  /// is read relaxed.
   static void give_back(job& done) noexcept {
     done.next_free = done.home->load(std::memory_order_relaxed);
     while (!done.home->compare_exchange_weak(done.next_free, &done, std::memory_order_release,

@@ -81,7 +81,8 @@ class tally {
   std::atomic<std::uint64_t> value_{0};
 };
 
-/// What finished device requests came to. Each lane has its own counts, all relaxed.
+/// What finished device requests came to. Each lane has its own counts, all relaxed: they order
+/// nothing, and whoever has waited for a request sees them, since they rise before its callback.
 class io_counters {
   using counter = std::atomic<std::uint64_t>;
   static constexpr auto relaxed = std::memory_order_relaxed;

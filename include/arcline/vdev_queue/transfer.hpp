@@ -45,7 +45,7 @@ struct alignas(cache_line_size) transfer : merged_jobs, device_request {
   /// Moves each member whose result is final to `done`. An error may belong to any one member or to
   /// a gap, so those that it cut short stay, to be tried alone. Returns the error if it is final.
   std::error_code share_out(job_list& done, io_counters::row& counts, io_time now) noexcept {
-    constexpr auto relaxed = std::memory_order_relaxed;
+    constexpr auto relaxed = std::memory_order_relaxed;  // See `io_counters`.
     const std::uint64_t reached = members.front().offset + result.bytes;
     const bool is_merged = &members.front() != &members.back();
     if (direction == io_direction::write && !result.error && reached < members.back().end()) {
