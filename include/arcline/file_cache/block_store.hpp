@@ -15,6 +15,7 @@
 #include <arcline/file_cache/cached_block.hpp>
 #include <arcline/file_cache/options.hpp>
 #include <arcline/file_cache/stats.hpp>
+#include <arcline/platform/pages.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
 
@@ -39,7 +40,7 @@ class block_store : immovable {
       : layout(options.block_size),
         arena({.block_size = options.block_size,
                .sublists = options.sublists,
-               .huge_pages = options.huge_pages && options.capacity >= least_for_huge_pages}),
+               .huge_pages = options.huge_pages && options.capacity >= least_for_huge_pages()}),
         blocks({.capacity = options.capacity / block_weight(),
                 .sublists = options.sublists,
                 .hash_seed = options.hash_seed}),
@@ -129,8 +130,12 @@ class block_store : immovable {
  private:
   static constexpr auto relaxed = std::memory_order_relaxed;
 
-  /// Below this, one partly used huge page would be a large part of the capacity.
-  static constexpr std::size_t least_for_huge_pages = std::size_t{32} << 20U;
+  /// Below this, one partly used huge page would be a large part of the capacity. A huge page
+  /// spans what one page of page-table entries maps: 2 MiB with pages of 4 KiB, but 32 MiB with 16.
+  static std::size_t least_for_huge_pages() noexcept {
+    const std::size_t page = page_size();
+    return 16 * page * (page / sizeof(std::uint64_t));
+  }
 
   void rebalance(std::atomic<std::size_t>& changed, std::size_t value) noexcept {
     const guard lock(mutex_, "files.budget");

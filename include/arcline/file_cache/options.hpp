@@ -37,7 +37,8 @@ struct file_cache_options {
 
   io_mode caching = io_mode::direct_if_possible;
 
-  /// Keeps the blocks in transparent huge pages, if the capacity starts at 32 MiB or more.
+  /// Keeps the blocks in transparent huge pages, if the capacity starts at 16 of them or more:
+  /// 32 MiB where pages are 4 KiB.
   bool huge_pages = true;
 
   /// How many sublists each list has, up to `max_sublists`. With 0 it follows the CPUs.
