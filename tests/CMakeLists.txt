@@ -3,6 +3,8 @@ include(support/libraries.cmake)
 
 option(ARCLINE_JOIN_TESTS "Compile a program's files as one, so that they share templates" ON)
 
+add_compile_options($<$<CONFIG:Release>:-O2>)
+
 add_library(arcline_test_support INTERFACE)
 target_include_directories(arcline_test_support INTERFACE .)
 target_link_libraries(arcline_test_support INTERFACE arcline::arcline GTest::gmock)

@@ -1,4 +1,5 @@
-// Each allocation and each start of a thread fails in turn, from a part's construction to its end.
+// Each allocation and each start of a thread fails in turn, from a part's construction to its end:
+// first the caller's, and then those of the library's own threads.
 
 #include <algorithm>
 #include <cstddef>
@@ -29,7 +30,7 @@ namespace arcline::test {
 namespace {
 
 /// `work` says whether its results were right. It may instead throw the shortage's own error.
-void fail_each_step(void (*fail_after)(int), bool (*stop_failing)(), int least_steps,
+void fail_each_step(countdown& shortage, void (countdown::*arm)(int), int least_steps,
                     const std::function<bool()>& work) {
   int point = 0;
   for (bool has_struck = true; has_struck; ++point) {
@@ -38,7 +39,7 @@ void fail_each_step(void (*fail_after)(int), bool (*stop_failing)(), int least_s
     bool is_right = false;
     bool is_refused = false;
     std::error_code cause;
-    fail_after(point);
+    (shortage.*arm)(point);
     try {
       is_right = work();
     } catch (const std::bad_alloc&) {
@@ -48,7 +49,7 @@ void fail_each_step(void (*fail_after)(int), bool (*stop_failing)(), int least_s
       is_refused = cause == std::errc::resource_unavailable_try_again ||
                    cause == std::errc::not_enough_memory;
     }
-    has_struck = stop_failing();
+    has_struck = shortage.stop();
     ASSERT_TRUE(is_right || (is_refused && has_struck)) << "at step " << point << ": " << cause;
     ASSERT_EQ(heap::bytes_in_use(), bytes_before) << "at step " << point;
     ASSERT_EQ(open_descriptors(), descriptors_before) << "at step " << point;
@@ -56,15 +57,19 @@ void fail_each_step(void (*fail_after)(int), bool (*stop_failing)(), int least_s
   EXPECT_GT(point, least_steps);
 }
 
-void expect_to_survive_shortages(int threads, const std::function<bool()>& work) {
+/// At least that many threads are started by the caller, and allocations made by those threads.
+void expect_to_survive_shortages(int threads, int allocations_elsewhere,
+ const std::function<bool()>& work) {
   ASSERT_TRUE(work());  // What a process allocates once is no leak.
-  fail_each_step(heap::fail_after, heap::stop_failing, 1, work);
-  fail_each_step(thread_starts::fail_after, thread_starts::stop_failing, threads, work);
+  fail_each_step(heap::shortage, &countdown::fail_after, 1, work);
+  fail_each_step(thread_shortage, &countdown::fail_after, threads, work);
+  fail_each_step(heap::shortage, &countdown::fail_elsewhere_after, allocations_elsewhere, work);
+  fail_each_step(thread_shortage, &countdown::fail_elsewhere_after, 0, work);
   yield_until([] { return library_threads().empty(); });  // The kernel lists them a while longer.
 }
 
 TEST(Shortage, OfACacheInBackgroundModeAndItsGovernor) {
-  expect_to_survive_shortages(3, [] {
+  expect_to_survive_shortages(3, 0, [] {
     const std::string text(100, 'x');
     cache<int, std::string> texts({.capacity = 4, .reclaim = reclaim_mode::background});
     const memory_governor governor(texts, {.min_capacity = 4, .max_capacity = 4});
@@ -74,7 +79,7 @@ TEST(Shortage, OfACacheInBackgroundModeAndItsGovernor) {
 }
 
 TEST(Shortage, OfAPoolAndAnArena) {
-  expect_to_survive_shortages(1, [] {
+  expect_to_survive_shortages(1, 0, [] {
     buffer_pool<> pool({.buffers = 2, .buffer_size = block});
     block_arena<> arena(block);
     const auto held = arena.allocate();
@@ -90,7 +95,7 @@ void expect_a_queue_to_survive(int threads) {
   const std::filesystem::path path = scratch.path / "data";
   const aligned_bytes memory(8 * block);
   save(path, patterned(8 * block));
-  expect_to_survive_shortages(threads, [&] {
+  expect_to_survive_shortages(threads, 0, [&] {
     std::ranges::fill(memory.all(), std::byte{});
     Device disk(path, open_mode::read_only);
     vdev_queue queue(disk, {.merge_limit = 0});
@@ -110,13 +115,35 @@ TEST(Shortage, OfAFileCacheWithAnL2) {
   const std::filesystem::path path = scratch.path / "data";
   const file_cache_options options{.l2_path = scratch.path / "l2", .l2_size = 1 << 20};
   std::uint64_t version = 0;
-  expect_to_survive_shortages(4, [&] {
+  expect_to_survive_shortages(4, 0, [&] {
     const bytes data = patterned(100, ++version);
     file_cache<> files(options);
     const auto file = files.open(path, open_mode::create);
     file.write(0, data);
     files.flush();
     return read_from(file, 0, block) == data;
+  });
+}
+
+TEST(Shortage, OfAFileCacheThatReadsAheadAndFeedsItsL2) {
+  const scratch_directory scratch;
+  const std::filesystem::path path = scratch.path / "data";
+  const bytes data = patterned(48 * block);
+  save(path, data);
+  const file_cache_options options{.capacity = 40 * block,
+                                   .block_size = block,
+                                   .l2_path = scratch.path / "l2",
+                                   .l2_size = mib};
+  expect_to_survive_shortages(4, 1, [&] {
+    file_cache<> files(options);
+    const auto file = files.open(path);
+    for (std::size_t at = 0; at < data.size(); at += block) {
+      if (!std::ranges::equal(read_from(file, at, block), std::span(data).subspan(at, block))) {
+        return false;
+      }
+    }
+    yield_until([&] { return files.stats().l2_feeds > 0; });
+    return true;
   });
 }
 

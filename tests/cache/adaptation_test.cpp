@@ -16,9 +16,9 @@ namespace {
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(Adaptation);
 
-using keys = std::list<int>;
+using key_list = std::list<int>;
 
-bool take(keys& list, int key) {
+bool take(key_list& list, int key) {
   const auto found = std::ranges::find(list, key);
   if (found == list.end()) return false;
   list.erase(found);
@@ -76,7 +76,7 @@ class paper_arc {
 
   std::size_t c_;
   double p_ = 0;
-  keys t1_, t2_, b1_, b2_;
+  key_list t1_, t2_, b1_, b2_;
 };
 
 TEST(Adaptation, ExactArcUnderOneLockIsThePapersAlgorithm) {
@@ -122,7 +122,7 @@ TYPED_TEST(Adaptation, NorDoesAScanOfUnequalWeights) {
 TYPED_TEST(Adaptation, AWorkloadOfPureRecencyDoesAboutAsWellAsLru) {
   constexpr int requests = 100'000;
   int_cache<TypeParam> cache({.capacity = 500, .hash_seed = 1});
-  keys lru;
+  key_list lru;
   int lru_hits = 0;
   int hits = 0;
   dice random(1);

@@ -19,12 +19,10 @@ ARCLINE_SUITE_FOR_BOTH_FORMS(Faults);
 
 struct injected : std::exception {};
 
-/// Of all the calls to the user's code, the one after this many throws.
-int calls_until_fault = -1;
+constinit countdown users_code;
 
 void maybe_throw() {
-  if (calls_until_fault < 0) return;
-  if (calls_until_fault-- == 0) throw injected();
+  if (users_code.strikes()) throw injected();
 }
 
 /// Its copy, its hash and its comparison can each throw, and it allocates.
@@ -63,18 +61,6 @@ cache_options<fragile, fragile> fragile_options() {
 
 fragile load(const fragile& key) { return key; }
 
-/// A kind of fault that can be set to strike at any of a sequence of points.
-struct fault {
-  std::function<void(int)> arm;
-  std::function<bool()> disarm;  ///< True if it struck.
-};
-
-std::vector<fault> faults() {
-  return {{[](int point) { calls_until_fault = point; },
-           [] { return std::exchange(calls_until_fault, -1) < 0; }},
-          {heap::fail_after, heap::stop_failing}};
-}
-
 /// Runs `work`, and says whether it threw an injected error.
 bool is_interrupted(const std::function<void()>& work) {
   try {
@@ -88,7 +74,7 @@ bool is_interrupted(const std::function<void()>& work) {
 }
 
 TYPED_TEST(Faults, AnErrorWhileALoadCompletesReachesItsWaitersAndChargesNothing) {
-  for (const fault& kind : faults()) {
+  for (countdown* const fault : {&users_code, &heap::shortage}) {
     int interruptions = 0;
     for (int point = 0, struck = 1; struck != 0; ++point) {
       fragile_cache<TypeParam> cache(fragile_options());
@@ -97,9 +83,9 @@ TYPED_TEST(Faults, AnErrorWhileALoadCompletesReachesItsWaitersAndChargesNothing)
       const std::array waiters{cache.begin_load(key), cache.begin_load(key), cache.begin_load(key)};
       const std::function<void()> complete = [&] { owner.ticket.complete(key); };
 
-      kind.arm(point);
+      fault->fail_after(point);
       const bool interrupted = is_interrupted(complete);
-      struck = kind.disarm() ? 1 : 0;
+      struck = fault->stop() ? 1 : 0;
       interruptions += interrupted ? 1 : 0;
 
       for (const auto& waiter : waiters) {
@@ -113,7 +99,7 @@ TYPED_TEST(Faults, AnErrorWhileALoadCompletesReachesItsWaitersAndChargesNothing)
 }
 
 TYPED_TEST(Faults, AnErrorAtAnyPointLeavesTheCacheSoundAndLeaksNothing) {
-  for (const fault& kind : faults()) {
+  for (countdown* const fault : {&users_code, &heap::shortage}) {
     int point = 0;
     for (bool struck = true; struck; ++point) {
       const std::size_t bytes_before = heap::bytes_in_use();
@@ -129,9 +115,9 @@ TYPED_TEST(Faults, AnErrorAtAnyPointLeavesTheCacheSoundAndLeaksNothing) {
           }
           cache.erase_if([](const fragile& key) { return key.number[0] % 5 == 0; });
         };
-        kind.arm(point);
+        fault->fail_after(point);
         is_interrupted(work);
-        struck = kind.disarm();
+        struck = fault->stop();
 
         ASSERT_TRUE(is_consistent(cache)) << "fault at point " << point;
         for (int key = 0; key < 45; ++key) {

@@ -158,7 +158,7 @@ TYPED_TEST(Notifier, TheListenerMayWaitForALoadWhoseLoaderWrites) {
   }));
   cache->emplace(0, 1);
   cache->erase(0);
-  std::jthread loader([&] {
+  std::jthread loading([&] {
     cache->get_or_load(-1, [&](int) {
       for (int key = 1; key < 100; ++key) cache->emplace(key, 1);
       source.pass();
@@ -178,7 +178,7 @@ TYPED_TEST(Notifier, TheListenerMayWaitForALoadWhoseLoaderWrites) {
   EXPECT_FALSE(has_written);
   source.open();
   other.join();
-  loader.join();
+  loading.join();
   cache->reclaim();
   EXPECT_EQ(seen, 2);
 }

@@ -20,7 +20,7 @@ TEST(FileFaults, WhicheverAllocationFailsTheCacheStillShowsTheFile) {
   int failures = 0;
   for (bool has_failed = true; has_failed; ++failures) {
     rig<singly_linked_files> r(20 * block, {.capacity = room_for(200), .l2_size = 64 * block});
-    heap::fail_after(failures);
+    heap::shortage.fail_after(failures);
     static_cast<void>(detail::succeeds([&] {
       for (std::size_t step = 0; step < 3; ++step) r.file.read(step * buffer.size(), buffer);
       r.files.feed_l2();
@@ -32,7 +32,7 @@ TEST(FileFaults, WhicheverAllocationFailsTheCacheStillShowsTheFile) {
       r.file.truncate(15 * block);
       r.files.open(r.disk.create_file()).sync();
     }));
-    has_failed = heap::stop_failing();
+    has_failed = heap::shortage.stop();
 
     r.settle();
     ASSERT_TRUE(is_sound(r.files)) << failures;

@@ -7,17 +7,15 @@
 #include <cstdlib>
 #include <new>
 
-#include "support/countdown.hpp"
 
 namespace {
 
 thread_local std::uint64_t allocations = 0;
-thread_local constinit arcline::test::countdown failure;
 std::atomic<std::size_t> in_use{0};
 
 void* try_allocate(std::size_t size, std::align_val_t alignment) noexcept {
   ++allocations;
-  if (failure.strikes()) return nullptr;
+  if (arcline::test::heap::shortage.strikes()) return nullptr;
   void* memory = nullptr;
   const std::size_t boundary = std::max(static_cast<std::size_t>(alignment), sizeof(void*));
   if (posix_memalign(&memory, boundary, std::max<std::size_t>(size, 1)) != 0) return nullptr;
@@ -62,8 +60,5 @@ namespace arcline::test::heap {
 std::uint64_t allocations_by_this_thread() { return allocations; }
 std::size_t bytes_in_use() { return in_use.load(std::memory_order_relaxed); }
 
-void fail_after(int skipped) { failure.fail_after(skipped); }
-
-bool stop_failing() { return failure.stop(); }
 
 }  // namespace arcline::test::heap

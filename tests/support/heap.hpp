@@ -5,15 +5,13 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "support/countdown.hpp"
+
 namespace arcline::test::heap {
 
 std::uint64_t allocations_by_this_thread();
 std::size_t bytes_in_use();
 
-/// Fails the calling thread's allocation that comes after `skipped` others.
-void fail_after(int skipped);
-
-/// Ends that, and says whether an allocation did fail.
-bool stop_failing();
+inline constinit countdown shortage;
 
 }  // namespace arcline::test::heap

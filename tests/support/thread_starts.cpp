@@ -5,14 +5,6 @@
 
 #include <cerrno>
 
-#include "support/countdown.hpp"
-
-namespace {
-
-thread_local constinit arcline::test::countdown start_failure;
-
-}  // namespace
-
 // NOLINTBEGIN(*-reserved-identifier, cert-dcl*, *-inconsistent-declaration-parameter-name)
 
 /// A sanitizer that is linked in statically must still hear of each thread.
@@ -20,18 +12,10 @@ extern "C" [[gnu::weak]] decltype(pthread_create) __interceptor_pthread_create;
 
 extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                               void* (*work)(void*), void* argument) noexcept {
-  if (start_failure.strikes()) return EAGAIN;
+  if (arcline::test::thread_shortage.strikes()) return EAGAIN;
   auto* next = __interceptor_pthread_create;
   if (next == nullptr) next = reinterpret_cast<decltype(next)>(dlsym(RTLD_NEXT, "pthread_create"));
   return next(thread, attributes, work, argument);
 }
 
 // NOLINTEND(*-reserved-identifier, cert-dcl*, *-inconsistent-declaration-parameter-name)
-
-namespace arcline::test::thread_starts {
-
-void fail_after(int skipped) { start_failure.fail_after(skipped); }
-
-bool stop_failing() { return start_failure.stop(); }
-
-}  // namespace arcline::test::thread_starts

@@ -2,12 +2,10 @@
 
 // A program that links thread_starts.cpp can make the start of a thread fail, with EAGAIN.
 
-namespace arcline::test::thread_starts {
+#include "support/countdown.hpp"
 
-/// Fails the calling thread's start of another that comes after `skipped` others.
-void fail_after(int skipped);
+namespace arcline::test {
 
-/// Ends that, and says whether a start did fail.
-bool stop_failing();
+inline constinit countdown thread_shortage;
 
-}  // namespace arcline::test::thread_starts
+}  // namespace arcline::test

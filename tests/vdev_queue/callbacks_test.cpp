@@ -129,14 +129,14 @@ TYPED_TEST(Callbacks, AFailedAllocationLeavesNothingOutstanding) {
     watched_queue<TypeParam> queue(disk);
     int calls = 0;
     bool threw = false;
-    heap::fail_after(point);
+    heap::shortage.fail_after(point);
     try {
       queue.submit_write(0, bytes.all(), async_write,
                          [&, large = std::array<int, 100>{1}](io_result) { calls += large[0]; });
     } catch (const std::bad_alloc&) {
       threw = true;
     }
-    struck = heap::stop_failing() ? 1 : 0;
+    struck = heap::shortage.stop() ? 1 : 0;
     EXPECT_EQ(calls, threw ? 0 : 1);
     EXPECT_EQ(queue.stats().outstanding, 0U);
     // If there was no memory to remember the file, no sync can be promised.

@@ -15,7 +15,7 @@
 #include <arcline/file_cache/cached_block.hpp>
 #include <arcline/file_cache/options.hpp>
 #include <arcline/file_cache/stats.hpp>
-#include <arcline/platform/pages.hpp>
+#include <arcline/platform/memory.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
 

@@ -10,8 +10,9 @@
 
 #include <arcline/platform/scope.hpp>
 
-#if defined(__linux__)
+#if __has_include(<sys/mman.h>)
 #include <sys/mman.h>
+#include <unistd.h>
 #endif
 
 #if defined(__SANITIZE_ADDRESS__)
@@ -42,6 +43,10 @@ inline void unpoison([[maybe_unused]] const void* start,
 #endif
 }
 
+#if defined(_SC_PAGESIZE)
+inline std::size_t page_size() noexcept { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+#endif
+
 inline constexpr std::size_t huge_page_size = std::size_t{2} << 20U;  // The least that is usual.
 
 /// Asks for huge pages, and says whether the system takes such a request.
@@ -59,7 +64,7 @@ inline bool ask_for_huge_pages([[maybe_unused]] void* start,
 inline void ask_for_pages([[maybe_unused]] void* start,
                           [[maybe_unused]] std::size_t size) noexcept {
 #if defined(MADV_POPULATE_WRITE)
-  const std::size_t into_page = reinterpret_cast<std::uintptr_t>(start) % 4096;
+  const std::size_t into_page = reinterpret_cast<std::uintptr_t>(start) % page_size();
   madvise(static_cast<std::byte*>(start) - into_page, into_page + size, MADV_POPULATE_WRITE);
 #endif
 }

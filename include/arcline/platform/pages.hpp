@@ -19,8 +19,6 @@
 
 namespace arcline::detail {
 
-inline std::size_t page_size() noexcept { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
-
 /// Private pages, which take no memory until they are touched.
 class page_mapping : immovable {
  public:
