@@ -44,8 +44,8 @@ class reclaimer : immovable {
     thread_.ring(excess > room_->overflow() / 2 ? urgency::urgent : urgency::routine);
   }
 
-  /// For when a pin has gone.
-  void look_again() noexcept { thread_.ring(urgency::routine); }
+  /// For when a pin has gone, which is not a seq_cst write.
+  void look_again() noexcept { thread_.publish_and_ring(urgency::routine); }
 
   /// Has the thread run `make_room`, after those of the writers that came before.
   [[gnu::noinline]] void serve(std::invocable auto make_room) noexcept {

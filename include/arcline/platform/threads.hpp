@@ -60,17 +60,28 @@ class worker : immovable {
         id_(thread_.get_id()) {}
   ~worker() { stop(); }
 
-  /// Seq_cst: the caller has published its work, and the thread clears the level before it looks
-  /// for any. So either that pass finds the work, or this finds the level cleared.
+  /// Seq_cst: the caller has published its work, by a seq_cst write or under a lock, and the thread
+  /// clears the level before it looks for any. So either that pass finds the work, or this finds
+  /// the level cleared.
   void ring(urgency level) noexcept {
     if (level_.load() < level) raise_to(level);
+  }
+
+  /// For work that a weaker write has published, which the load in `ring` could overtake. Release:
+  /// the thread acquires it as it clears the level. If the exchange fails, the mutex does the same.
+  void publish_and_ring(urgency level) noexcept {
+    urgency expected = level;
+    if (!level_.compare_exchange_strong(expected, level, std::memory_order_release,
+                                        std::memory_order_relaxed)) {
+      raise_to(level);
+    }
   }
 
   /// Returns once a pass that began after the call has ended. Not for the thread itself.
   void await_pass() noexcept {
     const std::lock_guard lock(mutex_);
     const std::uint64_t awaited = begun_ + 1;
-    level_.store(urgency::urgent);
+    level_.exchange(urgency::urgent);
     rung_.notify_one();
     pass_ended_.wait(mutex_, [&] { return ended_ >= awaited; });
   }
@@ -93,7 +104,7 @@ class worker : immovable {
     {
       const std::lock_guard lock(mutex_);
       if (level_.load() >= level) return;
-      level_.store(level);
+      level_.exchange(level);
       if (level < wakes_at_) return;
     }
     rung_.notify_one();
@@ -115,13 +126,13 @@ class worker : immovable {
     rung_.wait(mutex_, is_woken, deadline_after(doze));
     wakes_at_ = urgency::routine;
     rung_.wait(mutex_, is_woken);
-    level_.store(urgency::none);
+    level_.exchange(urgency::none);
     ++begun_;
     return !stopping_;
   }
 
-  alignas(cache_line_size) std::atomic<urgency> level_{
-      urgency::none};  ///< Written under the mutex.
+  /// Changed under the mutex, and by exchanges: a store would cut off a `publish_and_ring`.
+  alignas(cache_line_size) std::atomic<urgency> level_{urgency::none};
   alignas(cache_line_size) std::mutex mutex_;
   condition rung_;
   condition pass_ended_;
