@@ -65,8 +65,8 @@ class entry_status {
     }
   }
 
-  // The next five are called under the lock of the entry's sublist. That lock orders all else, so
-  // they need only be atomic; but `vet` is seq_cst, as explained above.
+  // The next five are called under the lock of the entry's sublist, while it has one. That lock
+  // orders the lists, so relaxed is enough unless noted; `vet` is seq_cst, as explained above.
 
   void vet() noexcept { word_.fetch_or(vetted, std::memory_order_seq_cst); }
   void unvet() noexcept { word_.fetch_and(~vetted, std::memory_order_relaxed); }
@@ -79,11 +79,13 @@ class entry_status {
     return false;
   }
 
-  /// Succeeds only while the entry has no pin of either kind.
+  /// Succeeds only while the entry has no pin of either kind. Acquire: a counted pin may have come
+  /// and gone since `vet`, and its holder's use of the value comes before the listener's.
   [[nodiscard]] bool try_evict() noexcept {
     std::uint32_t word = peek();
     return word < one_pin && (word & vetted) != 0 &&
-           word_.compare_exchange_strong(word, word | departed, std::memory_order_relaxed);
+           word_.compare_exchange_strong(word, word | departed, std::memory_order_acquire,
+                                         std::memory_order_relaxed);
   }
 
   /// Relaxed: the index decides what a lookup finds, and this only informs handles.
