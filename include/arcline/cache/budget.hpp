@@ -59,8 +59,8 @@ class budget {
     if (weight_returned != 0) weight_.fetch_sub(weight_returned);
   }
 
-  /// Whether pins have kept the cache above its capacity. Every release of a handle asks; relaxed,
-  /// since a late answer leaves the work to the next one.
+  /// Whether pins have kept the cache above its capacity. Every release of a handle asks. Relaxed:
+  /// one that races with the setting may miss it, and leaves the work to the next release or trim.
   [[nodiscard]] bool overdue() const noexcept { return overdue_.load(std::memory_order_relaxed); }
 
   void set_overdue(bool overdue) noexcept {

@@ -47,7 +47,8 @@ struct entry_node : multilist_hook<List> {
   void set_cause(removal_cause cause) noexcept { stamp = static_cast<std::uint32_t>(cause); }
 
   Usage usage{};
-  /// Relaxed: changed under the sublist's lock, and read without it only to find that lock.
+  /// Relaxed: changed under the sublist's lock, and read without it only to find that lock, or
+  /// that the entry has left for good. It is set before the index publishes the entry.
   std::atomic<arc_list> list{arc_list::none};
   hash_bits hash = 0;
   std::uint32_t stamp = 0;  ///< The miss count when it was last linked. Under the sublist's lock.

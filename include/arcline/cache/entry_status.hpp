@@ -112,7 +112,8 @@ class entry_status {
   static constexpr std::uint32_t weighed = 1U << 4U;
   static constexpr std::uint32_t one_pin = 1U << 5U;
 
-  /// Relaxed: whatever is decided on it is checked again by an exchange.
+  /// Relaxed: an exchange checks it again before an entry is parked, evicted or destroyed. For the
+  /// rest, a stale reading is no worse than one that is outdated as soon as it is made.
   [[nodiscard]] std::uint32_t peek() const noexcept {
     return word_.load(std::memory_order_relaxed);
   }

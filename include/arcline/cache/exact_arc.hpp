@@ -18,8 +18,8 @@ namespace arcline {
 namespace detail {
 
 /// Applies `exact_rules` to the lists, as ZFS does: an entry in use is off its list, and the last
-/// user puts it back as the newest. The target is relaxed, and is updated by a load and a store: a
-/// race loses one step of a heuristic.
+/// user puts it back as the newest. The target and the capacity that bounds it are relaxed, and
+/// are updated by a load and a store: a race loses one step of a heuristic.
 template <complete_policy Policy>
 class exact_algorithm {
   static constexpr auto relaxed = std::memory_order_relaxed;

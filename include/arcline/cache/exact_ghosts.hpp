@@ -22,7 +22,8 @@ namespace arcline::detail {
 /// hash whatever the selector; and each ghost hit removes one from the middle, so the lists are
 /// doubly linked whatever the list policy.
 ///
-/// Locking: one lock a shard, taken last. The sizes and counts are relaxed sums.
+/// Locking: one lock a shard, taken last. The atomics are relaxed: they only steer or are
+/// reported, and a shard's lock decides what it holds.
 template <lock_policy Lock>
 class exact_ghosts {
   static constexpr auto relaxed = std::memory_order_relaxed;

@@ -189,7 +189,8 @@ class hash_index {
 
   /// A split reads the hash of each item in its parent, and those are seldom in the CPU's cache.
   /// Nor is an overflow bucket, so that is fetched a split sooner. Relaxed: all this is a hint, and
-  /// what it reads may be gone already.
+  /// what it reads may be gone already. But an overflow bucket that it looks into must be built,
+  /// hence the acquire.
   void prefetch_next_splits() const noexcept {
     constexpr auto relaxed = std::memory_order_relaxed;
     const index_shape now = shape();

@@ -105,7 +105,8 @@ class spare_buckets {
   static constexpr std::size_t least_kept = 2;
   static constexpr std::size_t most_kept = 64;
 
-  /// Its stores are release: a stray reader that sees one also sees the new version.
+  /// Its stores are release: a stray reader that sees one also sees the new version. Its load
+  /// is relaxed, under the lock.
   struct stack {
     void push(bucket& empty) noexcept {
       empty.overflow.store(std::exchange(top, &empty), std::memory_order_release);

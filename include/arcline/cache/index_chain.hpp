@@ -36,7 +36,8 @@ class locked_chain {
 
   locked_chain() = default;
 
-  /// Does not wait; the chain is false if it was busy.
+  /// Does not wait; the chain is false if it was busy. The exchange decides, and acquires what the
+  /// last holder released.
   locked_chain(bucket& home, spare_buckets<Item>& spares) noexcept : spares_(&spares) {
     std::uint64_t word = home.control.load(relaxed);
     if ((word & control_word::lock_bit) == 0 &&

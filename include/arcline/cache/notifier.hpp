@@ -177,7 +177,8 @@ class notifier : immovable {
   const budget* room_;
   std::size_t limit_;
   duties work_;
-  std::atomic<bool> closed_{false};  ///< Written under the mutex.
+  /// Relaxed: the mutex orders every use but that in `holds_back_this_thread`.
+  std::atomic<bool> closed_{false};
   alignas(cache_line_size) std::mutex mutex_;
   std::array<node_queue<Node>, 2> queues_;  ///< One fills while the thread empties the other.
   std::size_t incoming_ = 0;

@@ -93,6 +93,7 @@ class pin_table {
     return pinned;
   }
 
+  /// Relaxed: a count orders nothing.
   [[nodiscard]] std::uint64_t hits() const noexcept {
     std::uint64_t sum = 0;
     lines_.for_each([&](const line& each) {

@@ -28,8 +28,8 @@ struct alignas(cache_line_size) list_slack {
 /// without locking any. An entry belongs to one sublist, and is counted there even while a pin
 /// keeps it unlinked.
 ///
-/// Every atomic here is relaxed. Each is either written under its sublist's lock or a plain sum,
-/// and a stale reading only makes a slightly worse choice.
+/// Every atomic here is relaxed. Each is written under its sublist's lock, or is a plain sum, or
+/// only steers, as the rival and the slack do. A stale reading only makes a slightly worse choice.
 template <cache_node Node, complete_policy Policy>
 class resident_list {
   static constexpr auto relaxed = std::memory_order_relaxed;

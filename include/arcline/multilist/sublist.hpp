@@ -22,6 +22,7 @@ struct bookmark {
 
 /// The lock guards all the rest, but the counts may also be read without it. They only rise, and
 /// are stored with release: whoever acquires a departure then sees every arrival that came before.
+/// Under the lock, a relaxed load of either is exact.
 template <class T, complete_policy Policy, class Tag>
 struct sublist {
   typename Policy::lock lock;
