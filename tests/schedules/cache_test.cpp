@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <utility>
 
 #include <gtest/gtest.h>
@@ -90,6 +91,26 @@ TYPED_TEST(CacheSchedules, APinAgainstDestruction) {
       }
     });
     audit(cache);
+  }));
+}
+
+TYPED_TEST(CacheSchedules, ReleasesAgainstATrim) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(4, seed));
+    std::array<typename record_cache<TypeParam>::handle, 8> pins;
+    pins[0] = cache.put(0, record{0});
+    pins[1] = cache.put(1, record{1});
+    for (auto& pin : std::span(pins).subspan(2)) pin = cache.get(1);
+    // That leaves two pins in slots, and one by count.
+    for (auto& pin : std::span(pins).subspan(2, 5)) pin.reset();
+    if (seed % 3 != 0) cache.set_capacity(0);
+    on_threads(3, [&](int thread) {
+      if (thread == 0) cache.set_capacity(0);
+      if (cache.size() == 1) reached_the_race();
+      (thread == 2 ? pins.back() : pins.at(static_cast<std::size_t>(thread))).reset();
+    });
+    if (seed % 4 == 0) yield_until([&] { return cache.empty(); });
+    expect(cache.empty(), "the excess goes as its handles do");
   }));
 }
 

@@ -60,7 +60,8 @@ class budget {
   }
 
   /// Whether pins have kept the cache above its capacity. Every release of a handle asks. Relaxed:
-  /// one that races with the setting may miss it, and leaves the work to the next release or trim.
+  /// whoever sets it looks at the pins again. A release is missed only if its store is delayed past
+  /// that look, and the next release or trim makes up for it.
   [[nodiscard]] bool overdue() const noexcept { return overdue_.load(std::memory_order_relaxed); }
 
   void set_overdue(bool overdue) noexcept {

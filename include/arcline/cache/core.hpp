@@ -146,14 +146,13 @@ struct cache_core : immovable {
     return {&held, nullptr};
   }
 
-  /// Hold no lock: this may destroy the value. False if the entry still has a counted pin.
+  /// Hold no lock: this may destroy the value. False if a counted pin is known to remain.
   [[gnu::always_inline]] bool unpin(pin released) noexcept {
     if (released.slot == nullptr) [[unlikely]] {
       return released && drop_counted_pin(*released.held);
     }
-    const bool may_be_last = released.held->status.counted_pins() == 0;
     released.slot->release();
-    return may_be_last;
+    return true;
   }
 
   [[gnu::always_inline]] void count_hit(pin found) noexcept {

@@ -95,7 +95,7 @@ class reclaimer : immovable {
   }
 
   /// All is pinned, so each release must now ring. One more pass catches a release that came
-  /// before it could know that, unless its store is not yet visible: see `budget::overdue`.
+  /// before it could know that.
   void leave_to_the_handles() noexcept {
     if (room_->overdue()) return;
     room_->set_overdue(true);

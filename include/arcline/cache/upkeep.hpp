@@ -49,13 +49,18 @@ template <some_cache_core Core>
   core.room.set_overdue(false);
   const long_job job(core.long_jobs);
   while (core.room.excess() != 0) {
-    if (!change<Core>(core).evict_excess(job.batch())) break;
+    if (change<Core>(core).evict_excess(job.batch())) continue;
+    // All is pinned, so each release must now trim. One more look finds those that came before.
+    core.room.set_overdue(true);
+    change<Core> last_look(core);
+    static_cast<void>(last_look.evict_excess(job.batch()));
+    if (last_look.credit() == 0) return;
+    core.room.set_overdue(false);  // Or a handle in a value that goes would nest another trim.
   }
-  core.room.note_excess();
 }
 
-/// For the release of a pin that may have been keeping the cache over its capacity. A caller trims
-/// only after the last pin on an entry, since that is dear.
+/// For the release of a pin that may have been keeping the cache over its capacity. A caller does
+/// not trim while a counted pin remains on the entry, since trimming is dear.
 template <some_cache_core Core>
 [[gnu::noinline]] void trim_after_release(Core& core, bool may_be_last) noexcept {
   if (core.reclaim_thread) {
