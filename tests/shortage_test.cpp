@@ -59,7 +59,7 @@ void fail_each_step(countdown& shortage, void (countdown::*arm)(int), int least_
 
 /// At least that many threads are started by the caller, and allocations made by those threads.
 void expect_to_survive_shortages(int threads, int allocations_elsewhere,
- const std::function<bool()>& work) {
+                                 const std::function<bool()>& work) {
   ASSERT_TRUE(work());  // What a process allocates once is no leak.
   fail_each_step(heap::shortage, &countdown::fail_after, 1, work);
   fail_each_step(thread_shortage, &countdown::fail_after, threads, work);
@@ -130,10 +130,8 @@ TEST(Shortage, OfAFileCacheThatReadsAheadAndFeedsItsL2) {
   const std::filesystem::path path = scratch.path / "data";
   const bytes data = patterned(48 * block);
   save(path, data);
-  const file_cache_options options{.capacity = 40 * block,
-                                   .block_size = block,
-                                   .l2_path = scratch.path / "l2",
-                                   .l2_size = mib};
+  const file_cache_options options{
+      .capacity = 40 * block, .block_size = block, .l2_path = scratch.path / "l2", .l2_size = mib};
   expect_to_survive_shortages(4, 1, [&] {
     file_cache<> files(options);
     const auto file = files.open(path);

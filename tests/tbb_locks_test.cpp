@@ -17,21 +17,21 @@ using tbb_locks = ::testing::Types<tbb_spin_mutex, tbb_mutex, tbb_queuing_mutex>
 TYPED_TEST_SUITE(TbbLocks, tbb_locks, );
 
 TYPED_TEST(TbbLocks, TheyGuardAMultilist) {
-  struct element : multilist_hook<tailq> {
+  struct guarded : multilist_hook<tailq> {
     int moves = 0;
   };
-  std::array<element, 8> elements;
-  multilist<element, policy<tailq, TypeParam, by_hash>> list(2);
-  for (element& each : elements) list.insert(each);
+  std::array<guarded, 8> elements;
+  multilist<guarded, policy<tailq, TypeParam, by_hash>> list(2);
+  for (guarded& each : elements) list.insert(each);
   on_threads(2, [&](int /*thread*/) {
     for (int each = 0; each < 2'000; ++each) {
-      element& taken = *list.take_old();
+      guarded& taken = *list.take_old();
       ++taken.moves;
       list.insert(taken);
     }
   });
   int moves = 0;
-  for (const element& each : elements) moves += each.moves;
+  for (const guarded& each : elements) moves += each.moves;
   EXPECT_EQ(moves, 4'000);
   EXPECT_EQ(list.size(), elements.size());
 }

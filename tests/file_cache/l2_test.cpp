@@ -19,7 +19,9 @@ using ::testing::HasSubstr;
 
 ARCLINE_SUITE_FOR_BOTH_FILE_FORMS(L2);
 
-constexpr std::uint64_t l2_of(std::size_t slots) { return detail::l2_header::size + (slots * block); }
+constexpr std::uint64_t l2_of(std::size_t slots) {
+  return detail::l2_header::size + (slots * block);
+}
 
 file_cache_options with_l2(std::size_t blocks, std::uint64_t l2_size) {
   return {.capacity = room_for(blocks),

@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <new>
 
-
 namespace {
 
 thread_local std::uint64_t allocations = 0;
@@ -59,6 +58,5 @@ namespace arcline::test::heap {
 
 std::uint64_t allocations_by_this_thread() { return allocations; }
 std::size_t bytes_in_use() { return in_use.load(std::memory_order_relaxed); }
-
 
 }  // namespace arcline::test::heap
