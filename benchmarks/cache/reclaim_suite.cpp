@@ -22,7 +22,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t capacity = 262'144;
+constexpr std::size_t reclaim_capacity = 262'144;
 constexpr std::chrono::milliseconds run_length = 200ms;
 
 struct write_load {
@@ -37,13 +37,13 @@ constexpr std::array loads{write_load{"flood", 0us, 0us}, write_load{"paced", 0u
 
 figures measure(const write_load& load, std::size_t threads, reclaim_mode mode) {
   using number = std::uint64_t;
-  cache_options<number, number> options{.capacity = capacity, .reclaim = mode};
+  cache_options<number, number> options{.capacity = reclaim_capacity, .reclaim = mode};
   if (load.listener_work != 0ns) {
     options.on_removal = [&](number, number, removal_cause) { spin_for(load.listener_work); };
   }
   cache<number, number> full(options);
   // A little over, so that the ghosts are built.
-  constexpr number first_new_key = capacity + (capacity / 16);
+  constexpr number first_new_key = reclaim_capacity + (reclaim_capacity / 16);
   for (number key = 0; key < first_new_key; ++key) full.put(key, key);
   full.reclaim();
 

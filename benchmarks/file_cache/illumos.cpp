@@ -30,7 +30,7 @@
 namespace arcline::bench {
 namespace {
 
-constexpr std::size_t threads = 32;
+constexpr std::size_t job_threads = 32;
 constexpr std::size_t block_size = 8192;
 
 std::size_t file_bytes() { return static_cast<std::size_t>(illumos_file_mib()) * mib; }
@@ -38,9 +38,9 @@ std::size_t file_bytes() { return static_cast<std::size_t>(illumos_file_mib()) *
 /// A file for each thread, or one for all.
 class job {
  public:
-  job(std::size_t count, std::size_t size) : file_size(size), requests_(threads) {
+  job(std::size_t count, std::size_t size) : file_size(size), requests_(job_threads) {
     while (files.size() < count) files.emplace_back(file_size);
-    for (std::size_t thread = 0; thread < threads; ++thread) {
+    for (std::size_t thread = 0; thread < job_threads; ++thread) {
       std::mt19937_64 random(thread);
       std::uniform_int_distribution<std::uint32_t> draw(
           0, static_cast<std::uint32_t>(file_size / block_size) - 1);
@@ -53,8 +53,8 @@ class job {
   /// buffer.
   template <std::invocable<std::size_t, std::uint64_t, std::span<std::byte>> Read>
   [[nodiscard]] step steps_of(Read read) const {
-    auto buffers = std::make_shared<detail::page_mapping>(threads * block_size);
-    auto positions = std::make_shared<std::vector<detail::padded<std::size_t>>>(threads);
+    auto buffers = std::make_shared<detail::page_mapping>(job_threads * block_size);
+    auto positions = std::make_shared<std::vector<detail::padded<std::size_t>>>(job_threads);
     return [this, read = std::move(read), buffers, positions](std::size_t thread) {
       constexpr std::size_t reads = 32;
       const std::span<std::byte> into = buffers->bytes().subspan(thread * block_size, block_size);
@@ -85,7 +85,7 @@ class job {
 };
 
 const job& own_files() {
-  static const job made(threads, file_bytes());
+  static const job made(job_threads, file_bytes());
   return made;
 }
 
@@ -96,7 +96,7 @@ const job& one_file() {
 
 /// While a thread runs, much of a small file stays in the CPU's caches. This one cannot.
 const job& one_large_file() {
-  static const job made(1, threads * file_bytes());
+  static const job made(1, job_threads * file_bytes());
   return made;
 }
 
@@ -107,7 +107,7 @@ step through_file_cache(const job& work, std::size_t sublists) {
                     .block_size = block_size,
                     .sublists = sublists});
   std::vector<typename cache_type::file> files;
-  files.reserve(threads);
+  files.reserve(job_threads);
   std::vector<std::byte> buffer(mib);
   for (const scratch_file& each : work.files) {
     const auto& opened = files.emplace_back(cache.open(each.path()));
@@ -116,7 +116,7 @@ step through_file_cache(const job& work, std::size_t sublists) {
   if (cache.stats().entries != work.bytes() / block_size) {
     throw std::runtime_error("the files are not all cached");
   }
-  while (files.size() < threads) files.push_back(files.front());
+  while (files.size() < job_threads) files.push_back(files.front());
   return work.steps_of(
       [files = std::move(files)](std::size_t thread, std::uint64_t offset,
                                  std::span<std::byte> into) { files[thread].read(offset, into); });
@@ -131,8 +131,8 @@ void read_whole(int descriptor, std::uint64_t offset, std::span<std::byte> into)
 /// Each thread has its own descriptor, so that none counts references on another's.
 step through_page_cache(const job& work) {
   std::vector<std::shared_ptr<disk_file>> files;
-  files.reserve(threads);
-  while (files.size() < threads) {
+  files.reserve(job_threads);
+  while (files.size() < job_threads) {
     files.push_back(disk_file::open(work.files[files.size() % work.files.size()].path()));
   }
   std::vector<std::byte> buffer(mib);
@@ -150,7 +150,7 @@ step through_page_cache(const job& work) {
 step through_memcpy(const job& work) {
   auto memory = std::make_shared<detail::page_mapping>(work.bytes());
   memory->use_huge_pages();  // As the cache does.
-  std::vector<const std::byte*> starts(threads);
+  std::vector<const std::byte*> starts(job_threads);
   for (std::size_t file = 0; file < work.files.size(); ++file) {
     const auto opened = disk_file::open(work.files[file].path());
     const std::span<std::byte> copy =
@@ -158,7 +158,7 @@ step through_memcpy(const job& work) {
     for (std::size_t at = 0; at < copy.size(); at += mib) {
       read_whole(opened->descriptor(), at, copy.subspan(at, mib));
     }
-    for (std::size_t thread = file; thread < threads; thread += work.files.size()) {
+    for (std::size_t thread = file; thread < job_threads; thread += work.files.size()) {
       starts[thread] = copy.data();
     }
   }
@@ -181,7 +181,7 @@ void add_columns(const std::string& name, const job& (*work)(),
        [](const job& each) { return through_file_cache<default_policy, lazy_arc>(each, 0); }},
       {"files_multilist",
        [](const job& each) {
-         return through_file_cache<multilist_policy, exact_arc>(each, threads);
+         return through_file_cache<multilist_policy, exact_arc>(each, job_threads);
        }},
       {"files_single_lock",
        [](const job& each) { return through_file_cache<single_lock_policy, exact_arc>(each, 0); }},
@@ -196,7 +196,7 @@ void add_columns(const std::string& name, const job& (*work)(),
         if (!once) once = make(work());
         return once;
       };
-      add({name + '_' + std::to_string(count) + (count == 1 ? "_cpu" : "_cpus"), threads,
+      add({name + '_' + std::to_string(count) + (count == 1 ? "_cpu" : "_cpus"), job_threads,
            rows[number].name, prepare, count});
     }
   }
@@ -207,7 +207,7 @@ void add_columns(const std::string& name, const job& (*work)(),
 int& illumos_file_mib() {
   // Each of the five rows holds a copy of all the files.
   static int size = static_cast<int>(
-      std::clamp<std::size_t>(std::bit_floor(memory_bytes() / 16 / threads / mib), 1, 32));
+      std::clamp<std::size_t>(std::bit_floor(memory_bytes() / 16 / job_threads / mib), 1, 32));
   return size;
 }
 
@@ -217,11 +217,11 @@ step profiled_single_lock_job() {
 
 step profiled_multilist_job() {
   using padded = policy<tailq, cache_aligned<profiled<std::mutex>>, by_hash>;
-  return through_file_cache<padded, exact_arc>(own_files(), threads);
+  return through_file_cache<padded, exact_arc>(own_files(), job_threads);
 }
 
 void add_illumos_columns() {
-  if (threads * file_bytes() > memory_bytes()) {
+  if (job_threads * file_bytes() > memory_bytes()) {
     throw std::invalid_argument("--illumos_mib: 32 such files are larger than memory");
   }
   add_columns("illumos", own_files, cpu_counts());

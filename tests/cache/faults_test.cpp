@@ -59,7 +59,7 @@ cache_options<fragile, fragile> fragile_options() {
           .hash_seed = 1};
 }
 
-fragile load(const fragile& key) { return key; }
+fragile copy_key(const fragile& key) { return key; }
 
 /// Runs `work`, and says whether it threw an injected error.
 bool is_interrupted(const std::function<void()>& work) {
@@ -92,7 +92,7 @@ TYPED_TEST(Faults, AnErrorWhileALoadCompletesReachesItsWaitersAndChargesNothing)
         EXPECT_EQ(is_interrupted([&] { EXPECT_EQ(*waiter.pending.get(), key); }), interrupted);
       }
       EXPECT_EQ(cache.weight(), interrupted ? 0U : 2U);
-      EXPECT_EQ(*cache.get_or_load(key, load), key);
+      EXPECT_EQ(*cache.get_or_load(key, copy_key), key);
     }
     EXPECT_GE(interruptions, 3);
   }
@@ -108,7 +108,7 @@ TYPED_TEST(Faults, AnErrorAtAnyPointLeavesTheCacheSoundAndLeaksNothing) {
         const std::function<void()> work = [&] {
           for (int step = 0; step < 45; ++step) {
             const fragile key(step);
-            cache.get_or_load(key, load);
+            cache.get_or_load(key, copy_key);
             if (step % 4 == 0) cache.put(key, key);
             if (step % 9 == 0) cache.erase(key);
             if (step % 9 == 1) cache.insert(fragile(100 + step), fragile(100 + step));
@@ -121,7 +121,7 @@ TYPED_TEST(Faults, AnErrorAtAnyPointLeavesTheCacheSoundAndLeaksNothing) {
 
         ASSERT_TRUE(is_consistent(cache)) << "fault at point " << point;
         for (int key = 0; key < 45; ++key) {
-          ASSERT_EQ(cache.get_or_load(fragile(key), load)->number[0], key);
+          ASSERT_EQ(cache.get_or_load(fragile(key), copy_key)->number[0], key);
         }
         cache.set_capacity(0);
         ASSERT_EQ(cache.weight(), 0U) << "a pin was left behind at point " << point;

@@ -4,8 +4,7 @@
 #include <cstddef>
 #include <span>
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp,
-// readability-redundant-declaration)
+// NOLINTNEXTLINE(*-reserved-identifier, cert-dcl*, *-redundant-declaration)
 extern "C" [[gnu::weak]] int __asan_address_is_poisoned(const volatile void* address);
 
 namespace arcline::test {
