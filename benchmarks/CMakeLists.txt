@@ -3,7 +3,8 @@ find_package(benchmark CONFIG REQUIRED)
 add_library(arcline_benchmark_support STATIC
             support/child_process.cpp support/command.cpp support/figure_table.cpp
             support/latencies.cpp support/measure.cpp support/memory.cpp
-            support/ratio_table.cpp support/scratch_file.cpp support/table.cpp)
+            support/ratio_table.cpp support/scratch_file.cpp support/streams.cpp
+            support/table.cpp)
 target_include_directories(arcline_benchmark_support PUBLIC .)
 target_link_libraries(arcline_benchmark_support PUBLIC arcline::arcline benchmark::benchmark)
 
@@ -16,17 +17,22 @@ add_executable(arcline_benchmarks
                buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp
                lockstat/suite.cpp sharing/costs.cpp sharing/suite.cpp
                vdev_queue/contention.cpp vdev_queue/flood.cpp vdev_queue/iops.cpp)
-target_link_libraries(arcline_benchmarks PRIVATE arcline_benchmark_support)
+target_link_libraries(arcline_benchmarks PRIVATE arcline_benchmark_support arcline_rivals)
+
+add_executable(arcline_databases EXCLUDE_FROM_ALL
+               databases/leveldb.cpp databases/main.cpp databases/rocksdb.cpp)
+target_link_libraries(arcline_databases PRIVATE arcline_benchmark_support arcline_rivals)
 
 # A library that is not found is left out of the build, and a rival is then shown as skipped.
+add_library(arcline_rivals INTERFACE)
 function(arcline_use_if_found name header library)
   find_path(ARCLINE_${name}_INCLUDE_DIR ${header})
   find_library(ARCLINE_${name}_LIBRARY ${library})
   option(ARCLINE_WITH_${name} "Benchmark ${library} if it is found" ON)
   if(ARCLINE_WITH_${name} AND ARCLINE_${name}_INCLUDE_DIR AND ARCLINE_${name}_LIBRARY)
-    target_include_directories(arcline_benchmarks SYSTEM PRIVATE "${ARCLINE_${name}_INCLUDE_DIR}")
-    target_link_libraries(arcline_benchmarks PRIVATE "${ARCLINE_${name}_LIBRARY}")
-    target_compile_definitions(arcline_benchmarks PRIVATE ARCLINE_WITH_${name})
+    target_include_directories(arcline_rivals SYSTEM INTERFACE "${ARCLINE_${name}_INCLUDE_DIR}")
+    target_link_libraries(arcline_rivals INTERFACE "${ARCLINE_${name}_LIBRARY}")
+    target_compile_definitions(arcline_rivals INTERFACE ARCLINE_WITH_${name})
   endif()
 endfunction()
 

@@ -122,6 +122,11 @@ endif()
 
 add_subdirectory(matrix)
 
+# Debian builds the databases for this machine, and for libstdc++.
+if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-stdlib=libc\\+\\+")
+  add_subdirectory(db_cache)
+endif()
+
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   add_subdirectory(memory_order)
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")

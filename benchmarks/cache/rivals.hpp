@@ -19,7 +19,7 @@ template <cache_item Item>
 void for_each_rival(std::invocable<const char*, std::type_identity<absent>> auto visit) {
   visit("rocksdb_hyper_clock", std::type_identity<rocksdb_hyper_clock<Item>>{});
   visit("rocksdb_lru", std::type_identity<rocksdb_lru<Item>>{});
-  visit("leveldb", std::type_identity<leveldb_cache<Item>>{});
+  visit("leveldb", std::type_identity<leveldb_lru<Item>>{});
   if constexpr (!weighted<Item>) visit("tbb_lru", std::type_identity<tbb_cache<Item>>{});
   visit("mutex_lru", std::type_identity<mutex_lru<Item>>{});
 }

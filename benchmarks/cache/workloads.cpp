@@ -2,14 +2,12 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
-#include <numeric>
 #include <random>
 
-#include <arcline/platform/cpu.hpp>
 #include <arcline/platform/mix.hpp>
 
 #include "support/memory.hpp"
+#include "support/streams.hpp"
 
 namespace arcline::bench {
 namespace {
@@ -19,28 +17,6 @@ constexpr std::uint32_t churned = 1U << 20U;
 
 /// Twice the keys, so that a rival's uneven shards still hold them all.
 constexpr std::size_t room_for(std::size_t keys) { return 2 * keys; }
-
-std::mt19937_64 seeded(std::size_t seed) { return std::mt19937_64(seed); }
-
-/// A stream for each CPU. Ranks are shuffled, so that hot keys are not neighbours in any table.
-std::vector<std::vector<std::uint32_t>> zipf_streams(std::uint32_t keys, std::size_t length) {
-  constexpr double skew = 0.99;
-  std::vector<double> weights(keys);
-  for (std::uint32_t rank = 0; rank < keys; ++rank) weights[rank] = std::pow(rank + 1.0, -skew);
-  std::discrete_distribution<std::uint32_t> draw_rank(weights.begin(), weights.end());
-
-  std::mt19937_64 random = seeded(keys);
-  std::vector<std::uint32_t> key_of_rank(keys);
-  std::iota(key_of_rank.begin(), key_of_rank.end(), 0U);
-  std::ranges::shuffle(key_of_rank, random);
-
-  std::vector<std::vector<std::uint32_t>> streams(
-      std::clamp<std::size_t>(detail::cpu_count(), 2, 16), std::vector<std::uint32_t>(length));
-  for (auto& stream : streams) {
-    std::ranges::generate(stream, [&] { return key_of_rank[draw_rank(random)]; });
-  }
-  return streams;
-}
 
 workload make_block_copies() {
   const std::size_t bytes = std::min(memory_bytes() / 16, std::size_t{1} << 30U);

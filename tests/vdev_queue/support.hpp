@@ -1,11 +1,8 @@
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <ostream>
 #include <span>
 #include <string>
@@ -16,6 +13,7 @@
 #include <arcline/platform/mix.hpp>
 #include <arcline/vdev_queue.hpp>
 
+#include "support/scratch_directory.hpp"
 #include "support/sizes.hpp"
 
 namespace arcline {
@@ -61,18 +59,6 @@ inline void fill_with_pattern(std::span<std::byte> bytes, std::uint64_t offset =
 inline bool has_pattern(std::span<const std::byte> bytes, std::uint64_t offset = 0) {
   return std::ranges::all_of(bytes, [&](std::byte each) { return each == pattern_at(offset++); });
 }
-
-/// Beside the test program, since the temporary directory may not allow direct I/O.
-class scratch_directory {
- public:
-  scratch_directory() { std::filesystem::create_directories(path); }
-  scratch_directory(const scratch_directory&) = delete;
-  scratch_directory& operator=(const scratch_directory&) = delete;
-  ~scratch_directory() { std::filesystem::remove_all(path); }
-
-  const std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe").parent_path() /
-                                     ("scratch-" + std::to_string(getpid()));
-};
 
 /// Records the commands that a simulated disk serves.
 class disk_log {

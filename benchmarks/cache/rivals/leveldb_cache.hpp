@@ -17,11 +17,11 @@ namespace arcline::bench {
 #if defined(ARCLINE_WITH_LEVELDB)
 
 template <cache_item Item>
-class leveldb_cache {
+class leveldb_lru {
  public:
   using item_type = Item;
 
-  explicit leveldb_cache(std::size_t capacity)
+  explicit leveldb_lru(std::size_t capacity)
       : cache_(leveldb::NewLRUCache(weight_for<Item>(capacity))) {}
 
   [[gnu::always_inline]] bool fetch(Item item, std::invocable<std::uint64_t> auto use) {
@@ -51,7 +51,7 @@ class leveldb_cache {
 #else
 
 template <cache_item>
-using leveldb_cache = absent;
+using leveldb_lru = absent;
 
 #endif
 

@@ -85,11 +85,11 @@ concept rocksdb_engine =
     std::same_as<Engine, hyper_clock_engine> || std::same_as<Engine, rocksdb_lru_engine>;
 
 template <cache_item Item, rocksdb_engine Engine>
-class rocksdb_cache {
+class rocksdb_rival {
  public:
   using item_type = Item;
 
-  explicit rocksdb_cache(std::size_t capacity)
+  explicit rocksdb_rival(std::size_t capacity)
       : cache_(Engine::make(capacity, weight_for<Item>(unit_charge))) {}
 
   [[gnu::always_inline]] bool fetch(Item item, std::invocable<std::uint64_t> auto use) {
@@ -136,10 +136,10 @@ class rocksdb_cache {
 };
 
 template <cache_item Item>
-using rocksdb_hyper_clock = rocksdb_cache<Item, hyper_clock_engine>;
+using rocksdb_hyper_clock = rocksdb_rival<Item, hyper_clock_engine>;
 
 template <cache_item Item>
-using rocksdb_lru = rocksdb_cache<Item, rocksdb_lru_engine>;
+using rocksdb_lru = rocksdb_rival<Item, rocksdb_lru_engine>;
 
 #else
 

@@ -43,6 +43,7 @@ class change : immovable {
 
   /// Weight that is charged to the budget but is no entry's.
   [[nodiscard]] std::size_t credit() const noexcept { return credit_; }
+  [[nodiscard]] bool has_added() const noexcept { return weight_added_ != 0; }
 
   /// Raises the credit to `needed`, if the budget has that much left.
   bool try_fund(std::size_t needed, ceiling up_to) noexcept {
@@ -133,8 +134,6 @@ class change : immovable {
     std::size_t needed = 0;
     std::size_t most = std::numeric_limits<std::size_t>::max();
   };
-
-  [[nodiscard]] bool has_added() const noexcept { return weight_added_ != 0; }
 
   bool is_met(const goal& aim) noexcept {
     if (aim.needed != 0) return try_fund(aim.needed, ceiling::capacity);

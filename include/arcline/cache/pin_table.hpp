@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <bitset>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -76,18 +77,23 @@ class pin_table {
     return fill_later_slot(mine, entry);
   }
 
+  /// Shows `visit` what each full slot names, which may already be gone.
+  void for_each_named(std::invocable<const void*> auto visit) const {
+    lines_.for_each([&](const line& each) {
+      for (const pin_slot& slot : each.slots) {
+        // Seq_cst: the other half of `try_fill`. It also acquires `release`.
+        if (const void* const named = slot.entry_.load(std::memory_order_seq_cst)) visit(named);
+      }
+    });
+  }
+
   /// Which of up to `max_batch` entries some slot names, in one reading of the slots.
   template <cache_node Node>
   [[nodiscard]] std::bitset<max_batch> pinned_among(std::span<Node*> batch) const noexcept {
     std::bitset<max_batch> pinned;
-    lines_.for_each([&](const line& each) {
-      for (const pin_slot& slot : each.slots) {
-        // Seq_cst: the other half of `try_fill`. It also acquires `release`.
-        const void* const named = slot.entry_.load(std::memory_order_seq_cst);
-        if (named == nullptr) continue;
-        for (std::size_t at = 0; at < batch.size(); ++at) {
-          if (batch[at] == named) pinned[at] = true;
-        }
+    for_each_named([&](const void* named) {
+      for (std::size_t at = 0; at < batch.size(); ++at) {
+        if (batch[at] == named) pinned[at] = true;
       }
     });
     return pinned;

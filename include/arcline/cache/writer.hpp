@@ -62,6 +62,9 @@ class writer {
     }
   }
 
+  /// Whether the value got in. Its handle cannot tell, since it may have been replaced already.
+  [[nodiscard]] bool has_stored() const noexcept { return change_.has_added(); }
+
   [[nodiscard]] static pin hand_out_uncached(fresh_entry& fresh) noexcept {
     fresh->status.hand_out_uncached();
     return {fresh.release(), nullptr};

@@ -1,0 +1,162 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include <arcline/cache.hpp>
+#include <arcline/db_cache/block.hpp>
+
+namespace arcline::detail {
+
+/// What LevelDB and RocksDB both ask of a block cache: handles that are plain pointers, and a
+/// deleter that runs as soon as a value has neither a place in the cache nor a handle.
+///
+/// `HostHandle` is the empty type that the database's handles point to. There is no lock here.
+template <class HostHandle, block_deleter Deleter, complete_policy Policy,
+          replacement_for<Policy> Replacement>
+class db_blocks : immovable {
+ public:
+  using block = db_block<Deleter>;
+
+ private:
+  using store =
+      cache<block, std::monostate, Policy, Replacement, hash<std::string_view>, same_text>;
+  using pin = typename store::handle;
+
+ public:
+  /// Each lookup has its own, so that hits on one block write nothing in common.
+  struct lease : HostHandle {
+    pin held;
+    std::atomic<std::uint32_t> references{1};
+    bool is_uncached = false;  ///< The cache never took its block, which `uncached_` counts.
+    bool is_only_for_this_lease = false;
+  };
+
+  explicit db_blocks(std::size_t capacity)
+      : store_({.capacity = capacity,
+                .weigher = [](const block& each, std::monostate) { return each.charge; }}) {
+    core().has_large_values = true;
+  }
+
+  static lease& lease_of(HostHandle* handle) noexcept { return *static_cast<lease*>(handle); }
+  static const block& block_of(HostHandle* handle) noexcept { return lease_of(handle).held.key(); }
+
+  [[nodiscard]] HostHandle* find(std::string_view key) {
+    pin found = store_.get(key);
+    return found ? new lease{{}, std::move(found)} : nullptr;
+  }
+
+  /// A value that does not fit lasts as long as the handle; or, with `must_fit`, the result is null
+  /// and the value stays the caller's.
+  [[nodiscard]] HostHandle* insert(const block_offer<Deleter>& offered, bool must_fit = false) {
+    auto made = std::make_unique<lease>();
+    auto fresh = core().create(offered, [] { return std::monostate{}; });
+    writer<core_type> write(core());
+    made->held =
+        pin(core(), write.store(fresh, [](auto /*old*/) { return true; }), pin_purpose::use);
+    made->is_uncached = !write.has_stored();
+    if (!made->is_uncached) return made.release();
+    if (must_fit) {
+      made->held.key().disown();
+      return nullptr;
+    }
+    uncached_.fetch_add(offered.charge, std::memory_order_relaxed);
+    return made.release();
+  }
+
+  /// Relaxed: the caller has a reference already.
+  static void add_reference(HostHandle* handle) noexcept {
+    lease_of(handle).references.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  /// True if the value went with it. Of two releases that race, neither may see itself as the last.
+  bool release(HostHandle* handle, bool erase_if_last = false) noexcept {
+    lease& given = lease_of(handle);
+    // Each holder releases its use of the value, and the last acquires them all. The only holder
+    // needs no exchange, since nobody else can add a reference.
+    if (given.references.load(std::memory_order_acquire) != 1 &&
+        given.references.fetch_sub(1, std::memory_order_acq_rel) != 1) {
+      return false;
+    }
+    const std::unique_ptr<lease> ended(&given);
+    erase_if_last |= given.is_only_for_this_lease;
+    return (erase_if_last || !given.held.cached()) && part_with(given, erase_if_last);
+  }
+
+  void erase(std::string_view key) { store_.erase(key); }
+  void evict_all() noexcept { store_.flush(); }
+
+  void for_each(std::invocable<const block&> auto visit) const {
+    store_.for_each([&](const block& each, std::monostate) { visit(each); });
+  }
+
+  /// Relaxed: the numbers need only differ.
+  std::uint64_t new_id() noexcept { return last_id_.fetch_add(1, std::memory_order_relaxed) + 1; }
+
+  [[nodiscard]] std::size_t size() const noexcept { return store_.size(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return store_.capacity(); }
+  void set_capacity(std::size_t capacity) noexcept { store_.set_capacity(capacity); }
+  [[nodiscard]] cache_stats stats() const noexcept { return store_.stats(); }
+
+  [[nodiscard]] std::size_t usage() const noexcept {
+    return store_.weight() + uncached_.load(std::memory_order_relaxed);
+  }
+
+  /// It reads the whole index: to keep a total, each hit would have to write a shared line.
+  [[nodiscard]] std::size_t pinned_usage() const {
+    std::vector<const void*> in_slots;
+    core().pins.for_each_named([&](const void* named) { in_slots.push_back(named); });
+    std::ranges::sort(in_slots);
+    std::size_t sum = uncached_.load(std::memory_order_relaxed);
+    for (std::optional<hash_bits> cursor = 0; cursor;) {
+      core().index.lock_next(cursor).for_each([&](auto item) {
+        const node* const each = item.entry();
+        if (each == nullptr) return;
+        if (each->status.counted_pins() != 0 || std::ranges::binary_search(in_slots, each)) {
+          sum += each->weight();
+        }
+      });
+    }
+    return sum;
+  }
+
+ private:
+  using core_type =
+      std::remove_reference_t<decltype(cache_access::core_of(std::declval<store&>()))>;
+  using node = typename core_type::node;
+
+  core_type& core() const noexcept { return cache_access::core_of(store_); }
+
+  [[gnu::noinline]] bool part_with(lease& given, bool erase_if_last) noexcept {
+    auto& entry = *entry_of(given.held, core());
+    // As a counted pin, ours can be told from the others.
+    given.held = pin(core(), core_type::pin_by_count(entry), pin_purpose::look);
+    std::array<node*, 1> alone{&entry};
+    const bool is_last = entry.status.counted_pins() == 1 &&
+                         core().pins.pinned_among(std::span<node*>(alone)).none();
+    if (is_last && erase_if_last) store_.erase(given.held);
+    if (given.is_uncached) uncached_.fetch_sub(entry.key.charge, std::memory_order_relaxed);
+    const bool has_left = !given.held.cached();
+    given.held.reset();
+    if (has_left) core().destroy_departed();
+    return is_last && has_left;
+  }
+
+  std::atomic<std::uint64_t> last_id_{0};
+  std::atomic<std::size_t> uncached_{0};  ///< Relaxed: it is only reported.
+  store store_;                           ///< Last, since a deleter may release a handle.
+};
+
+}  // namespace arcline::detail
