@@ -33,9 +33,6 @@ struct mutating_selector {
   std::size_t turn = 0;
 };
 
-template <class List, class Lock, class Selector>
-concept forms_a_policy = requires { typename policy<List, Lock, Selector>; };
-
 static_assert(list_policy<tailq> && list_policy<slist> && list_policy<ring_list>);
 static_assert(reversible_list_policy<tailq> && !reversible_list_policy<slist>);
 static_assert(!list_policy<int> && !list_policy<list_without_erase> && !list_policy<throwing_list>);
@@ -43,8 +40,7 @@ static_assert(lock_policy<std::shared_mutex> && lock_policy<cache_aligned<counti
 static_assert(!lock_policy<int> && !lock_policy<lock_without_try>);
 static_assert(selector_policy<by_cpu> && selector_policy<round_robin>);
 static_assert(!selector_policy<signed_selector> && !selector_policy<mutating_selector>);
-static_assert(forms_a_policy<ring_list, counting_lock, round_robin>);
-static_assert(!forms_a_policy<std::mutex, tailq, single>);
+static_assert(complete_policy<policy<ring_list, counting_lock, round_robin>>);
 static_assert(!complete_policy<tailq>);
 
 struct element : multilist_hook<> {};

@@ -8,6 +8,7 @@
 #include <string>
 #include <type_traits>
 
+#include <arcline/policy/complaints.hpp>
 #include <arcline/policy/concepts.hpp>
 #include <arcline/policy/lists.hpp>
 #include <arcline/policy/locks.hpp>
@@ -16,7 +17,11 @@
 
 namespace arcline {
 
-template <list_policy List, lock_policy Lock, selector_policy Selector>
+/// A part that does not fit stops the build, with an error that names what it lacks.
+template <class List, class Lock, class Selector>
+  requires(detail::list_complaints<List>::value && detail::lock_complaints<Lock>::value &&
+           detail::selector_complaints<Selector>::value) &&
+          list_policy<List> && lock_policy<Lock> && selector_policy<Selector>
 struct policy {
   using list = List;
   using lock = Lock;

@@ -5,6 +5,7 @@
 
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/policy/complaints.hpp>
 #include <arcline/policy/concepts.hpp>
 
 namespace arcline {
@@ -38,7 +39,8 @@ class spinlock {
 
 /// `Lock` on a cache line of its own. Whatever contains it is aligned too, so sublists under it
 /// share no line.
-template <lock_policy Lock>
+template <class Lock>
+  requires(detail::lock_complaints<Lock>::value) && lock_policy<Lock>
 class alignas(cache_line_size) cache_aligned {
  public:
   void lock() { inner_.lock(); }
