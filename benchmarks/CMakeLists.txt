@@ -5,6 +5,8 @@ add_library(arcline_benchmark_support STATIC
             support/latencies.cpp support/measure.cpp support/memory.cpp
             support/ratio_table.cpp support/scratch_file.cpp support/streams.cpp
             support/table.cpp)
+# Even in the smoke preset, since this makes the data of every suite.
+target_compile_options(arcline_benchmark_support PRIVATE $<$<CONFIG:Debug>:-O2>)
 target_include_directories(arcline_benchmark_support PUBLIC .)
 target_link_libraries(arcline_benchmark_support PUBLIC arcline::arcline benchmark::benchmark)
 

@@ -20,6 +20,19 @@ arcline_add_example(cached_files "read: hello, world\npinned: world\nfrom L2: he
 arcline_add_example(power_cut "first\n")
 arcline_add_example(lock_profile ".*40000 [^\n]* shop.till +shop::sell .*")
 
+# ThreadSanitizer cannot see into TBB's library.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  arcline_add_example(tbb_tasks "8 loads for 1000 lookups\n")
+  target_link_libraries(example_tbb_tasks PRIVATE "${ARCLINE_TBB_LIBRARY}")
+endif()
+
+if(TARGET arcline_database_tests AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  arcline_add_example(rocksdb_blocks "hello, from the cache\n")
+  target_link_libraries(example_rocksdb_blocks PRIVATE arcline_hosts)
+  arcline_add_example(leveldb_blocks "hello, from the cache\n")
+  target_link_libraries(example_leveldb_blocks PRIVATE arcline_hosts)
+endif()
+
 if(TARGET arcline_model_runtime)
   arcline_add_model(example_modelled_counters modelled_counters.cpp)
   add_test(NAME Example.modelled_counters COMMAND example_modelled_counters --cpus 8)

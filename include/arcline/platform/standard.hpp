@@ -4,3 +4,5 @@
 #if __cplusplus < 202002L
 #error "arcline needs C++20: compile with -std=c++20 or later"
 #endif
+
+#include <arcline/version.hpp>
