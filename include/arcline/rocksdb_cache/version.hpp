@@ -11,11 +11,11 @@
 
 #if ROCKSDB_MAJOR == 7 && ROCKSDB_MINOR >= 7 && ROCKSDB_MINOR <= 9
 #include <rocksdb/cache.h>
-#elif ROCKSDB_MAJOR >= 9 && ROCKSDB_MAJOR <= 11
+#elif (ROCKSDB_MAJOR == 9 && ROCKSDB_MINOR >= 8) || ROCKSDB_MAJOR == 10 || ROCKSDB_MAJOR == 11
 #include <rocksdb/advanced_cache.h>
 #else
 #error \
-    "arcline::rocksdb_cache needs RocksDB 7.7 to 7.9, or 9 to 11: others have another Cache class"
+    "arcline::rocksdb_cache needs RocksDB 7.7 to 7.9, or 9.8 to 11: its Cache class keeps changing"
 #endif
 
 namespace arcline::detail {
@@ -117,11 +117,9 @@ class rocksdb_version : public Common {
     this->blocks().for_each([&](const auto& each) { show(each, visit); });
   }
 
-#if ROCKSDB_MAJOR >= 10 || ROCKSDB_MINOR >= 11
   void ApplyToHandle(rocks::Cache* /*owner*/, handle* held, const visitor& visit) override {
     show(Common::block_of(held), visit);
   }
-#endif
 
  private:
   static void show(const auto& block, const visitor& visit) {
