@@ -40,6 +40,7 @@ class block_arena : detail::immovable {
   using options = arena_options;
   using block = detail::block_handle<block_arena, typename Policy::list>;
 
+  /// Both throw `std::invalid_argument` for a bad option.
   explicit block_arena(std::size_t block_size) : block_arena(options{.block_size = block_size}) {}
   explicit block_arena(const options& chosen)
       : options_(detail::checked(chosen)),

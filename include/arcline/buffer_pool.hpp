@@ -110,6 +110,7 @@ class buffer_pool : public detail::buffer_source<Policy> {
   /// pool. It must outlive the buffers that were taken through it.
   class quota : public source {
    public:
+    /// `limit` is in buffers. Outside 1 to `max_buffers`, it throws `std::invalid_argument`.
     quota(buffer_pool& pool, std::size_t limit)
         : source(&pool.line_, &line_, pool.buffer_size()),
           limit_(limit),
@@ -125,7 +126,7 @@ class buffer_pool : public detail::buffer_source<Policy> {
     typename source::permit_line line_;
   };
 
-  /// Throws `std::bad_alloc` if the memory cannot be mapped.
+  /// Throws `std::invalid_argument` for a bad option, or `std::bad_alloc` if mapping fails.
   explicit buffer_pool(const options& chosen = {})
       : source(&line_, nullptr, detail::checked(chosen).buffer_size),
         count_(chosen.buffers),

@@ -64,7 +64,10 @@ class cache {
   using load_ticket = detail::load_ticket<core>;
   using pending_load = detail::pending_load<core>;
 
+  /// `capacity` counts entries, since there is no weigher.
   explicit cache(std::size_t capacity) : cache(options{.capacity = capacity}) {}
+  /// Throws `std::invalid_argument` for a bad option, or `std::system_error` if a thread cannot
+  /// start.
   explicit cache(options chosen, Hash hasher = Hash(), Equal equal = Equal())
       : core_(chosen, std::move(hasher), std::move(equal)) {
     detail::check(chosen);
@@ -123,6 +126,7 @@ class cache {
     return {core_, core_.find(sought, core_.hash_of(sought)), purpose::look};
   }
 
+  /// As `peek`. A key that is still being loaded is absent.
   template <class K = Key>
     requires finds<K>
   [[nodiscard]] bool contains(const K& key) const {
@@ -273,10 +277,12 @@ class cache {
 
   // Size and upkeep
 
+  /// These take no lock. Without a weigher, each entry weighs 1.
   [[nodiscard]] std::size_t size() const noexcept { return core_.room.entries(); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
   [[nodiscard]] std::size_t weight() const noexcept { return core_.room.weight(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return core_.room.capacity(); }
+  /// Its fields agree with each other only while the cache is quiet.
   [[nodiscard]] cache_stats stats() const noexcept { return core_.stats(); }
   [[nodiscard]] std::size_t sublist_count() const noexcept {
     return core_.replacement.lists().sublist_count();
@@ -341,10 +347,11 @@ class cache {
   mutable core core_;  // Even a look takes a pin.
 };
 
-/// ZFS's ARC before 2015, and after.
+/// ZFS's ARC before 2015: each list under one mutex.
 template <class Key, class Value>
 using single_lock_arc = cache<Key, Value, single_lock_policy, exact_arc>;
 
+/// ZFS's ARC since: each list split by hash.
 template <class Key, class Value>
 using multilist_arc = cache<Key, Value, multilist_policy, exact_arc>;
 

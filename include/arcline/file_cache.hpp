@@ -40,6 +40,8 @@ class file_cache : detail::immovable {
     L2Device* l2 = nullptr;     ///< Without an `l2_path`, L2 is its default file.
   };
 
+  /// Each throws `std::invalid_argument` for a bad option, or `std::system_error` if L2's file
+  /// cannot be used.
   file_cache() : file_cache(options()) {}
   explicit file_cache(std::size_t capacity) : file_cache(options{.capacity = capacity}) {}
   explicit file_cache(const options& chosen) : file_cache(chosen, devices()) {}
@@ -64,6 +66,7 @@ class file_cache : detail::immovable {
     return {core_, name, mode, [&]() -> auto& { return core_->files.adopt(adopted, mode, name); }};
   }
 
+  /// These three are in bytes. `weight` is all that is charged to the capacity, and takes locks.
   [[nodiscard]] std::size_t block_size() const noexcept { return core_->store.layout.block_size(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return core_->store.capacity(); }
   [[nodiscard]] std::size_t weight() const noexcept { return stats().weight; }

@@ -39,6 +39,7 @@ class memory_governor : detail::immovable {
   using options = governor_options;
 
   /// Polls once before it returns. A target that cannot tell its capacity is set to the maximum.
+  /// Throws `std::invalid_argument` for a bad option.
   template <resizable Target>
   explicit memory_governor(Target& target, options chosen = {})
       : options_(std::move(chosen)),
@@ -70,6 +71,7 @@ class memory_governor : detail::immovable {
     if (!detail::succeeds([&] { respond_to(memory); })) record([&] { ++stats_.errors; });
   }
 
+  /// For any thread, even from `on_change`.
   [[nodiscard]] governor_stats stats() const {
     const detail::guard lock(stats_mutex_, stats_lock_name);
     return stats_;

@@ -62,7 +62,8 @@ template <statistics Stats>
 /// pages of two caches cannot be joined: add both to one.
 class prometheus_page {
  public:
-  /// `name` tells this instance from others of its kind. It may be any text.
+  /// `name` tells this instance from others of its kind. It may be any text. The same name twice
+  /// for one kind throws `std::invalid_argument`.
   template <statistics Stats>
   prometheus_page& add(const Stats& stats, std::string_view name) {
     const std::string subject(detail::metrics_of<Stats>::subject);
@@ -104,6 +105,7 @@ class prometheus_page {
   std::set<std::string> labels_;
 };
 
+/// A whole page for one instance. For several of one kind, use a `prometheus_page`.
 template <statistics Stats>
 [[nodiscard]] std::string to_prometheus(const Stats& stats, std::string_view name) {
   return prometheus_page().add(stats, name).text();

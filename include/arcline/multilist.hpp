@@ -30,6 +30,7 @@
 
 namespace arcline {
 
+/// A larger `sublists`, here or in any options, throws `std::invalid_argument`.
 inline constexpr std::size_t max_sublists = 4096;
 
 namespace detail {
@@ -69,7 +70,8 @@ class multilist : detail::immovable {
   explicit multilist(std::size_t sublists = 0, std::string_view name = "multilist")
       : sublists_(detail::choose_sublist_count<typename Policy::selector>(sublists)), name_(name) {}
 
-  /// Adds an unlinked element as the newest of the sublist that the selector picks.
+  /// Adds an unlinked element as the newest of the sublist that the selector picks. A linked one
+  /// throws `std::invalid_argument`.
   void insert(T& element, site caller = site::current()) {
     insert(element, std::hash<const T*>{}(&element), caller);
   }
@@ -100,7 +102,7 @@ class multilist : detail::immovable {
   }
 
   /// Looks through each sublist once, for the oldest element that `accept` takes. That runs under
-  /// the sublist's lock.
+  /// the sublist's lock. Null if it takes none.
   template <std::predicate<T&> Accept>
   T* take_old_if(Accept accept, site caller = site::current()) {
     const std::size_t first = detail::thread_random() % sublist_count();
@@ -117,6 +119,7 @@ class multilist : detail::immovable {
     return nullptr;
   }
 
+  /// Throws `std::out_of_range` if there is no such sublist, as `sublist_size` does.
   [[nodiscard]] locked_sublist lock(std::size_t index, site caller = site::current()) {
     return {sublists_[checked(index)], name_, index, caller};
   }

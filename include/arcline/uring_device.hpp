@@ -18,10 +18,11 @@
 
 namespace arcline {
 
+/// For `uring_device`.
 struct uring_device_options {
-  io_mode caching = io_mode::buffered;
+  io_mode caching = io_mode::buffered;  ///< Of the default file.
 
-  /// The most requests inside the kernel at once; more wait their turn.
+  /// At least 2. One is the device's own, and the rest hold requests; more wait their turn.
   unsigned ring_entries = 128;
 
   /// The most threads, if the kernel refuses a ring.
@@ -45,6 +46,7 @@ class uring_device {
     }
   }
 
+  /// Opens the default file. Throws `std::system_error`, which names the path.
   explicit uring_device(const std::filesystem::path& path, open_mode mode = open_mode::read_only,
                         const options& chosen = {})
       : uring_device(chosen) {
@@ -54,8 +56,10 @@ class uring_device {
   /// Empty if the ring is in use.
   [[nodiscard]] const std::string& fallback_reason() const noexcept { return fallback_reason_; }
 
+  /// The file of the requests that name none. Null if it was made without a path.
   [[nodiscard]] const std::shared_ptr<file>& default_file() const noexcept { return default_; }
 
+  /// For a queue: see `io_device`, `blocking_device` and `storage_device`.
   void start(device_request& request) noexcept {
     if (threads_) {
       threads_->start(request);

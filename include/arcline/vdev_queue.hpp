@@ -33,6 +33,8 @@
 
 namespace arcline {
 
+/// What a submission does at a bound or the dirty limit. Refused, it gives a false ticket, and
+/// leaves its callback untouched.
 enum class when_full : bool { wait, refuse };
 
 /// What a thread does after it has submitted. One that waits may be given the system call to make.
@@ -54,6 +56,7 @@ class vdev_queue : detail::immovable {
   class location {
    public:
     location(std::integral auto offset) noexcept : offset_(static_cast<std::uint64_t>(offset)) {}
+    /// It does not keep the file alive. A null one throws `std::invalid_argument`.
     location(const std::shared_ptr<file>& in, std::integral auto offset)
         : file_(in.get()), offset_(static_cast<std::uint64_t>(offset)) {
       detail::require(in != nullptr, "file is null");
@@ -73,8 +76,9 @@ class vdev_queue : detail::immovable {
     job job_;
   };
 
+  /// For one submission.
   struct submit_options {
-    request* storage = nullptr;
+    request* storage = nullptr;  ///< Null to take one from the queue's pool.
     when_full if_full = when_full::wait;
   };
 
@@ -94,6 +98,7 @@ class vdev_queue : detail::immovable {
     std::uint64_t use_ = 0;
   };
 
+  /// Throws `std::invalid_argument` for a bad option.
   explicit vdev_queue(Device& device, const options& chosen = {})
       : default_file_(device.default_file()), engine_(device, detail::checked(chosen)) {}
 
@@ -127,7 +132,7 @@ class vdev_queue : detail::immovable {
     engine_.submit_together(submissions, then == submitter::waits);
   }
 
-  // These two wait for their request.
+  // These two wait for their request. In this queue's callbacks they give `io_errc::in_callback`.
 
   io_result read(location from, std::span<std::byte> into, io_class kind = io_class::sync_read) {
     return perform({io_direction::read, from, into, kind});
@@ -177,7 +182,7 @@ class vdev_queue : detail::immovable {
   }
 
   /// Returns once nothing is outstanding: every callback has returned, and so have those of the
-  /// requests that they submitted.
+  /// requests that they submitted. In one of those callbacks it throws `std::system_error`.
   void drain() {
     if (engine_.is_in_callback()) {
       detail::raise(std::system_error(io_errc::in_callback, "arcline: drain"));
@@ -185,6 +190,7 @@ class vdev_queue : detail::immovable {
     engine_.drain();
   }
 
+  /// Takes no lock.
   [[nodiscard]] vdev_stats stats() const noexcept {
     vdev_stats all = counted_stats(engine_.events);
     all.dirty_bytes = engine_.throttle.dirty();

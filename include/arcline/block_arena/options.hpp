@@ -12,8 +12,9 @@
 
 namespace arcline {
 
+/// For `block_arena`.
 struct arena_options {
-  std::size_t block_size = 8192;
+  std::size_t block_size = 8192;  ///< From 1 byte to 1 GiB.
 
   /// How many sublists the free blocks lie on, up to `max_sublists`. With 0 it follows the CPUs.
   std::size_t sublists = 0;
@@ -29,11 +30,12 @@ struct arena_options {
   bool huge_pages = false;
 };
 
+/// The last three are totals since construction; the rest are as of now.
 struct arena_stats {
   std::size_t blocks_in_use = 0;
   std::size_t blocks_free = 0;     ///< Ready for reuse with no system call or page fault.
   std::size_t resident_bytes = 0;  ///< Of both. Pages that were never touched take less.
-  std::size_t mapped_bytes = 0;
+  std::size_t mapped_bytes = 0;    ///< Address space, which never shrinks.
   std::uint64_t map_calls = 0;
   std::uint64_t release_calls = 0;  ///< System calls that gave memory back.
   std::uint64_t released_bytes = 0;

@@ -13,6 +13,7 @@
 
 namespace arcline {
 
+/// In bytes. It bounds a pool's `buffer_size` too.
 inline constexpr std::size_t max_block_size = std::size_t{1} << 30U;
 
 namespace detail {

@@ -12,11 +12,13 @@
 
 namespace arcline {
 
+/// Of one pool, and of a quota's limit.
 inline constexpr std::size_t max_buffers = std::size_t{1} << 24U;
 
+/// For `buffer_pool`. All the memory is mapped at once, and taken only as it is used.
 struct pool_options {
-  std::size_t buffers = 256;
-  std::size_t buffer_size = std::size_t{128} << 10U;
+  std::size_t buffers = 256;                          ///< From 1 to `max_buffers`.
+  std::size_t buffer_size = std::size_t{128} << 10U;  ///< From 1 byte to 1 GiB.
 
   /// How many sublists the free buffers lie on, up to `max_sublists`. With 0 it follows the CPUs.
   std::size_t sublists = 0;
@@ -26,9 +28,9 @@ struct pool_options {
 struct pool_stats {
   std::size_t limit = 0;  ///< The pool's buffers, or the most that the quota may hold.
   std::size_t in_use = 0;
-  std::size_t waiting = 0;  ///< Threads, now.
-  std::uint64_t waits = 0;
-  std::uint64_t timeouts = 0;
+  std::size_t waiting = 0;     ///< Threads, now.
+  std::uint64_t waits = 0;     ///< Calls that had to wait.
+  std::uint64_t timeouts = 0;  ///< Those of them that `acquire_for` gave up.
 };
 
 namespace detail {

@@ -54,11 +54,13 @@ class pending_load {
   pending_load() = default;
   explicit pending_load(load_share<Core> share) noexcept : load_(std::move(share)) {}
 
+  /// False if empty; the other members then throw `std::logic_error`.
   explicit operator bool() const noexcept { return load_ != nullptr; }
 
   [[nodiscard]] bool ready() const { return load().is_finished(); }
 
-  /// False if the time ran out first.
+  /// False if the time ran out first. It and `get` throw `load_cycle` if the load waits for this
+  /// thread.
   template <class Rep, class Period>
   [[nodiscard]] bool wait_for(std::chrono::duration<Rep, Period> limit) const {
     const auto& awaited = load();
@@ -109,6 +111,7 @@ class load_ticket {
     if (load_) give_up(true, nullptr);
   }
 
+  /// False once finished; the other members then throw `std::logic_error`.
   explicit operator bool() const noexcept { return load_ != nullptr; }
 
   [[nodiscard]] const typename Core::key_type& key() const { return load().key; }

@@ -9,17 +9,20 @@
 
 namespace arcline {
 
+/// Why a value left, as `on_removal` is told.
 enum class removal_cause : std::uint8_t {
   evicted,   ///< To make room, or by `flush`.
   replaced,  ///< By a write to its key, even one whose own value could not be kept.
   erased,    ///< By `erase`, `erase_if` or `clear`.
 };
 
+/// Which threads evict, and run `on_removal` and the destructors. See docs/reclaim.md.
 enum class reclaim_mode : std::uint8_t {
   caller,      ///< Whoever writes makes room. The cache starts no thread.
   background,  ///< One thread evicts, and another runs the listener and the destructors.
 };
 
+/// For `cache`. Only the capacity needs choosing: at 0, nothing is kept.
 template <class Key, class Value>
 struct cache_options {
   /// The most weight that the cache holds; without a weigher, the most entries.

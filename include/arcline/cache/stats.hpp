@@ -14,8 +14,8 @@ namespace arcline {
 struct list_stats {
   std::size_t entries = 0;  ///< Pinned ones included.
   std::size_t weight = 0;
-  std::size_t ghosts = 0;  ///< An estimate under `lazy_arc`, whose ghosts expire unseen.
-  std::uint64_t ghost_hits = 0;
+  std::size_t ghosts = 0;        ///< An estimate under `lazy_arc`, whose ghosts expire unseen.
+  std::uint64_t ghost_hits = 0;  ///< New keys that it still remembered.
   /// The mean length of its sublists over the longest: 1 if even or empty, 1/n if one has it all.
   double evenness = 1;
 };
@@ -28,10 +28,10 @@ struct cache_stats {
   std::uint64_t loads = 0;        ///< Begun.
   std::uint64_t load_errors = 0;  ///< Loads that threw, failed or were abandoned.
   std::uint64_t evictions = 0;
-  std::uint64_t examined = 0;    ///< Entries checked for pins in the search for victims.
-  std::uint64_t rejections = 0;  ///< Values not kept: too heavy, or all else pinned.
-  std::uint64_t listener_errors = 0;
-  std::uint64_t ghost_hits = 0;  ///< Of both lists.
+  std::uint64_t examined = 0;         ///< Entries checked for pins in the search for victims.
+  std::uint64_t rejections = 0;       ///< Values not kept: too heavy, or all else pinned.
+  std::uint64_t listener_errors = 0;  ///< Exceptions from `on_removal`, which are dropped.
+  std::uint64_t ghost_hits = 0;       ///< Of both lists.
 
   // These four have their names from ZFS's arcstats.
   std::uint64_t deleted = 0;           ///< Ghosts dropped without a hit.

@@ -36,6 +36,7 @@ class cached_file {
               std::invocable auto enter)
       : opening_(std::make_shared<const opening>(std::move(core), std::move(path), mode, enter)) {}
 
+  /// False if it is not open; all other calls but `close` then throw `std::logic_error`.
   explicit operator bool() const noexcept { return opening_ != nullptr; }
 
   /// Lets go of the opening. It does not sync.
@@ -96,7 +97,8 @@ class cached_file {
     writer().truncate(size);
   }
 
-  /// Makes durable the writes and truncations that have returned.
+  /// Makes durable the writes and truncations that have returned. After one failure every later
+  /// sync fails too, until the file has been closed everywhere.
   void sync() const { writer().sync(open().is_writable); }
 
   /// For changes made from outside: forgets these bytes, or all, and learns the size afresh.
@@ -104,7 +106,9 @@ class cached_file {
     writer().invalidate(offset, length);
   }
 
+  /// As the cache knows it: a change from outside shows only after `invalidate`.
   [[nodiscard]] std::uint64_t size() const { return open().file->size(); }
+  /// As it was given to `open`.
   [[nodiscard]] const std::filesystem::path& path() const { return open().path; }
 
   /// Whether it bypasses the kernel's page cache.

@@ -15,6 +15,7 @@
 
 namespace arcline {
 
+/// For `file_cache`. See docs/file_cache.md.
 struct file_cache_options {
   /// The bytes of memory for all files: their blocks, read-ahead, and the indexes of RAM and L2.
   std::size_t capacity = std::size_t{64} << 20U;
@@ -35,6 +36,7 @@ struct file_cache_options {
   /// The most bytes that are read ahead of one sequential reader. With 0 none are.
   std::size_t read_ahead = std::size_t{8} << 20U;
 
+  /// For L2 too. Direct I/O keeps the kernel from caching the blocks a second time.
   io_mode caching = io_mode::direct_if_possible;
 
   /// Keeps the blocks in transparent huge pages, if the capacity starts at 16 of them or more:
@@ -51,15 +53,17 @@ struct file_cache_options {
   std::optional<std::uint64_t> hash_seed = std::nullopt;
 };
 
+/// For one `read` or `pin`, which waits in any class.
 struct read_options {
-  io_class kind = io_class::sync_read;
+  io_class kind = io_class::sync_read;  ///< A write class throws `std::invalid_argument`.
 
   /// Without this, a miss is not cached and a hit does not count as a use.
   bool fill_cache = true;
 };
 
+/// For one `write`, which waits in either class.
 struct write_options {
-  io_class kind = io_class::sync_write;
+  io_class kind = io_class::sync_write;  ///< A read class throws `std::invalid_argument`.
 
   /// Without this, only blocks that are cached already keep their new bytes.
   bool fill_cache = true;

@@ -24,20 +24,20 @@ struct file_cache_stats : cache_stats {
   std::uint64_t prefetch_wasted = 0;  ///< Blocks read ahead, and dropped unread.
   std::size_t prefetch_size = 0;      ///< The weight of those that await a reader.
 
-  std::uint64_t l2_hits = 0;
+  std::uint64_t l2_hits = 0;      ///< Loads that it served, read-ahead included.
   std::uint64_t l2_misses = 0;    ///< Loads that went to the file, with those that tried L2 first.
   std::uint64_t l2_size = 0;      ///< Bytes of blocks on L2.
   std::uint64_t l2_capacity = 0;  ///< The most that it can hold, or that can be indexed.
   std::size_t l2_hdr_size = 0;    ///< The memory of its index.
-  std::uint64_t l2_feeds = 0;
+  std::uint64_t l2_feeds = 0;     ///< Passes of the feed, even those that sent nothing.
   std::uint64_t l2_read_bytes = 0;
   std::uint64_t l2_write_bytes = 0;
   std::uint64_t l2_writes_sent = 0;  ///< These three count batches.
-  std::uint64_t l2_writes_done = 0;
+  std::uint64_t l2_writes_done = 0;  ///< With those that failed.
   std::uint64_t l2_writes_error = 0;
   std::uint64_t l2_evict_reading = 0;  ///< Reads whose place was reused under them.
-  std::uint64_t l2_cksum_bad = 0;
-  std::uint64_t l2_io_error = 0;
+  std::uint64_t l2_cksum_bad = 0;      ///< Reads that gave damaged bytes.
+  std::uint64_t l2_io_error = 0;       ///< Reads that failed, or were short.
   bool l2_dropped = false;  ///< The device failed again and again, and is no longer used.
 };
 

@@ -41,7 +41,7 @@ class profiled {
   /// An engine names its locks as it takes them. Any other is then shown as "unnamed".
   constexpr profiled() = default;
 
-  /// The label is copied, and may be up to `max_label` bytes long.
+  /// The label is copied. One of over `max_label` bytes throws `std::invalid_argument`.
   constexpr explicit profiled(std::string_view label)
       : label_size_(static_cast<std::uint8_t>(label.size())) {
     if (label.size() > max_label)
@@ -55,6 +55,7 @@ class profiled {
     release([&] { inner_.unlock(); });
   }
 
+  /// For an engine. A site that has a name is counted under that, and not under the label.
   void lock(const lock_site& site) {
     acquire(
         begin(site), [&] { return inner_.try_lock(); },

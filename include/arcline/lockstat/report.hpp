@@ -26,9 +26,10 @@ enum class measure : std::uint8_t {
   hold,        ///< How long it held the lock in all.
 };
 
+/// For `report`.
 struct report_options {
   measure by = measure::contention;
-  bool histograms = false;
+  bool histograms = false;    ///< Under each row, its waits, or its holds, by powers of two.
   std::size_t max_rows = 20;  ///< 0 for all.
 };
 

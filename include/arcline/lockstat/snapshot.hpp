@@ -33,6 +33,7 @@ struct row {
   latency_histogram hold{};
 };
 
+/// Whether the locks of one multilist share a row.
 enum class sublists : std::uint8_t { summed, one_by_one };
 
 /// The figures since the last `reset`, with the most often contended first. Taken while locks are

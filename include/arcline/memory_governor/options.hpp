@@ -28,11 +28,13 @@ class memory_amount {
   /// 0.15 would be no bytes: write `percent{15}`.
   memory_amount(std::floating_point auto share) = delete;
 
+  /// True under 100 percent and 2^63 bytes, and not negative.
   [[nodiscard]] constexpr bool is_valid() const noexcept {
     return percent_ >= 0 && percent_ < 100 && bytes_ <= INT64_MAX;
   }
   [[nodiscard]] constexpr bool is_zero() const noexcept { return bytes_ == 0 && percent_ == 0; }
 
+  /// `total` is the bytes that a percentage is of.
   [[nodiscard]] constexpr double bytes_of(double total) const noexcept {
     return static_cast<double>(bytes_) + (total * percent_ / 100);
   }
@@ -48,6 +50,7 @@ inline std::chrono::steady_clock::time_point steady_now() noexcept {
 }
 }  // namespace detail
 
+/// For `memory_governor`. See docs/memory_governor.md.
 struct governor_options {
   /// In the target's own units. With a maximum of 0, it is the target's `capacity()` at the start.
   std::size_t min_capacity = 0;
@@ -73,6 +76,7 @@ struct governor_options {
   /// Runs after each change, on the thread that polls. It must not call `poll`.
   std::function<void(const capacity_change&)> on_change = nullptr;
 
+  /// Each poll calls these, one poll at a time. Without a reading, only the bounds are enforced.
   std::function<std::optional<memory_reading>()> memory = system_memory();
   std::function<std::chrono::steady_clock::time_point()> clock = detail::steady_now;
 };

@@ -4,6 +4,7 @@
 
 namespace arcline {
 
+/// Where a limit comes from.
 enum class memory_limit : std::uint8_t { host, cgroup_v1, cgroup_v2 };
 
 /// In bytes.

@@ -13,29 +13,33 @@
 
 namespace arcline {
 
+/// Why a governor moved the capacity.
 enum class change_reason : std::uint8_t {
   bounds,    ///< The capacity was outside its bounds, or was more than the limit less the reserve.
   shortage,  ///< Less than the reserve was available.
   surplus,   ///< More than the reserve and the dead band was available, for a quiet period.
 };
 
+/// The enumerator's name, in static storage.
 constexpr std::string_view to_string(change_reason reason) noexcept {
   if (reason == change_reason::bounds) return "bounds";
   return reason == change_reason::shortage ? "shortage" : "surplus";
 }
 
+/// One move by a governor. `from` and `to` are in the target's units.
 struct capacity_change {
-  std::chrono::steady_clock::time_point time;
+  std::chrono::steady_clock::time_point time;  ///< By the options' `clock`.
   std::size_t from = 0;
   std::size_t to = 0;
   change_reason reason = change_reason::bounds;
   std::optional<memory_reading> memory;  ///< What it was decided on.
 };
 
+/// Counts are since the governor was made.
 struct governor_stats {
   static constexpr std::size_t max_changes = 64;
 
-  std::size_t capacity = 0;
+  std::size_t capacity = 0;  ///< In the target's units, as of the latest poll.
   std::uint64_t polls = 0;
   std::uint64_t unreadable = 0;  ///< Polls with no reading, or a partial one.
   std::uint64_t errors = 0;      ///< Polls in which the target, the clock or `on_change` threw.

@@ -39,7 +39,8 @@ class sublist_cursor : immovable {
     return {*sublist_, name_, index_, caller};
   }
 
-  /// The element that `next` would return.
+  /// The element that `next` would return. Both throw `std::invalid_argument` for another sublist's
+  /// view.
   [[nodiscard]] T* peek(const view& locked) const {
     if (locked.sublist_ != sublist_) {
       raise(std::invalid_argument("arcline: the cursor belongs to another sublist"));

@@ -93,6 +93,7 @@ class locked_sublist {
     return list::is_on(element, index_);
   }
 
+  /// For an unlinked element, which these two do not check.
   void push_newest(T& element) noexcept {
     sublist_->elements.push_back(element);
     note_arrival(element);
@@ -102,6 +103,7 @@ class locked_sublist {
     note_arrival(element);
   }
 
+  /// For an element of this sublist, which it does not check. Linear under `slist`.
   void remove(T& element) noexcept {
     for (bookmark<T>* mark = sublist_->bookmarks; mark != nullptr; mark = mark->next) {
       if (mark->upcoming == &element) mark->upcoming = newer(element);
@@ -125,6 +127,7 @@ class locked_sublist {
     return sublist_->elements.previous(element);
   }
 
+  /// A loop may remove the element that it is on, but no other.
   [[nodiscard]] sublist_iterator<T, list, direction::to_newest> begin() const noexcept {
     return {sublist_->elements, oldest()};
   }

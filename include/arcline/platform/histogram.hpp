@@ -35,6 +35,7 @@ struct latency_histogram {
   }
 
   std::array<std::uint64_t, size> buckets{};
+  /// The sum of the times themselves, not of their buckets' edges.
   std::chrono::nanoseconds total{};
 };
 

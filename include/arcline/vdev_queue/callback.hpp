@@ -14,6 +14,8 @@
 
 namespace arcline {
 
+/// It may be move-only. Up to 48 bytes, with a `noexcept` move, it costs no allocation. What it
+/// throws is dropped and counted.
 template <class Function>
 concept io_callback = std::constructible_from<std::decay_t<Function>, Function> &&
                       std::move_constructible<std::decay_t<Function>> &&

@@ -46,6 +46,7 @@ struct file_access;
 
 }  // namespace detail
 
+/// What a queue checks each request against. Alignments are in bytes.
 struct file_traits {
   bool writable = true;
   std::size_t offset_alignment = 1;  ///< Of lengths too. These two are powers of two.
@@ -122,8 +123,8 @@ struct device_request : multilist_hook<tailq> {
   device_file* file = nullptr;
   std::uint64_t offset = 0;
   std::span<iovec> buffers;
-  io_result result;
-  void (*on_finish)(device_request&) noexcept = nullptr;
+  io_result result;                                       ///< So far; `advance` keeps it.
+  void (*on_finish)(device_request&) noexcept = nullptr;  ///< The queue's: leave it alone.
 };
 
 /// `start` may finish the request before it returns. `sync` waits, and makes the file's finished

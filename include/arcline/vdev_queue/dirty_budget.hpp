@@ -137,8 +137,10 @@ class write_throttle : immovable {
 /// Give one to several queues to throttle their async writes together.
 class dirty_budget {
  public:
+  /// Throws `std::invalid_argument` for a bad option.
   explicit dirty_budget(const dirty_options& options = {}) : throttle_(options) {}
 
+  /// Of all its queues together. For any thread.
   [[nodiscard]] std::uint64_t dirty_bytes() const noexcept { return throttle_.dirty(); }
 
  private:

@@ -17,12 +17,14 @@
 
 namespace arcline {
 
+/// Except with `create`, the file must exist.
 enum class open_mode : std::uint8_t {
   read_only,
   read_write,
   create,  ///< Read and write, and make the file if there is none. It truncates nothing.
 };
 
+/// Whether transfers go through the kernel's page cache.
 enum class io_mode : std::uint8_t {
   buffered,
   direct,              ///< Past the page cache. Requests must be aligned: see `traits()`.
@@ -61,6 +63,7 @@ class disk_file : public device_file {
       : device_file(made.traits), handle_(std::move(made.handle)), path_(std::move(path)) {}
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  /// Still this object's, which closes it.
   [[nodiscard]] int descriptor() const noexcept { return handle_.get(); }
   [[nodiscard]] bool is_direct() const noexcept { return traits().offset_alignment > 1; }
 

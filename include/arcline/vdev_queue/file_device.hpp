@@ -14,8 +14,9 @@
 
 namespace arcline {
 
+/// For `file_device`.
 struct file_device_options {
-  io_mode caching = io_mode::buffered;
+  io_mode caching = io_mode::buffered;  ///< Of the default file.
 
   /// The most threads, and so the most requests at once. They are started as they are needed.
   std::size_t threads = 64;
@@ -30,14 +31,16 @@ class file_device {
   /// With no default file: each request names its own.
   explicit file_device(const options& chosen = {}) : threads_(thread_limit(chosen), &perform) {}
 
+  /// Opens the default file. Throws `std::system_error`, which names the path.
   explicit file_device(const std::filesystem::path& path, open_mode mode = open_mode::read_only,
                        const options& chosen = {})
       : threads_(thread_limit(chosen), &perform),
         default_(file::open(path, mode, chosen.caching)) {}
 
-  /// The file of the requests that name none.
+  /// The file of the requests that name none. Null if it was made without a path.
   [[nodiscard]] const std::shared_ptr<file>& default_file() const noexcept { return default_; }
 
+  /// For a queue: see `io_device`, `blocking_device` and `storage_device`.
   void start(device_request& request) noexcept { threads_.start(request); }
 
   static void perform(device_request& request) noexcept {

@@ -17,10 +17,12 @@ namespace arcline {
 /// In order of priority.
 enum class io_class : std::uint8_t { sync_read, sync_write, async_read, async_write, scrub };
 
+/// All of them, the most urgent first.
 inline constexpr std::array io_classes{io_class::sync_read, io_class::sync_write,
                                        io_class::async_read, io_class::async_write,
                                        io_class::scrub};
 
+/// Of a transfer. `scrub` is a read.
 enum class io_direction : bool { read, write };
 
 /// A read that meets the end of the file is short, with no error. A write is never short without

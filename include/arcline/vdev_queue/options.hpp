@@ -29,6 +29,7 @@ struct vdev_options {
 
   /// The most bytes that a merged request spans, gaps included. With 0 nothing merges.
   std::size_t merge_limit = std::size_t{1} << 20U;
+  /// The most bytes between two reads that merge. Writes bridge no gap.
   std::size_t read_gap_limit = std::size_t{32} << 10U;
 
   /// A request that has waited this long, in a sweep or inside the device, gets its turn.
@@ -51,6 +52,7 @@ struct vdev_options {
   std::size_t sublists = 0;
 };
 
+/// The enumerator's name, in static storage. `kind` must be one of `io_classes`.
 constexpr std::string_view to_string(io_class kind) noexcept {
   return detail::per_class<std::string_view>{
       {"sync_read", "sync_write", "async_read", "async_write", "scrub"}}[kind];

@@ -43,20 +43,22 @@ struct simulated_disk_options {
   file_traits traits{};         ///< Likewise.
 };
 
+/// What a `disk_command` asks for.
 enum class disk_operation : std::uint8_t { read, write, sync, truncate };
 
 /// What a script is shown. After a short transfer, it is shown the rest.
 struct disk_command {
   disk_operation operation;
   const simulated_file* file;
-  std::uint64_t offset;
-  std::size_t size;
+  std::uint64_t offset;  ///< For `truncate`, the new size.
+  std::size_t size;      ///< In bytes; 0 for `sync` and `truncate`.
 };
 
 /// What a script answers. As it stands, it is no fault.
 struct disk_fault {
   std::errc
       error{};  ///< Nothing is transferred. A sync that fails loses the file's unsynced writes.
+  /// Cuts a transfer short. With 0, a read meets the end of the file, and a write fails with EIO.
   std::size_t most_bytes = std::numeric_limits<std::size_t>::max();
 };
 
@@ -136,12 +138,14 @@ class simulated_disk : detail::immovable {
   }
   void run_for(std::chrono::nanoseconds length) noexcept { run_until(now() + length); }
 
+  /// For a queue: see `io_device`. The request waits until the disk is stepped.
   void start(device_request& request) noexcept {
     const detail::guard lock(mutex_, lock_name);
     if (line_.front() == nullptr) free_since_ = std::max(free_since_, now());
     line_.push_back(request);
   }
 
+  /// Needs no step, even while the disk is held, and moves the clock by `sync_time`.
   std::error_code sync(file& written) noexcept {
     const detail::guard lock(mutex_, lock_name);
     disk_fault fault = consult_script({disk_operation::sync, &written, 0, 0});

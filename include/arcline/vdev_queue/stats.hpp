@@ -19,15 +19,15 @@ namespace arcline {
 
 /// A promoted read counts as a sync read, except in `outstanding`.
 struct class_stats {
-  std::size_t outstanding = 0;  ///< Requests whose callbacks have not yet returned.
-  std::size_t active = 0;       ///< Device requests in flight.
-  std::uint64_t requests = 0;   ///< Completed by the device, with or without an error.
-  std::uint64_t device_requests = 0;
-  std::uint64_t merged = 0;  ///< Requests that went along with another.
-  std::uint64_t bytes = 0;   ///< Transferred for callers: not those of gaps.
-  std::uint64_t errors = 0;
-  latency_histogram wait{};     ///< Of each request, from its submission until it was issued.
-  latency_histogram service{};  ///< Of each device request.
+  std::size_t outstanding = 0;        ///< Requests whose callbacks have not yet returned.
+  std::size_t active = 0;             ///< Device requests in flight.
+  std::uint64_t requests = 0;         ///< Completed by the device, with or without an error.
+  std::uint64_t device_requests = 0;  ///< Completed; one that was merged counts once.
+  std::uint64_t merged = 0;           ///< Requests that went along with another.
+  std::uint64_t bytes = 0;            ///< Transferred for callers: not those of gaps.
+  std::uint64_t errors = 0;           ///< Requests that the device failed.
+  latency_histogram wait{};           ///< Of each request, from its submission until it was issued.
+  latency_histogram service{};        ///< Of each device request.
 };
 
 /// The fields agree with each other only while the queue is quiet.
@@ -50,8 +50,8 @@ struct vdev_stats {
   std::uint64_t blocked = 0;  ///< Waits for the queue's bounds or the dirty limit.
   std::uint64_t delayed = 0;  ///< Writes that the throttle slowed.
   std::uint64_t promoted = 0;
-  std::uint64_t callback_errors = 0;
-  std::uint64_t dirty_bytes = 0;  ///< Of the whole budget.
+  std::uint64_t callback_errors = 0;  ///< Exceptions from callbacks, which are dropped.
+  std::uint64_t dirty_bytes = 0;      ///< Of the whole budget.
 
   detail::per_class<class_stats> classes{};
 };
