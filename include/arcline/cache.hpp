@@ -341,7 +341,11 @@ class cache {
 
   void set_capacity_only(std::size_t capacity) noexcept {
     core_.room.set_capacity(capacity);
-    core_.replacement.set_capacity(capacity);
+    // Of two calls that race, the budget and the replacement must end with the same one.
+    do {
+      capacity = core_.room.capacity();
+      core_.replacement.set_capacity(capacity);
+    } while (capacity != core_.room.capacity());
   }
 
   mutable core core_;  // Even a look takes a pin.

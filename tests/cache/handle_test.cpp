@@ -178,6 +178,16 @@ TEST(Handles, AValueMayHoldAHandleOfItsOwnCache) {
   EXPECT_EQ(nodes.get(2)->parent.key(), 1);
 }
 
+TEST(Handles, ATrimFollowsAChainOfValuesThatEachPinTheNext) {
+  constexpr int length = 4'000;
+  cache<int, tree_node> nodes(length);
+  for (int key = 0; key < length; ++key) nodes.put(key, tree_node{nodes.peek(key - 1)});
+  nodes.set_capacity(length / 2);
+  EXPECT_EQ(nodes.size(), length / 2);
+  nodes.set_capacity(0);
+  EXPECT_TRUE(nodes.empty());
+}
+
 TEST(Handles, MoveOnlyAndOverAlignedValuesWork) {
   struct alignas(256) wide {
     std::unique_ptr<int> number;

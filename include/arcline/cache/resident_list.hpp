@@ -223,7 +223,7 @@ class resident_list {
   }
   [[nodiscard]] std::size_t reported_entries() const noexcept { return entries_.load(relaxed); }
 
-  void describe(list_stats& stats) const noexcept {
+  void describe(arc_list_stats& stats) const noexcept {
     std::size_t longest = 0;
     for (const ledger& books : ledgers_) {
       const std::size_t entries = books.entries.load(relaxed);

@@ -11,7 +11,7 @@
 namespace arcline {
 
 /// One of ARC's two lists, and its memory of the keys evicted from it.
-struct list_stats {
+struct arc_list_stats {
   std::size_t entries = 0;  ///< Pinned ones included.
   std::size_t weight = 0;
   std::size_t ghosts = 0;        ///< An estimate under `lazy_arc`, whose ghosts expire unseen.
@@ -47,8 +47,8 @@ struct cache_stats {
   std::size_t entries = 0;
   std::size_t weight = 0;
   std::size_t capacity = 0;
-  list_stats recent{};
-  list_stats frequent{};
+  arc_list_stats recent{};
+  arc_list_stats frequent{};
   std::size_t target = 0;  ///< The weight that the replacement wants `recent` to have.
 
   /// From 0 to 1; 0 before the first lookup.

@@ -50,7 +50,8 @@ template <some_cache_core Core>
   const long_job job(core.long_jobs);
   while (core.room.excess() != 0) {
     if (change<Core>(core).evict_excess(job.batch())) continue;
-    // All is pinned, so each release must now trim. One more look finds those that came before.
+    core.destroy_departed();  // Those values may hold the handles.
+    // All else is pinned, so each release must now trim. One more look finds earlier ones.
     core.room.set_overdue(true);
     change<Core> last_look(core);
     static_cast<void>(last_look.evict_excess(job.batch()));

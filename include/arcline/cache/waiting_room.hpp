@@ -65,7 +65,7 @@ class waiting_room {
     const guard lock(mutex_, lock_name);
     if (depends_on(load, self.thread)) raise(load_cycle());
     waiters_.push_back(self);
-    const rollback leave([&] { waiters_.erase(self); });
+    const on_exit leave([&] { waiters_.erase(self); });
     return self.wake.wait(mutex_, finished, until);
   }
 

@@ -43,7 +43,7 @@ class writer {
     for (;;) {
       // The old value is pinned while room is made, lest it be evicted for its own successor.
       pin incumbent;
-      const rollback unpin_incumbent([&] { core_.unpin(incumbent); });
+      const on_exit unpin_incumbent([&] { core_.unpin(incumbent); });
       std::size_t needed = fresh->weight();
       {
         chain locked = core_.index.lock(fresh->hash);
