@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25...3.30)
 
 file(STRINGS include/arcline/version.hpp arcline_numbers REGEX "^#define ARCLINE_VERSION_")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/arcline/version.hpp)
 list(TRANSFORM arcline_numbers REPLACE ".* " "")
 list(JOIN arcline_numbers . arcline_numbers)
 project(arcline VERSION ${arcline_numbers} LANGUAGES CXX
@@ -18,7 +19,8 @@ set(ARCLINE_BOOST_INCLUDE_DIR "" CACHE PATH "Boost's headers, where no CMake pac
 
 add_library(arcline INTERFACE)
 add_library(arcline::arcline ALIAS arcline)
-file(GLOB_RECURSE arcline_headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*.hpp")
+string(REGEX REPLACE "([][*?])" "[\\1]" arcline_literal_root "${PROJECT_SOURCE_DIR}")
+file(GLOB_RECURSE arcline_headers CONFIGURE_DEPENDS "${arcline_literal_root}/include/*.hpp")
 target_sources(arcline INTERFACE FILE_SET HEADERS BASE_DIRS include FILES ${arcline_headers})
 target_compile_features(arcline INTERFACE cxx_std_20)
 
@@ -26,10 +28,11 @@ find_package(Threads REQUIRED)
 target_link_libraries(arcline INTERFACE Threads::Threads)
 
 include(cmake/arcline-boost.cmake)
-arcline_use_boost(arcline arcline_complaint)
+arcline_find_boost(arcline_complaint)
 if(arcline_complaint)
   message(FATAL_ERROR "${arcline_complaint}")
 endif()
+arcline_use_boost(arcline)
 
 if(ARCLINE_INSTALL)
   include(cmake/install.cmake)

@@ -7,6 +7,8 @@ set(arcline_package_dir "${CMAKE_INSTALL_DATADIR}/cmake/arcline")
 install(TARGETS arcline EXPORT arcline-targets
         FILE_SET HEADERS INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(EXPORT arcline-targets NAMESPACE arcline:: DESTINATION "${arcline_package_dir}")
+# For a parent that exports its own targets from its build tree.
+export(EXPORT arcline-targets NAMESPACE arcline:: FILE arcline-targets.cmake)
 
 # A program that is written against one release works with every later one.
 write_basic_package_version_file(arcline-config-version.cmake
@@ -23,7 +25,5 @@ install(FILES "${PROJECT_BINARY_DIR}/arcline.pc" DESTINATION "${CMAKE_INSTALL_DA
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR TGZ)
   set(CPACK_PACKAGE_FILE_NAME arcline-${PROJECT_VERSION})
-  set(CPACK_SOURCE_GENERATOR TGZ)
-  set(CPACK_SOURCE_IGNORE_FILES "/\\\\.git/" "^${PROJECT_SOURCE_DIR}/build/" "^${PROJECT_BINARY_DIR}/")
   include(CPack)
 endif()

@@ -16,8 +16,8 @@ if(REPOSITORY)
   FetchContent_MakeAvailable(arcline)
   get_directory_property(gained DIRECTORY "${arcline_SOURCE_DIR}" SUBDIRECTORIES)
 else()
+  find_package(arcline QUIET)  # Whether or not it works, it must not change the next answer.
   find_package(arcline 0.1 REQUIRED)
-  find_package(arcline REQUIRED)
 endif()
 
 get_target_property(flags arcline::arcline INTERFACE_COMPILE_OPTIONS)
