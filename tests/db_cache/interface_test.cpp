@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <ranges>
 #include <set>
 #include <string>
 #include <vector>
@@ -191,6 +192,21 @@ TYPED_TEST(RocksdbHost, PinnedUsageCountsEachHeldValueOnce) {
   EXPECT_EQ(host.usage(), 300U);
   for (auto* const each : held) host.cache->Release(each);
   EXPECT_EQ(host.cache->GetPinnedUsage(), 0U);
+  EXPECT_EQ(host.usage(), 100U);
+}
+
+TYPED_TEST(RocksdbHost, AReservationThatFoundNoRoomTakesItOnceThereIsSome) {
+  std::deque<tracked> values = numbered_values(200);
+  tracked reserved{"reserved"};
+  const TypeParam host(10);
+  auto* const held = host.insert(reserved, 60);
+  host.cache->SetCapacity(100);
+  for (tracked& each : std::views::take(values, 100))
+    ASSERT_TRUE(host.offer(each, 1, nullptr).ok());
+  EXPECT_EQ(host.usage(), 100U);
+  EXPECT_TRUE(host.cache->Release(held, true));
+  for (tracked& each : std::views::drop(values, 100))
+    ASSERT_TRUE(host.offer(each, 1, nullptr).ok());
   EXPECT_EQ(host.usage(), 100U);
 }
 

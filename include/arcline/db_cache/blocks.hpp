@@ -36,7 +36,7 @@ class db_blocks : immovable {
   using pin = typename store::handle;
 
  public:
-  /// Each lookup has its own, so that hits on one block write nothing in common.
+  /// Each lookup has its own, so that hits on one block need not write anything in common.
   struct lease : HostHandle {
     pin held;
     std::atomic<std::uint32_t> references{1};
@@ -45,7 +45,8 @@ class db_blocks : immovable {
   };
 
   explicit db_blocks(std::size_t capacity)
-      : store_({.capacity = capacity,
+      : capacity_(capacity),
+        store_({.capacity = capacity,
                 .weigher = [](const block& each, std::monostate) { return each.charge; }}) {
     core().has_large_values = true;
   }
@@ -59,21 +60,24 @@ class db_blocks : immovable {
   }
 
   /// A value that does not fit lasts as long as the handle; or, with `must_fit`, the result is null
-  /// and the value stays the caller's.
+  /// and the value stays the caller's. So it does if this throws.
   [[nodiscard]] HostHandle* insert(const block_offer<Deleter>& offered, bool must_fit = false) {
     auto made = std::make_unique<lease>();
-    auto fresh = core().create(offered, [] { return std::monostate{}; });
-    writer<core_type> write(core());
-    made->held =
-        pin(core(), write.store(fresh, [](auto /*old*/) { return true; }), pin_purpose::use);
-    made->is_uncached = !write.has_stored();
+    made->is_uncached = !try_store(offered, made->held);
     if (!made->is_uncached) return made.release();
     if (must_fit) {
       made->held.key().disown();
       return nullptr;
     }
-    uncached_.fetch_add(offered.charge, std::memory_order_relaxed);
+    uncached_ += offered.charge;
+    fit_store();
     return made.release();
+  }
+
+  /// A value that does not fit is deleted at once.
+  void insert_unheld(const block_offer<Deleter>& offered) {
+    pin held;
+    try_store(offered, held);
   }
 
   /// Relaxed: the caller has a reference already.
@@ -106,20 +110,21 @@ class db_blocks : immovable {
   std::uint64_t new_id() noexcept { return last_id_.fetch_add(1, std::memory_order_relaxed) + 1; }
 
   [[nodiscard]] std::size_t size() const noexcept { return store_.size(); }
-  [[nodiscard]] std::size_t capacity() const noexcept { return store_.capacity(); }
-  void set_capacity(std::size_t capacity) noexcept { store_.set_capacity(capacity); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+  void set_capacity(std::size_t capacity) noexcept {
+    capacity_ = capacity;
+    fit_store();
+  }
   [[nodiscard]] cache_stats stats() const noexcept { return store_.stats(); }
 
-  [[nodiscard]] std::size_t usage() const noexcept {
-    return store_.weight() + uncached_.load(std::memory_order_relaxed);
-  }
+  [[nodiscard]] std::size_t usage() const noexcept { return store_.weight() + uncached_.load(); }
 
   /// It reads the whole index: to keep a total, each hit would have to write a shared line.
   [[nodiscard]] std::size_t pinned_usage() const {
     std::vector<const void*> in_slots;
     core().pins.for_each_named([&](const void* named) { in_slots.push_back(named); });
     std::ranges::sort(in_slots);
-    std::size_t sum = uncached_.load(std::memory_order_relaxed);
+    std::size_t sum = uncached_.load();
     for (std::optional<hash_bits> cursor = 0; cursor;) {
       core().index.lock_next(cursor).for_each([&](auto item) {
         const node* const each = item.entry();
@@ -139,6 +144,27 @@ class db_blocks : immovable {
 
   core_type& core() const noexcept { return cache_access::core_of(store_); }
 
+  bool try_store(const block_offer<Deleter>& offered, pin& held) {
+    auto fresh = core().create(offered, [] { return std::monostate{}; });
+    const on_exit if_not_taken([&] {
+      if (fresh) fresh->key.disown();
+    });
+    writer<core_type> write(core());
+    held = pin(core(), write.store(fresh, [](auto /*old*/) { return true; }), pin_purpose::use);
+    return write.has_stored();
+  }
+
+  /// Values that found no room take theirs from the store. A lock would be held around deleters, so
+  /// instead each caller goes on until what it sees agrees.
+  void fit_store() noexcept {
+    for (;;) {
+      const std::size_t whole = capacity_;
+      const std::size_t left = whole - std::min(whole, uncached_.load());
+      if (store_.capacity() == left) return;
+      store_.set_capacity(left);
+    }
+  }
+
   [[gnu::noinline]] bool part_with(lease& given, bool erase_if_last) noexcept {
     auto& entry = *entry_of(given.held, core());
     // As a counted pin, ours can be told from the others.
@@ -146,8 +172,11 @@ class db_blocks : immovable {
     std::array<node*, 1> alone{&entry};
     const bool is_last = entry.status.counted_pins() == 1 &&
                          core().pins.pinned_among(std::span<node*>(alone)).none();
-    if (is_last && erase_if_last) store_.erase(given.held);
-    if (given.is_uncached) uncached_.fetch_sub(entry.key.charge, std::memory_order_relaxed);
+    if ((is_last && erase_if_last) || given.is_only_for_this_lease) store_.erase(given.held);
+    if (given.is_uncached) {
+      uncached_ -= entry.key.charge;
+      fit_store();
+    }
     const bool has_left = !given.held.cached();
     given.held.reset();
     if (has_left) core().destroy_departed();
@@ -155,8 +184,9 @@ class db_blocks : immovable {
   }
 
   std::atomic<std::uint64_t> last_id_{0};
-  std::atomic<std::size_t> uncached_{0};  ///< Relaxed: it is only reported.
-  store store_;                           ///< Last, since a deleter may release a handle.
+  std::atomic<std::size_t> capacity_;
+  std::atomic<std::size_t> uncached_{0};
+  store store_;  ///< Last, since a deleter may release a handle.
 };
 
 }  // namespace arcline::detail

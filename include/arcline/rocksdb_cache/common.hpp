@@ -66,7 +66,7 @@ class rocksdb_common : public rocks::Cache {
   /// inserted, and evicted at once.
   rocks::Status insert(const offer& offered, Handle** held) {
     if (held == nullptr) {
-      blocks_.release(blocks_.insert(offered));
+      blocks_.insert_unheld(offered);
       return rocks::Status::OK();
     }
     *held = blocks_.insert(offered, is_strict_);
