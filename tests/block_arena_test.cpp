@@ -271,7 +271,7 @@ TEST(BlockArena, BadOptionsAreNamed) {
                 ThrowsMessage<std::invalid_argument>(HasSubstr(field)));
   };
   refuses("block_size", {.block_size = 0});
-  refuses("block_size", {.block_size = max_block_size + 1});
+  refuses("block_size", {.block_size = detail::max_block_size + 1});
   refuses("sublists", {.sublists = max_sublists + 1});
   refuses("release_interval", {.release_interval = -1ms});
   refuses("min_release", {.min_release = 2, .max_release = 1});

@@ -197,11 +197,12 @@ TEST(BufferPool, BadOptionsAreNamed) {
                 ThrowsMessage<std::invalid_argument>(HasSubstr(field)));
   };
   refuses("buffers", {.buffers = 0});
-  refuses("buffers", {.buffers = max_buffers + 1});
+  refuses("buffers", {.buffers = detail::max_buffers + 1});
   refuses("buffer_size", {.buffer_size = 0});
-  refuses("buffer_size", {.buffer_size = max_block_size + 1});
+  refuses("buffer_size", {.buffer_size = detail::max_block_size + 1});
   refuses("sublists", {.sublists = max_sublists + 1});
-  EXPECT_THROW(pool({.buffers = max_buffers, .buffer_size = max_block_size}), std::bad_alloc);
+  EXPECT_THROW(pool({.buffers = detail::max_buffers, .buffer_size = detail::max_block_size}),
+               std::bad_alloc);
 
   pool source;
   EXPECT_THAT([&] { return pool::quota(source, 0).buffer_size(); },

@@ -248,7 +248,7 @@ TEST(Governor, DrivesAnythingWithSetCapacityAndSurvivesItsErrors) {
   host.others = 925;
   target.broken = true;
   host.run(governor, 100ms);
-  EXPECT_EQ(governor.stats().errors, 1U);
+  EXPECT_EQ(governor.stats().poll_errors, 1U);
   EXPECT_EQ(governor.stats().capacity, 90U);
   target.broken = false;
   host.run(governor, 1h);

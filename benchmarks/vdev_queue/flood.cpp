@@ -34,7 +34,7 @@ constexpr std::size_t scrubs_outstanding = 64;
 /// With limits that never bind and no merging, every request goes straight to the device's own
 /// line, which is first in, first out.
 vdev_options plain_fifo() {
-  constexpr class_limits open{4096, 4096};
+  constexpr io_class_limits open{4096, 4096};
   return {.sync_read = open,
           .sync_write = open,
           .async_read = open,

@@ -110,12 +110,12 @@ class buffer_pool : public detail::buffer_source<Policy> {
   /// pool. It must outlive the buffers that were taken through it.
   class quota : public source {
    public:
-    /// `limit` is in buffers. Outside 1 to `max_buffers`, it throws `std::invalid_argument`.
+    /// `limit` is in buffers. Outside 1 to 2^24, it throws `std::invalid_argument`.
     quota(buffer_pool& pool, std::size_t limit)
         : source(&pool.line_, &line_, pool.buffer_size()),
           limit_(limit),
           line_("pool.quota", limit) {
-      detail::require_within("a quota's limit", limit, 1, max_buffers);
+      detail::require_within("a quota's limit", limit, 1, detail::max_buffers);
     }
 
     /// Its waits are those for the quota. A thread that waits for the pool counts as `in_use`.

@@ -31,6 +31,8 @@ class file_cache : detail::immovable {
 
  public:
   using options = file_cache_options;
+  using read_options = arcline::read_options;
+  using write_options = arcline::write_options;
   using file = detail::cached_file<core>;
   using pinned_block = typename file::pin_type;
 

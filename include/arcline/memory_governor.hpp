@@ -68,7 +68,7 @@ class memory_governor : detail::immovable {
       if (!memory || memory->partial) ++stats_.unreadable;
       stats_.memory = memory;
     });
-    if (!detail::succeeds([&] { respond_to(memory); })) record([&] { ++stats_.errors; });
+    if (!detail::succeeds([&] { respond_to(memory); })) record([&] { ++stats_.poll_errors; });
   }
 
   /// For any thread, even from `on_change`.

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -23,7 +24,7 @@ struct uring_device_options {
   io_mode caching = io_mode::buffered;  ///< Of the default file.
 
   /// At least 2. One is the device's own, and the rest hold requests; more wait their turn.
-  unsigned ring_entries = 128;
+  std::size_t ring_entries = 128;
 
   /// The most threads, if the kernel refuses a ring.
   std::size_t fallback_threads = 64;
@@ -38,9 +39,10 @@ class uring_device {
 
   /// With no default file: each request names its own.
   explicit uring_device(const options& chosen = {}) {
-    detail::require_within("ring_entries", chosen.ring_entries, 2);
+    detail::require_within("ring_entries", chosen.ring_entries, 2,
+                           std::numeric_limits<unsigned>::max());
     detail::require_within("fallback_threads", chosen.fallback_threads, 1, 4096);
-    if (const std::error_code refusal = ring_.open(chosen.ring_entries)) {
+    if (const std::error_code refusal = ring_.open(static_cast<unsigned>(chosen.ring_entries))) {
       fallback_reason_ = "io_uring is not available: " + refusal.message();
       threads_.emplace(chosen.fallback_threads, &perform);
     }

@@ -195,7 +195,7 @@ class vdev_queue : detail::immovable {
     vdev_stats all = counted_stats(engine_.events);
     all.dirty_bytes = engine_.throttle.dirty();
     for (const io_class kind : io_classes) {
-      class_stats& each = all.classes[kind];
+      io_class_stats& each = all.classes[kind];
       engine_.counts.describe(kind, each);
       each.outstanding = engine_.admitted[kind].requests();
       each.active = static_cast<std::size_t>(engine_.state.active[kind].get());

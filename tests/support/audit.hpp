@@ -24,8 +24,8 @@ template <class Cache>
   auto& core = detail::cache_access::core_of(cache);
   if (core.reclaim_thread) cache.reclaim();
 
-  list_stats recent;
-  list_stats frequent;
+  arc_list_stats recent;
+  arc_list_stats frequent;
   std::set<const void*> linked;
   std::size_t strays = 0;
   for (std::optional<detail::hash_bits> cursor = 0; cursor;) {
@@ -33,7 +33,7 @@ template <class Cache>
       const auto* const entry = item.entry();
       if (entry == nullptr) return;
       if (entry->status.has_departed() || entry->list == arc_list::none) ++strays;
-      list_stats& sum = entry->list == arc_list::recent ? recent : frequent;
+      arc_list_stats& sum = entry->list == arc_list::recent ? recent : frequent;
       ++sum.entries;
       sum.weight += entry->weight();
       if (entry->is_linked()) linked.insert(entry);

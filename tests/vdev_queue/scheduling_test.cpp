@@ -73,7 +73,7 @@ TYPED_TEST(Scheduling, NoDeviceRequestPassesTheMergeLimitAndEachCallerGetsItsOwn
   EXPECT_EQ(log.commands[2].size, 8 * block);
   EXPECT_THAT(into.block_at(10), Each(std::byte{0})) << "a gap goes to nobody's buffer";
 
-  const class_stats stats = queue.stats()[async_read];
+  const io_class_stats stats = queue.stats()[async_read];
   EXPECT_EQ(stats.requests, 13U);
   EXPECT_EQ(stats.device_requests, 4U);
   EXPECT_EQ(stats.merged, 9U);
@@ -200,7 +200,7 @@ TYPED_TEST(Scheduling, HistogramsSeparateTheWaitFromTheService) {
   const aligned_bytes into(block);
   for (int request = 0; request < 10; ++request) queue.submit_read(0, into.all(), scrub, ignore);
   queue.drain();
-  const class_stats stats = queue.stats()[scrub];
+  const io_class_stats stats = queue.stats()[scrub];
   EXPECT_EQ(stats.service.total, 10 * (1ms + 1ns));
   EXPECT_EQ(stats.wait.total, 45 * (1ms + 1ns));
   EXPECT_EQ(stats.service.percentile(50), 1'048'576ns);

@@ -48,7 +48,7 @@ TYPED_TEST(Throttle, AWriteOfTwiceTheLimitCompletesAndSmallOnesThenWaitForNothin
     queue.drain();
   }
   const vdev_stats stats = queue.stats();
-  EXPECT_EQ(stats.blocked + stats.delayed + stats.dirty_bytes, 0U);
+  EXPECT_EQ(stats.waits + stats.delayed + stats.dirty_bytes, 0U);
 }
 
 TYPED_TEST(Throttle, WritesInFlightRampWithDirtyBytesAndThenWritersAreDelayed) {
@@ -88,7 +88,7 @@ TYPED_TEST(Throttle, AFloodSettlesAtTheDisksPaceWithoutBlocking) {
   }
   // There the delay is the disk's millisecond.
   EXPECT_NEAR(static_cast<double>(queue.stats().dirty_bytes) / block, 87, 1.5);
-  EXPECT_EQ(queue.stats().blocked, 0U);
+  EXPECT_EQ(queue.stats().waits, 0U);
   queue.drain();
 }
 
@@ -114,7 +114,7 @@ TYPED_TEST(Throttle, QueuesThatShareABudgetBlockTogether) {
       idle.submit_write(0, bytes.block_at(0), async_write, ignore, {.if_full = when_full::refuse}));
   EXPECT_TRUE(idle.submit_write(0, bytes.block_at(0), sync_write, ignore)) << "it is not throttled";
   std::jthread writer([&] { idle.submit_write(0, bytes.block_at(0), async_write, ignore); });
-  yield_until([&] { return idle.stats().blocked == 1; });
+  yield_until([&] { return idle.stats().waits == 1; });
   EXPECT_EQ(idle.stats()[async_write].outstanding, 0U);
 
   busy_disk.finish_all();
@@ -145,7 +145,7 @@ TYPED_TEST(Throttle, AtAClasssBoundItsCallersWaitOrAreRefusedAndOthersGoOn) {
     EXPECT_TRUE(submit(sync_read, when_full::refuse));
 
     std::jthread patient([&] { EXPECT_TRUE(submit(scrub, when_full::wait)); });
-    yield_until([&] { return queue.stats().blocked == 1; });
+    yield_until([&] { return queue.stats().waits == 1; });
     EXPECT_EQ(queue.stats()[scrub].outstanding, 4U);
     disk.finish_all();
     patient.join();

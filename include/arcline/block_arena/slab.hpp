@@ -11,12 +11,10 @@
 #include <arcline/platform/memory.hpp>
 #include <arcline/platform/pages.hpp>
 
-namespace arcline {
+namespace arcline::detail {
 
 /// In bytes. It bounds a pool's `buffer_size` too.
 inline constexpr std::size_t max_block_size = std::size_t{1} << 30U;
-
-namespace detail {
 
 /// The distance between blocks. Direct I/O wants a device's sector size, of 512 to 4096 bytes,
 /// and a block cannot hold a sector that is larger than itself.
@@ -51,5 +49,4 @@ class slab {
   std::vector<block_header<List>> headers_;
 };
 
-}  // namespace detail
-}  // namespace arcline
+}  // namespace arcline::detail

@@ -12,12 +12,9 @@
 
 namespace arcline {
 
-/// Of one pool, and of a quota's limit.
-inline constexpr std::size_t max_buffers = std::size_t{1} << 24U;
-
 /// For `buffer_pool`. All the memory is mapped at once, and taken only as it is used.
 struct pool_options {
-  std::size_t buffers = 256;                          ///< From 1 to `max_buffers`.
+  std::size_t buffers = 256;                          ///< From 1 to 2^24.
   std::size_t buffer_size = std::size_t{128} << 10U;  ///< From 1 byte to 1 GiB.
 
   /// How many sublists the free buffers lie on, up to `max_sublists`. With 0 it follows the CPUs.
@@ -34,6 +31,9 @@ struct pool_stats {
 };
 
 namespace detail {
+
+/// Of one pool, and of a quota's limit.
+inline constexpr std::size_t max_buffers = std::size_t{1} << 24U;
 
 inline pool_options checked(const pool_options& options) {
   require_within("buffers", options.buffers, 1, max_buffers);

@@ -69,10 +69,10 @@ struct write_options {
   bool fill_cache = true;
 };
 
+namespace detail {
+
 /// Leaves room for the end of the last block in a signed 64-bit offset.
 inline constexpr std::uint64_t max_file_size = std::uint64_t{1} << 62U;
-
-namespace detail {
 
 inline file_cache_options checked(const file_cache_options& options) {
   require_within("block_size", options.block_size, 512, std::size_t{16} << 20U);

@@ -46,7 +46,7 @@ inline std::shared_ptr<disk_file> open_for_blocks(const std::filesystem::path& p
 }
 
 [[noreturn]] inline void refuse_read_only(const std::string& name) {
-  raise_for_path(errno_code(EBADF), "cannot change a file that is open for reading only:", name);
+  raise_for_path(io_errc::read_only, "cannot change", name);
 }
 
 struct write_order {

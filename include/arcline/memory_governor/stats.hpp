@@ -41,8 +41,8 @@ struct governor_stats {
 
   std::size_t capacity = 0;  ///< In the target's units, as of the latest poll.
   std::uint64_t polls = 0;
-  std::uint64_t unreadable = 0;  ///< Polls with no reading, or a partial one.
-  std::uint64_t errors = 0;      ///< Polls in which the target, the clock or `on_change` threw.
+  std::uint64_t unreadable = 0;   ///< Polls with no reading, or a partial one.
+  std::uint64_t poll_errors = 0;  ///< Polls in which the target, the clock or `on_change` threw.
 
   // Changes, by their reason.
   std::uint64_t bounds = 0;
@@ -66,7 +66,7 @@ struct detail::metrics_of<governor_stats> {
         {gauge, "memory_available_bytes", memory.available, "The least left under any limit."},
         {counter, "polls", s.polls, "Readings of memory."},
         {counter, "unreadable", s.unreadable, "Readings that failed or were partial."},
-        {counter, "errors", s.errors, "Polls that ended in an exception."},
+        {counter, "poll_errors", s.poll_errors, "Polls that ended in an exception."},
         {counter, "bounds", s.bounds, "Changes that brought the capacity within its bounds."},
         {counter, "shortages", s.shortages, "Shrinks for lack of memory."},
         {counter, "surpluses", s.surpluses, "Growths after a quiet period."},

@@ -33,7 +33,7 @@ std::thread start_thread([[maybe_unused]] const char* name, std::invocable auto 
     sigdelset(&blocked, own);
   }
   pthread_sigmask(SIG_BLOCK, &blocked, &before);
-  const rollback restore([&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
+  const on_exit restore([&] { pthread_sigmask(SIG_SETMASK, &before, nullptr); });
   std::thread started(std::move(run));
   pthread_setname_np(started.native_handle(), name);
   return started;

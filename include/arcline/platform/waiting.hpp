@@ -29,7 +29,7 @@ class condition {
   /// False if the deadline came first.
   bool wait(std::mutex& held, std::predicate auto reached, deadline until = std::nullopt) {
     std::unique_lock lock(held, std::adopt_lock);
-    const rollback hand_back([&] { static_cast<void>(lock.release()); });
+    const on_exit hand_back([&] { static_cast<void>(lock.release()); });
     if (until) return signal_.wait_until(lock, *until, reached);
     signal_.wait(lock, reached);
     return true;

@@ -11,7 +11,7 @@
 namespace arcline::detail {
 
 /// Holds a lock for a scope, and tells its name and the caller to a lock that wants them. Every
-/// lock object in the library is taken through this.
+/// lock of an engine is taken through this.
 template <lock_policy Lock>
 class guard {
  public:

@@ -61,7 +61,7 @@ class class_picker {
   }
 
   [[nodiscard]] std::size_t active(io_class kind) const noexcept { return active_[kind]; }
-  [[nodiscard]] class_limits limits(io_class kind) const noexcept { return limits_[kind]; }
+  [[nodiscard]] io_class_limits limits(io_class kind) const noexcept { return limits_[kind]; }
 
  private:
   [[nodiscard]] std::size_t interactive() const noexcept {
@@ -78,7 +78,7 @@ class class_picker {
     return held_low ? least(kind) : limits_[kind].max_active;
   }
 
-  per_class<class_limits> limits_;
+  per_class<io_class_limits> limits_;
   std::size_t max_active_;
   std::size_t scrub_credit_;
   std::size_t scrub_delay_;

@@ -276,7 +276,7 @@ struct dispatcher : immovable {
   }
 
   [[gnu::noinline]] void wait_and_enter(admission& full, std::size_t bytes) noexcept {
-    events.add(vdev_event::blocked);
+    events.add(vdev_event::wait);
     wait_until([&] { return full.try_enter(bytes); }, [&] { full.wait_and_enter(bytes); });
   }
 
@@ -296,7 +296,7 @@ struct dispatcher : immovable {
 
   void wait_while_too_dirty() noexcept {
     if (!throttle.is_full()) return;
-    events.add(vdev_event::blocked);
+    events.add(vdev_event::wait);
     wait_until([&] { return !throttle.is_full(); }, [&] { throttle.wait_while_full(); });
   }
 

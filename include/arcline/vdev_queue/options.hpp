@@ -13,18 +13,18 @@
 namespace arcline {
 
 /// Of device requests in flight. Every class gets its minimum before any gets more.
-struct class_limits {
+struct io_class_limits {
   std::size_t min_active;
   std::size_t max_active;
 };
 
 /// The scheduling defaults are OpenZFS's.
 struct vdev_options {
-  class_limits sync_read{10, 10};
-  class_limits sync_write{10, 10};
-  class_limits async_read{1, 3};
-  class_limits async_write{2, 10};
-  class_limits scrub{1, 3};
+  io_class_limits sync_read{10, 10};
+  io_class_limits sync_write{10, 10};
+  io_class_limits async_read{1, 3};
+  io_class_limits async_write{2, 10};
+  io_class_limits scrub{1, 3};
   std::size_t max_active = 1000;  ///< Of all classes together.
 
   /// The most bytes that a merged request spans, gaps included. With 0 nothing merges.
@@ -60,7 +60,7 @@ constexpr std::string_view to_string(io_class kind) noexcept {
 
 namespace detail {
 
-inline per_class<class_limits> limits_by_class(const vdev_options& options) noexcept {
+inline per_class<io_class_limits> limits_by_class(const vdev_options& options) noexcept {
   return {{options.sync_read, options.sync_write, options.async_read, options.async_write,
            options.scrub}};
 }
@@ -68,7 +68,7 @@ inline per_class<class_limits> limits_by_class(const vdev_options& options) noex
 inline vdev_options checked(const vdev_options& options) {
   constexpr std::size_t most_active = 4096;
   for (const io_class kind : io_classes) {
-    const class_limits limits = limits_by_class(options)[kind];
+    const io_class_limits limits = limits_by_class(options)[kind];
     const std::string name(to_string(kind));
     require_within(name + ".max_active", limits.max_active, 1, most_active);
     require_within(name + ".min_active", limits.min_active, 1);

@@ -48,7 +48,7 @@ class queue_state {
   void issue(io_time now, transfer_chain& ready) noexcept {
     // A thread that schedules for others may have read the clock before they did.
     latest_ = now = std::max(now, latest_);
-    const class_limits writes = scheduler.classes().limits(io_class::async_write);
+    const io_class_limits writes = scheduler.classes().limits(io_class::async_write);
     const std::size_t async_writes =
         syncs.has_barriers() ? writes.max_active
                              : throttle_->rules().writes_allowed(
@@ -83,7 +83,7 @@ class queue_state {
 
   static std::size_t most_in_flight(const vdev_options& options) noexcept {
     std::size_t sum = 0;
-    for (const class_limits& each : limits_by_class(options)) sum += each.max_active;
+    for (const io_class_limits& each : limits_by_class(options)) sum += each.max_active;
     return std::min(sum, options.max_active);
   }
 

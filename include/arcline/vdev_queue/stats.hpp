@@ -18,7 +18,7 @@
 namespace arcline {
 
 /// A promoted read counts as a sync read, except in `outstanding`.
-struct class_stats {
+struct io_class_stats {
   std::size_t outstanding = 0;        ///< Requests whose callbacks have not yet returned.
   std::size_t active = 0;             ///< Device requests in flight.
   std::uint64_t requests = 0;         ///< Completed by the device, with or without an error.
@@ -32,7 +32,7 @@ struct class_stats {
 
 /// The fields agree with each other only while the queue is quiet.
 struct vdev_stats {
-  [[nodiscard]] const class_stats& operator[](io_class kind) const noexcept {
+  [[nodiscard]] const io_class_stats& operator[](io_class kind) const noexcept {
     return classes[kind];
   }
 
@@ -47,13 +47,13 @@ struct vdev_stats {
 
   std::uint64_t invalid = 0;  ///< Requests that ended with an `io_errc`, and never were queued.
   std::uint64_t refused = 0;  ///< Submissions that would have had to wait, and preferred not to.
-  std::uint64_t blocked = 0;  ///< Waits for the queue's bounds or the dirty limit.
+  std::uint64_t waits = 0;    ///< Waits for the queue's bounds or the dirty limit.
   std::uint64_t delayed = 0;  ///< Writes that the throttle slowed.
   std::uint64_t promoted = 0;
   std::uint64_t callback_errors = 0;  ///< Exceptions from callbacks, which are dropped.
   std::uint64_t dirty_bytes = 0;      ///< Of the whole budget.
 
-  detail::per_class<class_stats> classes{};
+  detail::per_class<io_class_stats> classes{};
 };
 
 namespace detail {
@@ -61,7 +61,7 @@ namespace detail {
 enum class vdev_event : std::uint8_t {
   invalid,
   refused,
-  blocked,
+  wait,
   delayed,
   promoted,
   callback_error,
@@ -98,7 +98,7 @@ class io_counters {
 
   [[nodiscard]] row& local(io_class kind) noexcept { return lanes_.local()[kind]; }
 
-  void describe(io_class kind, class_stats& sum) const noexcept {
+  void describe(io_class kind, io_class_stats& sum) const noexcept {
     lanes_.for_each([&](const per_class<row>& lane) {
       sum.merged += lane[kind].merged.load(relaxed);
       sum.bytes += lane[kind].bytes.load(relaxed);
@@ -118,14 +118,14 @@ inline vdev_stats counted_stats(const striped_counters<vdev_event>& events) noex
   using enum vdev_event;
   return {.invalid = events.total(invalid),
           .refused = events.total(refused),
-          .blocked = events.total(blocked),
+          .waits = events.total(wait),
           .delayed = events.total(delayed),
           .promoted = events.total(promoted),
           .callback_errors = events.total(callback_error)};
 }
 
 inline void add_up_classes(vdev_stats& all) noexcept {
-  for (const class_stats& each : all.classes) {
+  for (const io_class_stats& each : all.classes) {
     all.outstanding += each.outstanding;
     all.active += each.active;
     all.requests += each.requests;
@@ -145,7 +145,7 @@ struct metrics_of<vdev_stats> {
     std::vector<metric> all{
         {counter, "invalid", s.invalid, "Requests that could not be queued."},
         {counter, "refused", s.refused, "Submissions that preferred not to wait."},
-        {counter, "blocked", s.blocked, "Waits for the bounds or the dirty limit."},
+        {counter, "waits", s.waits, "Waits for the bounds or the dirty limit."},
         {counter, "delayed", s.delayed, "Writes that the throttle slowed."},
         {counter, "promoted", s.promoted, "Reads that were made sync."},
         {counter, "callback_errors", s.callback_errors, "Exceptions from callbacks."},
@@ -155,7 +155,7 @@ struct metrics_of<vdev_stats> {
       return static_cast<std::uint64_t>(of.total.count());
     };
     for (const io_class kind : io_classes) {
-      const class_stats& c = s[kind];
+      const io_class_stats& c = s[kind];
       const std::string_view name = to_string(kind);
       all.insert(all.end(),
                  {
