@@ -7,7 +7,6 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <new>
 #include <span>
@@ -90,7 +89,10 @@ TEST(BlockArena, BlocksInHugePagesGoBackOneByOneAndCannotBeFilledInAgain) {
   arena huge({.block_size = 2 * page(), .release_interval = 0ms, .huge_pages = true});
   blocks held = take_and_fill(huge, 1024);
   const std::vector<std::byte*> starts = addresses_of(held);
-  const bool is_possible = std::filesystem::exists("/sys/kernel/mm/transparent_hugepage");
+  // Some kernels have none, and qemu-user drops the request.
+  const detail::page_mapping probe(page());
+  madvise(probe.bytes().data(), page(), MADV_HUGEPAGE);
+  const bool is_possible = mapping_flags_at(probe.bytes().data()).find(" hg") != std::string::npos;
   EXPECT_EQ(mapping_flags_at(starts[0]).find(" hg") != std::string::npos, is_possible);
   for (std::size_t number = 0; number < held.size(); number += 2) held[number].reset();
   huge.trim();
@@ -243,6 +245,9 @@ TEST(BlockArena, AFailedMappingLeavesItUsable) {
   const rlimit tight{(std::stoull(field_of("/proc/self/status", "VmSize:")) * 1'024) + (16 * mib),
                      before.rlim_max};
   ASSERT_EQ(setrlimit(RLIMIT_AS, &tight), 0);
+  if (rlimit now{}; getrlimit(RLIMIT_AS, &now) == 0 && now.rlim_cur != tight.rlim_cur) {
+    GTEST_SKIP() << "qemu-user drops the limit";
+  }
   EXPECT_THROW(static_cast<void>(memory.allocate()), std::bad_alloc);
   held.pop_back();
   EXPECT_NO_THROW(held.push_back(memory.allocate()));
