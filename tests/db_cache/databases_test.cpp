@@ -111,7 +111,9 @@ class database_workout {
   std::array<std::atomic<int>, rows> versions_{};
 };
 
-/// With no room, with a few blocks, and with a third of the data.
+constexpr std::size_t few_blocks = 32 * kib;
+
+/// With no room, with a few blocks, and with most of the data.
 class Databases : public ::testing::TestWithParam<std::size_t> {
  protected:
   static void expect_it_was_used(const cache_stats& stats) {
@@ -121,7 +123,7 @@ class Databases : public ::testing::TestWithParam<std::size_t> {
 
   scratch_directory scratch;
 };
-INSTANTIATE_TEST_SUITE_P(Capacity, Databases, ::testing::Values(0, 32 * kib, 300 * kib));
+INSTANTIATE_TEST_SUITE_P(Capacity, Databases, ::testing::Values(0, few_blocks, 768 * kib));
 
 TEST_P(Databases, LevelDbGivesEveryValue) {
   leveldb_cache blocks(GetParam());
@@ -163,7 +165,9 @@ TEST_P(Databases, RocksDbGivesEveryValue) {
     options.write_buffer_size = 256 * kib;
     options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
     options.row_cache = std::make_shared<rocksdb_cache<>>(GetParam());
-    options.write_buffer_manager = std::make_shared<rocksdb::WriteBufferManager>(0, blocks);
+    if (GetParam() != few_blocks) {  // One reservation would take all of that.
+      options.write_buffer_manager = std::make_shared<rocksdb::WriteBufferManager>(0, blocks);
+    }
     const auto database = open_rocksdb(options, scratch.path);
     ASSERT_NE(database, nullptr);
     database_workout<rocksdb::DB, rocksdb::Iterator>(*database).run();
