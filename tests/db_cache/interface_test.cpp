@@ -49,7 +49,7 @@ TYPED_TEST(EitherHost, KeysOfAnyLengthAndBytesAreKeptApartAndReachTheDeleter) {
   {
     const TypeParam host(1'000);
     for (tracked& each : values) host.cache->Release(host.insert(each));
-    for (tracked& each : values) EXPECT_EQ(cached_value(host, each.key), &each);
+    for (const tracked& each : values) EXPECT_EQ(cached_value(host, each.key), &each);
     EXPECT_EQ(cached_value(host, "absent"), nullptr);
   }
   for (const tracked& each : values) EXPECT_EQ(each.deletions, 1);
@@ -94,7 +94,7 @@ TYPED_TEST(EitherHost, EvictionKeepsToTheCapacityAndSparesWhatIsHeld) {
   auto* const held = host.insert(kept, 10);
   for (tracked& each : values) host.cache->Release(host.insert(each, 10));
   EXPECT_EQ(host.usage(), 1'600U);
-  for (tracked& each : values) {
+  for (const tracked& each : values) {
     EXPECT_EQ(each.deletions, cached_value(host, each.key) == nullptr ? 1 : 0);
   }
   host.evict_all();
