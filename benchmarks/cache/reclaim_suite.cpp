@@ -25,6 +25,13 @@ using namespace std::chrono_literals;
 constexpr std::size_t reclaim_capacity = 262'144;
 constexpr std::chrono::milliseconds run_length = 200ms;
 
+/// Keeps the CPU busy, as real work would.
+void spin_for(std::chrono::nanoseconds length) {
+  if (length.count() == 0) return;
+  for (const auto end = stopwatch::now() + length; stopwatch::now() < end;) {
+  }
+}
+
 struct write_load {
   const char* name;
   std::chrono::nanoseconds listener_work;  ///< For each departure; 0 for no listener.

@@ -1,7 +1,5 @@
 // The job of illumos 5497: 32 threads copy out random cached 8 KiB blocks of their files.
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <bit>
 #include <concepts>
@@ -63,11 +61,7 @@ class job {
         const std::uint64_t offset =
             std::uint64_t{requests_[thread][position++ % stream_length]} * block_size;
         read(thread, offset, into);
-        std::uint64_t first = 0;
-        std::memcpy(&first, into.data(), sizeof first);
-        if (first != scratch_file::word_at(offset)) {
-          throw std::runtime_error("a read gave wrong bytes");
-        }
+        scratch_file::check_start(into, offset);
       }
       return tally{.operations = reads};
     };
@@ -120,12 +114,6 @@ step through_file_cache(const job& work, std::size_t sublists) {
   return work.steps_of(
       [files = std::move(files)](std::size_t thread, std::uint64_t offset,
                                  std::span<std::byte> into) { files[thread].read(offset, into); });
-}
-
-void read_whole(int descriptor, std::uint64_t offset, std::span<std::byte> into) {
-  if (pread(descriptor, into.data(), into.size(), static_cast<off_t>(offset)) != std::ssize(into)) {
-    throw std::runtime_error("a read of a scratch file failed");
-  }
 }
 
 /// Each thread has its own descriptor, so that none counts references on another's.

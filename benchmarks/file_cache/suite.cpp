@@ -1,7 +1,5 @@
 // The file cache away from its hit path: cold reads, L2, and its memory.
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <concepts>
@@ -31,19 +29,13 @@ constexpr std::size_t cache_block = 8 * kib;
 
 using seconds = std::chrono::duration<double>;
 
-void check_start(std::span<const std::byte> bytes, std::uint64_t offset) {
-  std::uint64_t first = 0;
-  std::memcpy(&first, bytes.data(), sizeof first);
-  if (first != scratch_file::word_at(offset)) throw std::runtime_error("a read gave wrong bytes");
-}
-
 /// Reads the scratch file through, and gives MB a second.
 double scan(std::span<std::byte> buffer,
             std::invocable<std::uint64_t, std::span<std::byte>> auto read) {
   const stopwatch::time_point start = stopwatch::now();
   for (std::uint64_t offset = 0; offset < scratch_file::usual_size; offset += buffer.size()) {
     read(offset, buffer);
-    check_start(buffer, offset);
+    scratch_file::check_start(buffer, offset);
   }
   return scratch_file::usual_size / 1e6 / seconds(stopwatch::now() - start).count();
 }
@@ -52,9 +44,7 @@ double scan(std::span<std::byte> buffer,
 figures cold_scan(std::size_t capacity, std::size_t read_size, bool fill) {
   const auto direct = disk_file::open(file_to_read().path(), open_mode::read_only, io_mode::direct);
   const auto by_pread = [&](std::uint64_t offset, std::span<std::byte> into) {
-    if (pread(direct->descriptor(), into.data(), into.size(), static_cast<off_t>(offset)) < 0) {
-      throw std::runtime_error("a read of the scratch file failed");
-    }
+    read_whole(direct->descriptor(), offset, into);
   };
   // A device may be much faster if the buffer is in one piece, so pread is given both kinds.
   const detail::page_mapping plain(mib);
@@ -96,7 +86,7 @@ class slow_disk_job {
     for (std::size_t done = 0; done < reads; ++done) {
       const std::uint64_t offset = detail::thread_random() % blocks * cache_block;
       file_.read(offset, buffer);
-      check_start(buffer, offset);
+      scratch_file::check_start(buffer, offset);
     }
     return seconds((stopwatch::now() - start) + (disk_.now() - disk_start)) / reads;
   }

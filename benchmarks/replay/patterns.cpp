@@ -5,21 +5,10 @@
 #include <numeric>
 #include <vector>
 
-#include <arcline/platform/mix.hpp>
+#include "support/dice.hpp"
 
 namespace arcline::replay {
 namespace {
-
-/// The standard's distributions differ between libraries.
-class dice {
- public:
-  std::uint64_t below(std::uint64_t limit) {
-    return detail::mix(state_ += detail::golden_step) % limit;
-  }
-
- private:
-  std::uint64_t state_ = 0;
-};
 
 /// Ranks by Zipf's law, with an exponent of 1.
 class zipf {

@@ -15,10 +15,4 @@ double latencies::percentile(double percent) {
   return samples_.begin()[rank];
 }
 
-void spin_for(std::chrono::nanoseconds length) {
-  if (length.count() == 0) return;
-  for (const auto end = stopwatch::now() + length; stopwatch::now() < end;) {
-  }
-}
-
 }  // namespace arcline::bench

@@ -36,7 +36,4 @@ class latencies {
   std::vector<float> samples_;
 };
 
-/// Keeps the CPU busy, as real work would.
-void spin_for(std::chrono::nanoseconds length);
-
 }  // namespace arcline::bench

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -32,6 +33,12 @@ scratch_file::scratch_file(std::uint64_t size) {
 
 std::filesystem::path scratch_file::path() const {
   return "/proc/" + std::to_string(getpid()) + "/fd/" + std::to_string(file_->descriptor());
+}
+
+void read_whole(int descriptor, std::uint64_t offset, std::span<std::byte> into) {
+  if (pread(descriptor, into.data(), into.size(), static_cast<off_t>(offset)) != std::ssize(into)) {
+    throw std::runtime_error("a read of a scratch file failed");
+  }
 }
 
 const scratch_file& file_to_read() {

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <filesystem>
 #include <memory>
+#include <span>
+#include <stdexcept>
 
+#include <arcline/platform/cpu.hpp>
 #include <arcline/platform/mix.hpp>
 #include <arcline/vdev_queue.hpp>
 
@@ -22,12 +27,27 @@ class scratch_file {
     return detail::mix(offset + 1);
   }
 
+  /// Throws unless the bytes begin as a file does at that offset.
+  static void check_start(std::span<const std::byte> bytes, std::uint64_t offset) {
+    std::uint64_t first = 0;
+    std::memcpy(&first, bytes.data(), sizeof first);
+    if (first != word_at(offset)) throw std::runtime_error("a read gave wrong bytes");
+  }
+
+  /// A multiple of `length` in a file of the usual size.
+  static std::uint64_t random_offset(std::size_t length) noexcept {
+    return detail::thread_random() % (usual_size / length) * length;
+  }
+
   /// Opens it, from this process or a child.
   [[nodiscard]] std::filesystem::path path() const;
 
  private:
   std::shared_ptr<disk_file> file_;
 };
+
+/// One `pread`. Throws if it fails or is short.
+void read_whole(int descriptor, std::uint64_t offset, std::span<std::byte> into);
 
 /// Made once each, on first use.
 const scratch_file& file_to_read();

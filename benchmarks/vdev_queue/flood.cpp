@@ -68,7 +68,8 @@ class flooded_disk {
     const io_time start = now();
     for (std::size_t done = 0; done < reads; ++done) {
       const io_time asked = now();
-      queue_.read(random_place(probe_size), record(scrubs_outstanding + 1).first(probe_size));
+      queue_.read(scratch_file::random_offset(probe_size),
+                  record(scrubs_outstanding + 1).first(probe_size));
       times.add(now() - asked);
       rest();
     }
@@ -84,17 +85,13 @@ class flooded_disk {
   }
 
  private:
-  static std::uint64_t random_place(std::size_t size) {
-    return detail::thread_random() % (scratch_file::usual_size / size) * size;
-  }
-
   [[nodiscard]] std::span<std::byte> record(std::size_t slot) const {
     return memory_.bytes().subspan(slot * record_size, record_size);
   }
 
   void keep_writing() {
-    queue_.submit_write({flooded_, random_place(record_size)}, record(0), io_class::async_write,
-                        [this](io_result) {
+    queue_.submit_write({flooded_, scratch_file::random_offset(record_size)}, record(0),
+                        io_class::async_write, [this](io_result) {
                           if (is_flooding_) keep_writing();
                         });
   }

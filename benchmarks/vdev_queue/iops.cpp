@@ -48,10 +48,6 @@ std::optional<double> fio_iops(const std::string& engine_and_depth) {
   return fields ? std::optional(std::stod(field)) : std::nullopt;
 }
 
-std::uint64_t random_offset() {
-  return detail::thread_random() % (scratch_file::usual_size / read_size) * read_size;
-}
-
 /// Keeps `depth` reads going: each from the callback of the last, or each on a thread that waits.
 template <io_device Device>
 class reader {
@@ -72,7 +68,7 @@ class reader {
         read_by_callback(into);
       } else {
         threads.emplace_back([this, into] {
-          while (stopwatch::now() < end_) queue_.read(random_offset(), into);
+          while (stopwatch::now() < end_) queue_.read(scratch_file::random_offset(read_size), into);
         });
       }
     }
@@ -88,9 +84,10 @@ class reader {
 
  private:
   void read_by_callback(std::span<std::byte> into) {
-    queue_.submit_read(random_offset(), into, io_class::sync_read, [this, into](io_result) {
-      if (stopwatch::now() < end_) read_by_callback(into);
-    });
+    queue_.submit_read(scratch_file::random_offset(read_size), into, io_class::sync_read,
+                       [this, into](io_result) {
+                         if (stopwatch::now() < end_) read_by_callback(into);
+                       });
   }
 
   std::size_t depth_;
