@@ -6,7 +6,7 @@ option(ARCLINE_JOIN_TESTS "Compile a program's files as one, so that they share 
 add_compile_options($<$<CONFIG:Release>:-O2>)
 
 add_library(arcline_test_support INTERFACE)
-target_include_directories(arcline_test_support INTERFACE .)
+target_include_directories(arcline_test_support INTERFACE . ../benchmarks)
 target_link_libraries(arcline_test_support INTERFACE arcline::arcline GTest::gmock)
 
 # The tests that match AGAIN_IN_BACKGROUND run a second time, with caches in that reclaim mode.

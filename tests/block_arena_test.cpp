@@ -44,6 +44,8 @@ constexpr std::byte ink{0x5a};
 
 std::size_t page() { return detail::page_size(); }
 
+TEST(BlockArena, NoOptionsAreTheDefaultOnes) { EXPECT_EQ(arena().block_size(), 8192U); }
+
 arena_options by_hand(std::size_t block_size) {
   return {.block_size = block_size, .release_interval = 0ms};
 }

@@ -15,6 +15,7 @@
 
 #include <arcline/buffer_pool.hpp>
 
+#include "support/dice.hpp"
 #include "support/poison.hpp"
 #include "support/threads.hpp"
 #include "support/user_policies.hpp"

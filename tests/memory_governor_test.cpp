@@ -16,6 +16,7 @@
 #include <arcline/cache.hpp>
 #include <arcline/memory_governor.hpp>
 
+#include "support/dice.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
@@ -26,7 +27,7 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
-static_assert(!resizable<int>);
+static_assert(!detail::resizable<int>);
 static_assert(!std::is_convertible_v<double, memory_amount>);
 
 /// A host of 1,000 bytes: so the reserve is 100, the dead band 50 and a step 50. The target takes

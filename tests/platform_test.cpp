@@ -7,7 +7,7 @@
 #include <gtest/gtest.h>
 
 #include <arcline/platform/cpu.hpp>
-#include <arcline/platform/memory.hpp>
+#include <arcline/platform/segmented_array.hpp>
 #include <arcline/platform/striped.hpp>
 
 #include "support/threads.hpp"

@@ -3,7 +3,9 @@ function(arcline_add_example name expected_output)
   target_link_libraries(example_${name} PRIVATE arcline::arcline)
   target_compile_options(example_${name} PRIVATE -O0)  # A third of the time to build.
   add_test(NAME Example.${name} COMMAND example_${name})
-  set_tests_properties(Example.${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected_output}$")
+  # With an expected output, ctest ignores the exit code.
+  set_tests_properties(Example.${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${expected_output}$"
+                       FAIL_REGULAR_EXPRESSION "Sanitizer|runtime error")
 endfunction()
 
 arcline_add_example(first_cache "user 42\nuser 42\n1 hit, 1 miss\n")

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <concepts>
 #include <cstddef>
 #include <mutex>
 #include <optional>
@@ -15,6 +16,7 @@
 #include <arcline/block_arena/depot.hpp>
 #include <arcline/block_arena/free_blocks.hpp>
 #include <arcline/block_arena/options.hpp>
+#include <arcline/block_arena/stats.hpp>
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
@@ -29,7 +31,7 @@ namespace arcline {
 ///
 /// Locking: the release mutex; then one sublist or the depot, never both. Allocating never takes
 /// the first.
-template <complete_policy Policy = default_policy>
+template <detail::checked_policy Policy = default_policy>
 class block_arena : detail::immovable {
   using free_list = detail::free_blocks<Policy>;
   using header = typename free_list::header;
@@ -41,8 +43,9 @@ class block_arena : detail::immovable {
   using block = detail::block_handle<block_arena, typename Policy::list>;
 
   /// Both throw `std::invalid_argument` for a bad option.
-  explicit block_arena(std::size_t block_size) : block_arena(options{.block_size = block_size}) {}
-  explicit block_arena(const options& chosen)
+  explicit block_arena(std::integral auto block_size)  // Not std::size_t, which `{}` would make 0.
+      : block_arena(options{.block_size = static_cast<std::size_t>(block_size)}) {}
+  explicit block_arena(const options& chosen = {})
       : options_(detail::checked(chosen)),
         free_(chosen.sublists, "arena.free"),
         low_water_(free_.stack_count()),

@@ -12,6 +12,7 @@
 
 #include <arcline/block_arena/block_handle.hpp>
 #include <arcline/buffer_pool/options.hpp>
+#include <arcline/buffer_pool/stats.hpp>
 #include <arcline/buffer_pool/stocks.hpp>
 #include <arcline/buffer_pool/waiting_line.hpp>
 #include <arcline/platform/errors.hpp>
@@ -99,7 +100,7 @@ class buffer_source : immovable {
 
 /// Every member but the destructor may be called from any number of threads at once. The pool must
 /// outlive its buffers and its quotas.
-template <complete_policy Policy = default_policy>
+template <detail::checked_policy Policy = default_policy>
 class buffer_pool : public detail::buffer_source<Policy> {
   using source = detail::buffer_source<Policy>;
 

@@ -10,7 +10,6 @@
 #include <functional>
 #include <ranges>
 #include <thread>
-#include <type_traits>
 #include <utility>
 
 #include <arcline/cache/batch.hpp>
@@ -40,9 +39,10 @@ struct cache_access {
 }  // namespace detail
 
 /// Every member but the destructor may be called from any number of threads at once.
-template <class Key, class Value, complete_policy Policy = default_policy,
+template <class Key, class Value, detail::checked_policy Policy = default_policy,
           detail::replacement_for<Policy> Replacement = lazy_arc,
-          detail::hash_for<Key> Hash = hash<Key>, detail::equality_for<Key> Equal = std::equal_to<>>
+          detail::checked_hash<Key> Hash = hash<Key>,
+          detail::checked_equality<Key> Equal = std::equal_to<>>
 class cache {
   using core = detail::cache_core<Key, Value, Policy, Replacement, Hash, Equal>;
   using writer = detail::writer<core>;

@@ -4,6 +4,7 @@
 
 #include <arcline/platform/standard.hpp>
 
+#include <concepts>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
@@ -23,7 +24,7 @@ namespace arcline {
 
 /// Every member but the destructor may be called from any number of threads at once. Its memory,
 /// its threads and its L2 file last until it and all its files are gone.
-template <complete_policy Policy = default_policy,
+template <detail::checked_policy Policy = default_policy,
           detail::replacement_for<Policy> Replacement = lazy_arc,
           storage_device Device = file_device, storage_device L2Device = file_device>
 class file_cache : detail::immovable {
@@ -31,10 +32,8 @@ class file_cache : detail::immovable {
 
  public:
   using options = file_cache_options;
-  using read_options = arcline::read_options;
-  using write_options = arcline::write_options;
   using file = detail::cached_file<core>;
-  using pinned_block = typename file::pin_type;
+  using pinned_block = detail::pinned_block<typename core::store_type>;
 
   /// Devices to use in place of its own. They must outlive it and its files.
   struct devices {
@@ -45,7 +44,8 @@ class file_cache : detail::immovable {
   /// Each throws `std::invalid_argument` for a bad option, or `std::system_error` if L2's file
   /// cannot be used.
   file_cache() : file_cache(options()) {}
-  explicit file_cache(std::size_t capacity) : file_cache(options{.capacity = capacity}) {}
+  explicit file_cache(std::integral auto capacity)  // Not std::size_t, which `{}` would make 0.
+      : file_cache(options{.capacity = static_cast<std::size_t>(capacity)}) {}
   explicit file_cache(const options& chosen) : file_cache(chosen, devices()) {}
   file_cache(const options& chosen, devices borrowed)
       : core_(std::make_shared<core>(detail::checked(chosen), borrowed.primary, borrowed.l2)) {}

@@ -14,7 +14,7 @@
 #include <arcline/db_cache/blocks.hpp>
 
 static_assert(leveldb::kMajorVersion == 1 && leveldb::kMinorVersion >= 19,
-              "arcline::leveldb_cache needs LevelDB 1.19 or a later 1.x");
+              "arcline: leveldb_cache needs LevelDB 1.19 or a later 1.x");
 
 namespace arcline {
 namespace detail {
@@ -30,7 +30,7 @@ struct leveldb_deleter {
 }  // namespace detail
 
 /// For `leveldb::Options::block_cache`. It must outlive the databases that use it.
-template <complete_policy Policy = default_policy,
+template <detail::checked_policy Policy = default_policy,
           detail::replacement_for<Policy> Replacement = lazy_arc>
 class leveldb_cache final : public leveldb::Cache {
  public:
@@ -52,6 +52,7 @@ class leveldb_cache final : public leveldb::Cache {
   /// As `cache` has them, so that metrics and a `memory_governor` work with it.
   [[nodiscard]] cache_stats stats() const noexcept { return blocks_.stats(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return blocks_.capacity(); }
+  [[nodiscard]] std::size_t weight() const noexcept { return blocks_.usage(); }
   void set_capacity(std::size_t capacity) noexcept { blocks_.set_capacity(capacity); }
 
  private:

@@ -25,12 +25,15 @@
 
 namespace arcline {
 
-/// If it also has `capacity()` and `weight()`, as a cache has, the governor uses them.
+namespace detail {
 template <class Target>
 concept resizable =
     requires(Target& target, std::size_t capacity) { target.set_capacity(capacity); };
+}  // namespace detail
 
-/// The target must outlive the governor, which leaves the capacity where it is when destroyed.
+/// Drives anything with `set_capacity(std::size_t)`, and uses `capacity()` and `weight()` if it has
+/// them. The target must outlive the governor, which leaves the capacity where it is when
+/// destroyed.
 ///
 /// Locking: the poll mutex, which is held around the target and the user's functions; then the
 /// statistics' mutex, so that those functions may call `stats`.
@@ -40,7 +43,7 @@ class memory_governor : detail::immovable {
 
   /// Polls once before it returns. A target that cannot tell its capacity is set to the maximum.
   /// Throws `std::invalid_argument` for a bad option.
-  template <resizable Target>
+  template <detail::resizable Target>
   explicit memory_governor(Target& target, options chosen = {})
       : options_(std::move(chosen)),
         set_capacity_([&target](std::size_t capacity) { target.set_capacity(capacity); }) {

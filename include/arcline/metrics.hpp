@@ -13,7 +13,6 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <arcline/metrics/escape.hpp>
@@ -28,17 +27,17 @@ inline std::string full_name(const metric& named) {
   return std::string(named.group).append(named.group.empty() ? "" : "_").append(named.name);
 }
 
-}  // namespace detail
-
 /// What a component's `stats()` returns.
 template <class Stats>
 concept statistics = requires(const Stats& stats) {
-  { detail::metrics_of<Stats>::subject } -> std::convertible_to<std::string_view>;
-  { detail::metrics_of<Stats>::list(stats) } -> std::ranges::sized_range;
+  { metrics_of<Stats>::subject } -> std::convertible_to<std::string_view>;
+  { metrics_of<Stats>::list(stats) } -> std::ranges::sized_range;
 };
 
+}  // namespace detail
+
 /// In the layout of /proc/spl/kstat/zfs/arcstats.
-template <statistics Stats>
+template <detail::statistics Stats>
 [[nodiscard]] std::string to_kstat(const Stats& stats) {
   constexpr std::size_t bytes_per_row = 272;  // Of the kernel's own record.
   const auto metrics = detail::metrics_of<Stats>::list(stats);
@@ -64,7 +63,7 @@ class prometheus_page {
  public:
   /// `name` tells this instance from others of its kind. It may be any text. The same name twice
   /// for one kind throws `std::invalid_argument`.
-  template <statistics Stats>
+  template <detail::statistics Stats>
   prometheus_page& add(const Stats& stats, std::string_view name) {
     const std::string subject(detail::metrics_of<Stats>::subject);
     const std::string label = '{' + subject + "=\"" + detail::escape_label(name) + "\"}";
@@ -106,7 +105,7 @@ class prometheus_page {
 };
 
 /// A whole page for one instance. For several of one kind, use a `prometheus_page`.
-template <statistics Stats>
+template <detail::statistics Stats>
 [[nodiscard]] std::string to_prometheus(const Stats& stats, std::string_view name) {
   return prometheus_page().add(stats, name).text();
 }

@@ -16,7 +16,6 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 #include <arcline/multilist/cursor.hpp>
@@ -56,7 +55,7 @@ std::size_t choose_sublist_count(std::size_t requested) {
 ///
 /// Locking: each sublist has one lock, which guards its links and the hooks of its elements. No
 /// member takes two. A caller who locks several must always take them in the same order.
-template <class T, complete_policy Policy = default_policy, class Tag = void>
+template <class T, detail::checked_policy Policy = default_policy, class Tag = void>
   requires std::derived_from<T, multilist_hook<typename Policy::list, Tag>>
 class multilist : detail::immovable {
   using site = std::source_location;

@@ -14,7 +14,7 @@
 namespace arcline {
 
 /// For `rocksdb::BlockBasedTableOptions::block_cache`, or wherever else RocksDB takes a cache.
-template <complete_policy Policy = default_policy,
+template <detail::checked_policy Policy = default_policy,
           detail::replacement_for<Policy> Replacement = lazy_arc>
 class rocksdb_cache final
     : public detail::rocksdb_version<detail::rocksdb_common<Policy, Replacement>> {
@@ -28,6 +28,7 @@ class rocksdb_cache final
   /// As `cache` has them, so that metrics and a `memory_governor` work with it.
   [[nodiscard]] cache_stats stats() const noexcept { return this->blocks().stats(); }
   [[nodiscard]] std::size_t capacity() const noexcept { return this->blocks().capacity(); }
+  [[nodiscard]] std::size_t weight() const noexcept { return this->blocks().usage(); }
   void set_capacity(std::size_t capacity) noexcept { this->blocks().set_capacity(capacity); }
 };
 

@@ -37,13 +37,15 @@ namespace arcline {
 /// leaves its callback untouched.
 enum class when_full : bool { wait, refuse };
 
+namespace detail {
 /// What a thread does after it has submitted. One that waits may be given the system call to make.
 enum class submitter : bool { goes_on, waits };
+}  // namespace detail
 
 /// With the selector `single` it has one lock; with any other, no submitter waits for the
 /// scheduler. Every member but the destructor may be called from any number of threads at once.
 /// The device must outlive the queue, and a request's file and buffer must last until its callback.
-template <io_device Device, complete_policy Policy = default_policy>
+template <io_device Device, detail::checked_policy Policy = default_policy>
 class vdev_queue : detail::immovable {
   using engine = detail::dispatcher<Device, Policy>;
   using job = typename engine::job;
@@ -106,30 +108,33 @@ class vdev_queue : detail::immovable {
   ~vdev_queue() { engine_.drain(); }
 
   // Unless the request is refused, `done` is called exactly once, with no lock held, and perhaps
-  // before the submission returns. It may submit, but must not wait for this queue.
+  // before the submission returns. It may submit, but must not wait for this queue. It may be
+  // move-only; up to 48 bytes, with a `noexcept` move, it costs no allocation. What it throws is
+  // dropped and counted.
 
-  template <io_callback Done>
+  template <detail::io_callback Done>
   ticket submit_read(location from, std::span<std::byte> into, io_class kind, Done&& done,
                      submit_options how = {}) {
     return submit({io_direction::read, from, into, kind}, std::forward<Done>(done), how);
   }
 
-  template <io_callback Done>
+  template <detail::io_callback Done>
   ticket submit_write(location to, std::span<const std::byte> bytes, io_class kind, Done&& done,
                       submit_options how = {}) {
     return submit({io_direction::write, to, only_read(bytes), kind}, std::forward<Done>(done), how);
   }
 
   /// A temporary container would be gone before it was written.
-  template <std::ranges::range Temporary, io_callback Done>
+  template <std::ranges::range Temporary, detail::io_callback Done>
     requires(!std::ranges::borrowed_range<Temporary>)
   ticket submit_write(location, Temporary&&, io_class, Done&&, submit_options = {}) = delete;
 
   /// Holds back what `submissions` submits to this queue until it returns, so that neighbours merge
   /// even on an idle device. It runs as a callback would: it never waits, and must not.
   template <std::invocable Submissions>
-  void submit_together(Submissions&& submissions, submitter then = submitter::goes_on) {
-    engine_.submit_together(submissions, then == submitter::waits);
+  void submit_together(Submissions&& submissions,
+                       detail::submitter then = detail::submitter::goes_on) {
+    engine_.submit_together(submissions, then == detail::submitter::waits);
   }
 
   // These two wait for their request. In this queue's callbacks they give `io_errc::in_callback`.
@@ -195,7 +200,7 @@ class vdev_queue : detail::immovable {
     vdev_stats all = counted_stats(engine_.events);
     all.dirty_bytes = engine_.throttle.dirty();
     for (const io_class kind : io_classes) {
-      io_class_stats& each = all.classes[kind];
+      io_class_stats& each = all.classes[static_cast<std::size_t>(kind)];
       engine_.counts.describe(kind, each);
       each.outstanding = engine_.admitted[kind].requests();
       each.active = static_cast<std::size_t>(engine_.state.active[kind].get());
@@ -226,9 +231,7 @@ class vdev_queue : detail::immovable {
     constexpr std::uint64_t largest = std::numeric_limits<std::int64_t>::max();
     const file_traits& traits = file_of(asked).traits();
     const std::uint64_t offset = asked.place.offset_;
-    if (asked.kind > io_classes.back() || detail::direction_of(asked.kind) != asked.direction) {
-      return io_errc::wrong_class;
-    }
+    if (!detail::suits(asked.kind, asked.direction)) return io_errc::wrong_class;
     if (asked.direction == io_direction::write && !traits.writable) return io_errc::read_only;
     if (offset > largest || asked.bytes.size() > largest - offset) return io_errc::out_of_range;
     const auto address = reinterpret_cast<std::uintptr_t>(asked.bytes.data());
@@ -238,7 +241,7 @@ class vdev_queue : detail::immovable {
   }
 
   /// Admission comes first, so that a refused caller still has its callback.
-  template <io_callback Done>
+  template <detail::io_callback Done>
   ticket submit(order asked, Done&& done, submit_options how, bool is_awaited = false) {
     detail::require(asked.place.file_ != nullptr || default_file_ != nullptr,
                     "the device has no default file, so a request must name one");

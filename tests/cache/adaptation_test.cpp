@@ -8,6 +8,7 @@
 
 #include <arcline/cache.hpp>
 
+#include "support/dice.hpp"
 #include "support/forms.hpp"
 #include "support/threads.hpp"
 

@@ -13,6 +13,7 @@
 #include <arcline/cache.hpp>
 
 #include "support/audit.hpp"
+#include "support/dice.hpp"
 #include "support/forms.hpp"
 #include "support/threads.hpp"
 

@@ -10,6 +10,7 @@
 
 #include <arcline/cache/index.hpp>
 
+#include "support/dice.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {

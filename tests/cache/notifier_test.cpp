@@ -195,12 +195,9 @@ TYPED_TEST(Notifier, AfterAShrinkAWriterWaitsOnlyForItsOwnShareOfTheBacklog) {
   std::atomic<bool> has_written = false;
   const std::jthread writer([&] { has_written = static_cast<bool>(cache.emplace(-1, 1)); });
   await_writers_at_gate(cache, 1);
-  // Slowly, so that the writer has taken its turn long before the end.
-  while (!has_written && allowed < 1'800) {
-    allowed += 1;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  EXPECT_TRUE(has_written);
+  allowed = 1'000;
+  yield_until([&] { return has_written.load(); });
+  EXPECT_GE(cache.stats().backlog, 900U);
   allowed = 10'000;
 }
 

@@ -234,6 +234,8 @@ TEST(Reclaimer, AnIdleCacheSleepsEvenWhenPinsKeepItOverItsCapacity) {
 }
 
 TEST(Reclaimer, OnlyTheThreadsThatAreNeededAreStartedAndTheyTakeNoSignals) {
+  yield_until([] { return library_threads().empty(); });  // Those of an earlier test may linger.
+  const std::string own_mask = field_of("/proc/thread-self/status", "SigBlk:");
   const cache<int, int> by_callers(10);
   EXPECT_THAT(library_threads(), ElementsAre());
   cache<int, int> plain({.capacity = 10, .reclaim = reclaim_mode::background});
@@ -241,7 +243,7 @@ TEST(Reclaimer, OnlyTheThreadsThatAreNeededAreStartedAndTheyTakeNoSignals) {
   ASSERT_EQ(library_threads().size(), 1U);
   const std::uint64_t blocked = std::stoull(field_of(library_threads()[0], "SigBlk:"), nullptr, 16);
   EXPECT_NE(blocked & (1U << (SIGTERM - 1)), 0U);
-  EXPECT_EQ(field_of("/proc/thread-self/status", "SigBlk:"), "0000000000000000");
+  EXPECT_EQ(field_of("/proc/thread-self/status", "SigBlk:"), own_mask);
 }
 
 }  // namespace

@@ -18,6 +18,7 @@
 #include <arcline/leveldb_cache.hpp>
 #include <arcline/rocksdb_cache.hpp>
 
+#include "support/dice.hpp"
 #include "support/scratch_directory.hpp"
 #include "support/sizes.hpp"
 #include "support/threads.hpp"

@@ -13,12 +13,11 @@
 #include <arcline/memory_governor.hpp>
 
 #include "db_cache/hosts.hpp"
+#include "support/dice.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
 namespace {
-
-static_assert(resizable<leveldb_cache<>> && resizable<rocksdb_cache<>>);
 
 std::deque<tracked> numbered_values(int count) {
   std::deque<tracked> made(static_cast<std::size_t>(count));
@@ -246,6 +245,20 @@ TYPED_TEST(RocksdbHost, AStandaloneEntryTakesRoomAndIsNeverFound) {
   EXPECT_EQ(host.usage(), 0U);
 }
 #endif
+
+template <class Adapter>
+std::size_t capacity_after_a_shortage() {
+  Adapter unused(600);
+  const memory_governor governor(unused, {.poll_interval = {}, .memory = [] {
+                                            return memory_reading{.total = 1'000, .available = 90};
+                                          }});
+  return unused.capacity();
+}
+
+TEST(Adapters, AGovernorTakesAllUnusedCapacityAtOnce) {
+  EXPECT_EQ(capacity_after_a_shortage<leveldb_cache<>>(), 0U);
+  EXPECT_EQ(capacity_after_a_shortage<rocksdb_cache<>>(), 0U);
+}
 
 /// A value that was replaced at once has still been seen by others, and must not count as refused.
 TEST(RocksdbCache, UnderRacesEachValueIsDeletedOnceOrRefusedAndNeverWhileHeld) {

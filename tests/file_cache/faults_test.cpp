@@ -9,10 +9,7 @@ namespace arcline::test {
 namespace {
 
 /// A policy that the other tests of files leave out.
-struct singly_linked_files {
-  using policy_type = policy<slist, spinlock, by_cpu>;
-  using replacement = lazy_arc;
-};
+struct singly_linked_files : form<policy<slist, spinlock, by_cpu>, lazy_arc> {};
 
 TEST(FileFaults, WhicheverAllocationFailsTheCacheStillShowsTheFile) {
   const bytes data = filled((2 * block) + 5, 1);

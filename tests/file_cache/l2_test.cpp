@@ -11,6 +11,7 @@
 #include <arcline/metrics.hpp>
 
 #include "file_cache/rig.hpp"
+#include "support/dice.hpp"
 
 namespace arcline::test {
 namespace {

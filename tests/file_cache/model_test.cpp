@@ -1,5 +1,5 @@
 // Threads use real files through one cache, and every byte that they read is checked against a
-// model. ARCLINE_TEST_SEED and ARCLINE_TEST_STEPS vary the run.
+// model. ARCLINE_TEST_SEED varies the run.
 
 #include <unistd.h>
 
@@ -25,6 +25,7 @@
 #include "file_cache/faulty_device.hpp"
 #include "file_cache/file_model.hpp"
 #include "file_cache/support.hpp"
+#include "support/dice.hpp"
 #include "support/settings.hpp"
 #include "support/threads.hpp"
 
@@ -54,7 +55,7 @@ class model_run {
   }
 
   void run() {
-    const int steps = setting("ARCLINE_TEST_STEPS", 1500);
+    constexpr int steps = 1500;
     disk_.odds = 40;
     l2_disk_.odds = 12;
     on_threads(model_threads, [&](int thread) {
@@ -79,39 +80,35 @@ class model_run {
     typename cache_type::file file;
   };
 
-  static std::size_t below(dice& random, std::size_t limit) {
-    return static_cast<std::size_t>(random.below(static_cast<int>(limit)));
-  }
-
   void take_step(int thread, dice& random) {
-    subject& chosen = subjects_[below(random, subjects_.size())];
+    subject& chosen = subjects_[random.below(subjects_.size())];
     const int roll = random.below(400);
     if (roll < 3) return restructure(chosen, roll, random);
     if (roll < 6) return files_.flush();
     if (roll < 10) {
       return files_.set_capacity(
-          room_for(std::array{0U, 8U, 64U, 64U, 100U, 300U}.at(below(random, 6))));
+          room_for(std::array{0U, 8U, 64U, 64U, 100U, 300U}.at(random.below(6))));
     }
 
     const std::shared_lock lock(chosen.model.structure);
     const auto file =
         roll % 16 == 0 ? files_.open(chosen.path, open_mode::read_write) : chosen.file;
     if (roll < 12) return file.sync();
-    if (roll < 16) return file.invalidate(below(random, file_limit), below(random, file_limit));
+    if (roll < 16) return file.invalidate(random.below(file_limit), random.below(file_limit));
     if (roll < 110) return write(chosen.model, file, thread, random);
-    const read_options how{.kind = std::array{io_class::sync_read, io_class::sync_read,
-                                              io_class::async_read, io_class::scrub}
-                                       .at(below(random, 4)),
-                           .fill_cache = random.below(5) != 0};
-    const std::size_t size = below(random, roll < 150 ? 6 * block : block);
-    std::size_t offset = below(random, file_limit);
+    const file_read_options how{.kind = std::array{io_class::sync_read, io_class::sync_read,
+                                                   io_class::async_read, io_class::scrub}
+                                            .at(random.below(4)),
+                                .fill_cache = random.below(5) != 0};
+    const std::size_t size = random.below(roll < 150 ? 6 * block : block);
+    std::size_t offset = random.below(file_limit);
     for (int left = roll < 130 ? 8 : 1; left > 0; --left, offset += size) {
       read(chosen.model, file, offset, size, how, roll % 5 == 0);
     }
   }
 
   static void read(const file_model& model, const typename cache_type::file& file,
-                   std::size_t offset, std::size_t size, read_options how, bool by_pin) {
+                   std::size_t offset, std::size_t size, file_read_options how, bool by_pin) {
     const std::vector<std::uint64_t> oldest = model.finished_versions();
     const std::size_t least_size = model.size;
     try {
@@ -128,10 +125,10 @@ class model_run {
 
   static void write(file_model& model, const typename cache_type::file& file, int thread,
                     dice& random) {
-    const std::size_t number = (below(random, model.cells.size() / model_threads) * model_threads) +
+    const std::size_t number = (random.below(model.cells.size() / model_threads) * model_threads) +
                                static_cast<std::size_t>(thread);
     const std::uint64_t version = ++model.cells[number].begun;
-    const write_options how{
+    const file_write_options how{
         .kind = random.below(2) == 0 ? io_class::sync_write : io_class::async_write,
         .fill_cache = random.below(4) != 0};
     while (!detail::succeeds(
@@ -158,7 +155,7 @@ class model_run {
   void restructure(subject& chosen, int manner, dice& random) {
     const std::lock_guard lock(chosen.model.structure);
     if (manner == 0) {
-      const std::size_t count = below(random, chosen.model.cells.size());
+      const std::size_t count = random.below(chosen.model.cells.size());
       chosen.file.truncate(count * chosen.model.cell_size);
       chosen.model.truncate(count);
       return;

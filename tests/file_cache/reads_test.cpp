@@ -10,13 +10,14 @@
 #include <gtest/gtest.h>
 
 #include "file_cache/rig.hpp"
+#include "support/dice.hpp"
 
 namespace arcline::test {
 namespace {
 
 ARCLINE_SUITE_FOR_BOTH_FILE_FORMS(Reads);
 
-constexpr read_options no_fill{.fill_cache = false};
+constexpr file_read_options no_fill{.fill_cache = false};
 
 TYPED_TEST(Reads, ConcurrentMissesMakeOneDeviceReadEvenIfNothingCanBeKept) {
   for (const std::size_t capacity : {room_for(16), std::size_t{0}}) {

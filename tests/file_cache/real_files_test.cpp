@@ -1,5 +1,8 @@
 // The default cache on real files, direct where the file system allows it.
 
+#include <sys/fsuid.h>
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -16,6 +19,7 @@
 #include <arcline/memory_governor.hpp>
 
 #include "file_cache/support.hpp"
+#include "support/dice.hpp"
 #include "support/process.hpp"
 #include "support/threads.hpp"
 
@@ -26,7 +30,12 @@ namespace fs = std::filesystem;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
-static_assert(resizable<file_cache<>>);
+static_assert(detail::resizable<file_cache<>>);
+
+// Empty braces must not pass for a capacity of 0.
+template <class Sized>
+concept takes_empty_braces = requires { Sized({}); };
+static_assert(!takes_empty_braces<file_cache<>> && !takes_empty_braces<block_arena<>>);
 
 class CachedFiles : public ::testing::Test {
  protected:
@@ -240,6 +249,18 @@ TEST_F(CachedFiles, BadOptionsAreNamedAndMakeNoFile) {
   refuses("sublists", {.sublists = 5000});
   refuses("max_active", {.queue = {.max_active = 0}});
   EXPECT_FALSE(fs::exists(l2_path));
+}
+
+TEST_F(CachedFiles, AnL2FileThatCannotBeMadePrivateIsRefused) {
+  const detail::descriptor open_to_all(memfd_create("l2", 0));
+  const fs::path name = "/proc/self/fd/" + std::to_string(open_to_all.get());
+  constexpr int stranger = 12'345;
+  const auto own = static_cast<uid_t>(setfsuid(stranger));
+  const detail::on_exit restore([own] { setfsuid(own); });
+  if (setfsuid(stranger) != stranger) GTEST_SKIP() << "only root can act as another user";
+  EXPECT_THAT([&] { file_cache<>({.l2_path = name, .l2_size = 1 << 20}); },
+              fails_with(std::errc::operation_not_permitted, "other users", name.native()));
+  EXPECT_EQ(fs::file_size(name), 0U);
 }
 
 TEST_F(CachedFiles, TheFeedThreadFillsL2WhichStartsEmptyEachTime) {

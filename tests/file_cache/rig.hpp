@@ -10,6 +10,7 @@
 #include <arcline/file_cache.hpp>
 
 #include "file_cache/support.hpp"
+#include "support/forms.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
@@ -67,12 +68,12 @@ struct rig {
     file.write(0, patterned(size), {.fill_cache = false});
   }
 
-  [[nodiscard]] bytes read_block(std::uint64_t number, read_options how = {}) const {
+  [[nodiscard]] bytes read_block(std::uint64_t number, file_read_options how = {}) const {
     return read_from(file, number * block, block, how);
   }
 
   /// Reads these blocks one by one, and checks them.
-  void read_blocks(std::uint64_t first, std::uint64_t end, read_options how = {}) const {
+  void read_blocks(std::uint64_t first, std::uint64_t end, file_read_options how = {}) const {
     for (std::uint64_t number = first; number < end; ++number) {
       ASSERT_TRUE(read_block(number, how) == patterned(block, number * block))
           << "block " << number;
@@ -103,16 +104,10 @@ struct rig {
   }
 };
 
-struct lazy_files {
-  using policy_type = default_policy;
-  using replacement = lazy_arc;
-};
+struct lazy_files : form<default_policy, lazy_arc> {};
 
 /// ZFS in 2014.
-struct single_lock_files {
-  using policy_type = single_lock_policy;
-  using replacement = exact_arc;
-};
+struct single_lock_files : form<single_lock_policy, exact_arc> {};
 
 using both_file_forms = ::testing::Types<lazy_files, single_lock_files>;
 

@@ -28,9 +28,9 @@
 
 #include "file_cache/file_model.hpp"
 #include "file_cache/support.hpp"
+#include "support/dice.hpp"
 #include "support/process.hpp"
 #include "support/settings.hpp"
-#include "support/threads.hpp"
 
 namespace arcline::test {
 namespace {

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <iterator>
@@ -34,22 +32,9 @@ inline bytes filled(std::size_t size, int value) {
   return made;
 }
 
-/// A word at a time, since the sanitizers make bytes slow.
-inline bytes patterned(std::size_t size, std::uint64_t offset = 0) {
-  static_assert(std::endian::native == std::endian::little);
-  bytes made(size + 16);
-  std::byte* const start = made.data();
-  for (std::size_t at = 0; at < size + 8; at += 8) {
-    const std::uint64_t word = detail::mix((offset + at) / 8);
-    std::memcpy(start + at, &word, sizeof word);
-  }
-  std::memmove(start, start + (offset % 8), size);
-  made.resize(size);
-  return made;
-}
-
 template <class File>
-bytes read_from(const File& file, std::uint64_t offset, std::size_t size, read_options how = {}) {
+bytes read_from(const File& file, std::uint64_t offset, std::size_t size,
+                file_read_options how = {}) {
   bytes got(size);
   got.resize(file.read(offset, got, how));
   return got;

@@ -12,6 +12,7 @@
 #include <gtest/gtest.h>
 
 #include "matrix/subject.hpp"
+#include "support/dice.hpp"
 #include "support/mode.hpp"
 #include "support/threads.hpp"
 

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
@@ -11,6 +9,7 @@
 
 #include <arcline/memory_governor.hpp>
 
+#include "support/scratch_directory.hpp"
 #include "support/sizes.hpp"
 
 namespace arcline {
@@ -40,7 +39,6 @@ class SystemMemory : public ::testing::Test {
     write("proc/meminfo",
           "MemTotal:       67108864 kB\nMemFree:  1024 kB\nMemAvailable:   62914560 kB\n");
   }
-  ~SystemMemory() override { std::filesystem::remove_all(root); }
 
   void write(const std::string& path, const std::string& text) const {
     std::filesystem::create_directories((root / path).parent_path());
@@ -74,8 +72,8 @@ class SystemMemory : public ::testing::Test {
     v2_group("sys/fs/cgroup/app", "536870912", 100 * mib);
   }
 
-  std::filesystem::path root =
-      std::filesystem::path(::testing::TempDir()) / ("arcline-memory-" + std::to_string(getpid()));
+  scratch_directory scratch;
+  std::filesystem::path root = scratch.path;
   system_memory read{root.string()};
 };
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "properties/sequences.hpp"
+#include "support/dice.hpp"
 #include "support/settings.hpp"
-#include "support/threads.hpp"
 
 namespace arcline::test {
 

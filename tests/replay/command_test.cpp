@@ -1,4 +1,3 @@
-#include <cstdio>
 #include <fstream>
 #include <sstream>
 #include <string>
@@ -8,6 +7,7 @@
 #include <gtest/gtest.h>
 
 #include "replay/command.hpp"
+#include "support/scratch_directory.hpp"
 
 namespace arcline::replay {
 namespace {
@@ -17,8 +17,6 @@ using ::testing::HasSubstr;
 
 class ReplayCommand : public ::testing::Test {
  protected:
-  void TearDown() override { static_cast<void>(std::remove(path.c_str())); }
-
   void write(const std::string& trace) const { std::ofstream(path) << trace; }
 
   int run(std::vector<const char*> flags) {
@@ -27,8 +25,8 @@ class ReplayCommand : public ::testing::Test {
     return run_command(flags, out, errors);
   }
 
-  std::string path =
-      std::string(::testing::UnitTest::GetInstance()->current_test_info()->name()) + ".trace";
+  test::scratch_directory scratch;
+  std::string path = scratch.path / "trace";
   std::ostringstream out;
   std::ostringstream errors;
 };

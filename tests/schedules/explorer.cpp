@@ -13,8 +13,8 @@
 #include <utility>
 
 #include "model/machine.hpp"
+#include "support/dice.hpp"
 #include "support/settings.hpp"
-#include "support/threads.hpp"
 
 namespace arcline::test {
 namespace {

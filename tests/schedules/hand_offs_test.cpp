@@ -14,6 +14,7 @@
 #include <arcline/vdev_queue.hpp>
 
 #include "schedules/explorer.hpp"
+#include "support/dice.hpp"
 #include "support/threads.hpp"
 #include "vdev_queue/manual_device.hpp"
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <utility>
 
+#include "support/dice.hpp"
 #include "support/history.hpp"
 #include "support/threads.hpp"
 

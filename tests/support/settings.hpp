@@ -1,6 +1,6 @@
 #pragma once
 
-// What the environment may change in a test. docs/testing.md lists the names.
+// What the environment may change in a test. tests/run sets all but the seed.
 
 #include <cstdlib>
 #include <string>

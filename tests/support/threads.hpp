@@ -2,12 +2,9 @@
 
 #include <concepts>
 #include <cstddef>
-#include <cstdint>
 #include <latch>
 #include <thread>
 #include <vector>
-
-#include <arcline/platform/mix.hpp>
 
 namespace arcline::test {
 
@@ -28,19 +25,5 @@ inline void on_threads(int count, std::invocable<int> auto work) {
 inline void yield_until(std::predicate auto reached) {
   while (!reached()) std::this_thread::yield();
 }
-
-/// Repeatable random numbers.
-class dice {
- public:
-  explicit dice(int seed) : state_(static_cast<std::uint64_t>(seed)) {}
-
-  int below(int limit) {
-    return static_cast<int>(detail::mix(state_ += detail::golden_step) %
-                            static_cast<std::uint64_t>(limit));
-  }
-
- private:
-  std::uint64_t state_;
-};
 
 }  // namespace arcline::test

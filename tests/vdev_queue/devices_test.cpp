@@ -16,6 +16,7 @@
 
 #include <arcline/vdev_queue.hpp>
 
+#include "support/dice.hpp"
 #include "support/threads.hpp"
 #include "vdev_queue/any_device.hpp"
 #include "vdev_queue/support.hpp"

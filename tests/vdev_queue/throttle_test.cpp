@@ -165,6 +165,8 @@ TYPED_TEST(Throttle, ACallbacksSubmissionsNeverWait) {
   disk.finish_all();
   EXPECT_EQ(queue.stats().requests, 11U);
   EXPECT_THAT(to_kstat(queue.stats()), HasSubstr("\nasync_write_requests            4    11\n"));
+  EXPECT_THAT(to_kstat(queue.stats()), HasSubstr("\nasync_write_merged              4    " +
+                                                 std::to_string(queue.stats().merged) + '\n'));
 }
 
 TYPED_TEST(Throttle, NorDoThoseToAnotherQueue) {
@@ -195,7 +197,7 @@ TEST(Throttle, AWaiterIsNotOvertakenForEver) {
   } while (line.try_enter(1));
   line.leave(8, 8);
   yield_until([&] { return is_in.load(); });
-  EXPECT_LE(line.requests(), 64U);
+  EXPECT_EQ(line.requests(), 56U);
 }
 
 TYPED_TEST(Throttle, ThreadsThatWaitOnASimulatedDiskKeepItMoving) {

@@ -14,6 +14,7 @@
 #include <arcline/block_arena/options.hpp>
 #include <arcline/block_arena/runs.hpp>
 #include <arcline/block_arena/slab.hpp>
+#include <arcline/block_arena/stats.hpp>
 #include <arcline/multilist/hook.hpp>
 #include <arcline/platform/pages.hpp>
 #include <arcline/policy/guard.hpp>

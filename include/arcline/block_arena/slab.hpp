@@ -16,10 +16,14 @@ namespace arcline::detail {
 /// In bytes. It bounds a pool's `buffer_size` too.
 inline constexpr std::size_t max_block_size = std::size_t{1} << 30U;
 
-/// The distance between blocks. Direct I/O wants a device's sector size, of 512 to 4096 bytes,
-/// and a block cannot hold a sector that is larger than itself.
+/// Direct I/O wants a device's sector size, which is between these.
+inline constexpr std::size_t least_block_alignment = 512;
+inline constexpr std::size_t most_block_alignment = 4096;
+
+/// The distance between blocks. A block cannot hold a sector that is larger than itself.
 constexpr std::size_t block_stride(std::size_t block_size) noexcept {
-  const std::size_t alignment = std::clamp<std::size_t>(std::bit_ceil(block_size), 512, 4096);
+  const std::size_t alignment =
+      std::clamp(std::bit_ceil(block_size), least_block_alignment, most_block_alignment);
   return (block_size + alignment - 1) / alignment * alignment;
 }
 

@@ -1,14 +1,10 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <cstdint>
 #include <limits>
-#include <string_view>
 
 #include <arcline/block_arena/slab.hpp>
 #include <arcline/platform/errors.hpp>
-#include <arcline/platform/metric.hpp>
 
 namespace arcline {
 
@@ -19,15 +15,6 @@ struct pool_options {
 
   /// How many sublists the free buffers lie on, up to `max_sublists`. With 0 it follows the CPUs.
   std::size_t sublists = 0;
-};
-
-/// Of a pool, or of a quota.
-struct pool_stats {
-  std::size_t limit = 0;  ///< The pool's buffers, or the most that the quota may hold.
-  std::size_t in_use = 0;
-  std::size_t waiting = 0;     ///< Threads, now.
-  std::uint64_t waits = 0;     ///< Calls that had to wait.
-  std::uint64_t timeouts = 0;  ///< Those of them that `acquire_for` gave up.
 };
 
 namespace detail {
@@ -43,22 +30,6 @@ inline pool_options checked(const pool_options& options) {
           "buffers times buffer_size is more than can be addressed");
   return options;
 }
-
-template <>
-struct metrics_of<pool_stats> {
-  static constexpr std::string_view subject = "pool";
-
-  static auto list(const pool_stats& s) noexcept {
-    using enum metric::kind;
-    return std::to_array<metric>({
-        {gauge, "limit", s.limit, "The most buffers that can be held."},
-        {gauge, "in_use", s.in_use, "Buffers that are held."},
-        {gauge, "waiting", s.waiting, "Threads that are waiting."},
-        {counter, "waits", s.waits, "Calls that had to wait."},
-        {counter, "timeouts", s.timeouts, "Waits that ran out of time."},
-    });
-  }
-};
 
 }  // namespace detail
 }  // namespace arcline

@@ -182,9 +182,10 @@ class change : immovable {
     if (has_added() || departed_.front() != nullptr) core_.note_own_change();
     if (departed_.front() != nullptr) core_.notice_thread->post(departed_);
     if (has_added() && core_.notice_thread->holds_back_this_thread()) {
+      const auto turn = core_.notice_thread->take_turn(weight_added_);
       core_.counters.add(cache_event::backlog_wait);
       // The backlog cannot fall while the listener waits for this thread's loader.
-      core_.notice_thread->wait_at_gate(weight_added_, [&] {
+      core_.notice_thread->wait_at_gate(turn, [&] {
         return core_.waiting.waits_for_this_thread(core_.notice_thread->thread_id());
       });
     }

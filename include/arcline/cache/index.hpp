@@ -16,7 +16,7 @@
 #include <arcline/cache/index_item.hpp>
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/errors.hpp>
-#include <arcline/platform/memory.hpp>
+#include <arcline/platform/segmented_array.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/locks.hpp>
 #include <arcline/policy/watch.hpp>

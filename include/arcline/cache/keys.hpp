@@ -102,6 +102,25 @@ concept hash_for = requires(const Hash hasher, const Key& key) {
 template <class Equal, class Key, class Other = Key>
 concept equality_for = std::predicate<const Equal&, const Key&, const Other&>;
 
+template <class Hash, class Key>
+struct hash_complaints : std::true_type {
+  static_assert(hash_for<Hash, Key>,
+                "arcline: the key needs a hash: specialise std::hash, or name a Hash whose "
+                "operator() is const and takes a const Key&");
+};
+
+template <class Equal, class Key>
+struct equality_complaints : std::true_type {
+  static_assert(equality_for<Equal, Key>,
+                "arcline: the key needs a const operator==, or an Equal whose operator() is const");
+};
+
+/// These two stop the build, with an error that names the need, rather than be false.
+template <class Hash, class Key>
+concept checked_hash = hash_complaints<Hash, Key>::value && hash_for<Hash, Key>;
+template <class Equal, class Key>
+concept checked_equality = equality_complaints<Equal, Key>::value && equality_for<Equal, Key>;
+
 /// `Other` can be hashed and compared as it is, with no `Key` made from it.
 template <class Other, class Key, class Hash, class Equal>
 concept direct_key = std::same_as<Other, Key> || (requires {

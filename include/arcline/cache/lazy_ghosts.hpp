@@ -12,8 +12,8 @@
 #include <arcline/cache/entry.hpp>
 #include <arcline/cache/lazy_rules.hpp>
 #include <arcline/platform/cache_line.hpp>
-#include <arcline/platform/memory.hpp>
 #include <arcline/platform/mix.hpp>
+#include <arcline/platform/segmented_array.hpp>
 #include <arcline/platform/striped.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/locks.hpp>

@@ -33,6 +33,15 @@ class notifier : immovable {
     std::function<void()> tidy;  ///< Follows the deliveries, when it has been asked for.
   };
 
+  struct load {
+    load operator+(const load& other) const noexcept {
+      return {entries + other.entries, weight + other.weight};
+    }
+
+    std::uint64_t entries = 0;
+    double weight = 0;  ///< With the largest capacities, a whole number would wrap.
+  };
+
   notifier(const budget& room, std::size_t limit, duties work)
       : room_(&room),
         limit_(limit),
@@ -56,11 +65,17 @@ class notifier : immovable {
     return closed_.load(std::memory_order_relaxed) && !is_this_thread();
   }
 
-  /// Waits until the backlog is under its bound or, however long that is, until as much as this
-  /// writer added has gone from it. `is_excused` is asked now and then, with no lock held.
-  [[gnu::noinline]] void wait_at_gate(std::size_t weight,
-                                      const std::function<bool()>& is_excused) noexcept {
-    const load turn = take_turn(weight);
+  /// What must have been delivered before this writer goes on: its share, after earlier writers'.
+  load take_turn(std::size_t weight) noexcept {
+    const guard lock(mutex_, lock_name);
+    const load reached{std::max(last_turn_.entries, delivered_.entries),
+                       std::max(last_turn_.weight, delivered_.weight)};
+    return last_turn_ = reached + load{1, static_cast<double>(weight)};
+  }
+
+  /// Waits until the backlog is under its bound or, however long that is, until the writer's turn
+  /// has come. `is_excused` is asked now and then, with no lock held.
+  [[gnu::noinline]] void wait_at_gate(load turn, const std::function<bool()>& is_excused) noexcept {
     const auto may_pass = [&] {
       return !closed_.load(std::memory_order_relaxed) ||
              (delivered_.entries >= turn.entries && delivered_.weight >= turn.weight);
@@ -111,15 +126,6 @@ class notifier : immovable {
   static constexpr std::size_t batch_size = 64;
   static constexpr std::size_t max_load = ~std::size_t{0};
 
-  struct load {
-    load operator+(const load& other) const noexcept {
-      return {entries + other.entries, weight + other.weight};
-    }
-
-    std::uint64_t entries = 0;
-    double weight = 0;  ///< With the largest capacities, a whole number would wrap.
-  };
-
   static load move(node_queue<Node>& from, node_queue<Node>& to, std::size_t most) noexcept {
     load moved;
     for (; moved.entries < most && from.front() != nullptr; ++moved.entries) {
@@ -141,14 +147,6 @@ class notifier : immovable {
     const bool closed = fullness() >= 1;
     if (closed != closed_.load(std::memory_order_relaxed))
       closed_.store(closed, std::memory_order_relaxed);
-  }
-
-  /// What must have been delivered before this writer goes on: its share, after earlier writers'.
-  load take_turn(std::size_t weight) noexcept {
-    const guard lock(mutex_, lock_name);
-    const load reached{std::max(last_turn_.entries, delivered_.entries),
-                       std::max(last_turn_.weight, delivered_.weight)};
-    return last_turn_ = reached + load{1, static_cast<double>(weight)};
   }
 
   void pass() noexcept {

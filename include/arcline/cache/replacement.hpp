@@ -3,6 +3,7 @@
 #include <concepts>
 #include <cstddef>
 #include <limits>
+#include <type_traits>
 
 #include <arcline/cache/entry.hpp>
 #include <arcline/cache/stats.hpp>
@@ -49,7 +50,15 @@ concept replacement_algorithm =
     };
 
 template <class Replacement, class Policy>
-concept replacement_for = replacement_algorithm<typename Replacement::template algorithm<Policy>>;
+struct replacement_complaints : std::true_type {
+  static_assert(
+      requires { typename Replacement::template algorithm<Policy>; },
+      "arcline: the replacement must be lazy_arc or exact_arc");
+};
+
+template <class Replacement, class Policy>
+concept replacement_for = replacement_complaints<Replacement, Policy>::value &&
+                          replacement_algorithm<typename Replacement::template algorithm<Policy>>;
 
 /// A real-valued target as a weight. The largest capacities round up to more than fits.
 constexpr std::size_t to_weight(double target) noexcept {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <source_location>
-#include <string_view>
+#include <utility>
 #include <vector>
 
 #include <arcline/cache/entry.hpp>

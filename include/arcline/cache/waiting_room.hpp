@@ -2,8 +2,6 @@
 
 #include <atomic>
 #include <cstddef>
-#include <cstdint>
-#include <exception>
 #include <mutex>
 #include <stdexcept>
 #include <thread>

@@ -7,7 +7,6 @@
 #include <memory>
 #include <string_view>
 
-#include <arcline/cache/keys.hpp>
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {

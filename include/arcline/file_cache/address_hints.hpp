@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <arcline/block_arena/slab.hpp>
 #include <arcline/file_cache/blocks.hpp>
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/mix.hpp>
@@ -43,7 +44,7 @@ class address_hints {
  private:
   /// A distance from the table, in units of the least alignment of a block: it reaches 1 TiB.
   using hint = std::int32_t;
-  static constexpr std::intptr_t unit = 512;
+  static constexpr std::intptr_t unit = least_block_alignment;
   static constexpr std::size_t usual_page_size = 4096;
   static constexpr std::size_t max_blocks = std::size_t{1} << 25U;
 

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <memory>
 #include <mutex>
-#include <optional>
 
 #include <arcline/file_cache/block_store.hpp>
 #include <arcline/file_cache/fetch_group.hpp>

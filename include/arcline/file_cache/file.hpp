@@ -25,9 +25,9 @@ namespace arcline::detail {
 /// `std::system_error` that names the path.
 template <some_file_cache_core Core>
 class cached_file {
- public:
   using pin_type = pinned_block<typename Core::store_type>;
 
+ public:
   /// Not open.
   cached_file() = default;
 
@@ -43,7 +43,8 @@ class cached_file {
   void close() noexcept { opening_.reset(); }
 
   /// Gives the number of bytes, which is less than asked only at the end of the file.
-  std::size_t read(std::uint64_t offset, std::span<std::byte> into, read_options how = {}) const {
+  std::size_t read(std::uint64_t offset, std::span<std::byte> into,
+                   file_read_options how = {}) const {
     const opening& self = open();
     check_class(how.kind, io_direction::read);
     const std::uint64_t size = self.file->size();
@@ -67,7 +68,7 @@ class cached_file {
   }
 
   /// The bytes from `offset` to the end of its block, with no copy. Empty at the end of the file.
-  [[nodiscard]] pin_type pin(std::uint64_t offset, read_options how = {}) const {
+  [[nodiscard]] pin_type pin(std::uint64_t offset, file_read_options how = {}) const {
     const opening& self = open();
     check_class(how.kind, io_direction::read);
     const std::uint64_t size = self.file->size();
@@ -85,7 +86,8 @@ class cached_file {
 
   /// Returns once the file has all the bytes, and every later read sees them. It may extend the
   /// file.
-  void write(std::uint64_t offset, std::span<const std::byte> bytes, write_options how = {}) const {
+  void write(std::uint64_t offset, std::span<const std::byte> bytes,
+             file_write_options how = {}) const {
     check_class(how.kind, io_direction::write);
     require_writable();
     writer().write(offset, bytes, how);
@@ -142,7 +144,7 @@ class cached_file {
     return *opening_;
   }
 
-  [[nodiscard]] file_reader<Core> reader(read_options how) const {
+  [[nodiscard]] file_reader<Core> reader(file_read_options how) const {
     return {*open().core, *open().file, path().native(), how};
   }
   [[nodiscard]] file_writer<Core> writer() const {
@@ -154,7 +156,7 @@ class cached_file {
   }
 
   [[gnu::noinline]] std::size_t read_from_miss(std::uint64_t begin, std::uint64_t end,
-                                               std::byte* into, read_options how) const {
+                                               std::byte* into, file_read_options how) const {
     return reader(how).read(begin, end,
                             [&](const pin_type& got) { into = copy_bytes(got.bytes(), into); });
   }

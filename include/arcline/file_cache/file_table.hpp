@@ -76,7 +76,7 @@ class file_table : immovable {
   file& adopt(const file_pointer& adopted, open_mode mode, const std::string& name) {
     require(adopted != nullptr, "file is null");
     require(borrowed_ != nullptr, "devices.primary is null, so no file can be on it");
-    require(mode <= open_mode::create, "mode is not an open_mode");
+    check(mode);
     const file_traits& traits = adopted->traits();
     if (!suits_blocks(traits, block_size_)) refuse_block_size(block_size_, name);
     if (mode != open_mode::read_only) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -28,7 +27,8 @@ class l2_file : immovable {
  public:
   using volume_type = volume<Device, Policy>;
 
-  /// Throws, with the file untouched, unless it is empty or ours, and no other cache has it.
+  /// Throws, with the file untouched, unless it is empty or ours, can be made private, and no other
+  /// cache has it.
   l2_file(const file_cache_options& options, Device* borrowed)
       : disk(borrowed, {}),
         name_(options.l2_path.empty() ? "L2 device" : options.l2_path.native()),
@@ -41,7 +41,9 @@ class l2_file : immovable {
     const page_mapping header(header_size_);
     if (disk.device.size(*file) != 0) recognise(header.bytes());
     // It will hold copies of files that others may not read.
-    if constexpr (path_device<Device>) try_make_private(file->descriptor());
+    if constexpr (path_device<Device>) {
+      check(make_private(file->descriptor()), "cannot keep other users out of");
+    }
     // The header is durable before the file grows, so that no crash leaves it looking foreign.
     l2_header::write(header.bytes());
     check(disk.queue.write({file, 0}, header.bytes()).error, "cannot write");

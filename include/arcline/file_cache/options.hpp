@@ -54,7 +54,7 @@ struct file_cache_options {
 };
 
 /// For one `read` or `pin`, which waits in any class.
-struct read_options {
+struct file_read_options {
   io_class kind = io_class::sync_read;  ///< A write class throws `std::invalid_argument`.
 
   /// Without this, a miss is not cached and a hit does not count as a use.
@@ -62,7 +62,7 @@ struct read_options {
 };
 
 /// For one `write`, which waits in either class.
-struct write_options {
+struct file_write_options {
   io_class kind = io_class::sync_write;  ///< A read class throws `std::invalid_argument`.
 
   /// Without this, only blocks that are cached already keep their new bytes.
@@ -81,14 +81,14 @@ inline file_cache_options checked(const file_cache_options& options) {
   require(options.l2_path.empty() || options.l2_size != 0, "l2_size is 0, but there is an l2_path");
   require_within("l2_size", options.l2_size, 0, max_file_size);
   require_within("l2_write_rate", options.l2_write_rate, 1);
-  require(options.caching <= io_mode::direct_if_possible, "caching is not an io_mode");
+  check(options.caching);
   require_within("sublists", options.sublists, 0, max_sublists);
   checked(options.queue);
   return options;
 }
 
 [[gnu::always_inline]] inline void check_class(io_class kind, io_direction direction) {
-  if (kind <= io_classes.back() && direction_of(kind) == direction) [[likely]] {
+  if (suits(kind, direction)) [[likely]] {
     return;
   }
   require(false, "kind is wrong: " + make_error_code(io_errc::wrong_class).message());

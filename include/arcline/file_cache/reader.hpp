@@ -31,7 +31,7 @@ class file_reader {
   using pin = pinned_block<typename Core::store_type>;
 
   /// `name` is for errors.
-  file_reader(Core& core, file& from, const std::string& name, read_options how) noexcept
+  file_reader(Core& core, file& from, const std::string& name, file_read_options how) noexcept
       : core_(&core), file_(&from), name_(&name), how_(how), layout_(core.store.layout) {}
 
   /// Gives `consume` the bytes from `begin` to `end`, a block at a time, and returns how many. They
@@ -224,7 +224,7 @@ class file_reader {
   Core* core_;
   file* file_;
   const std::string* name_;
-  read_options how_;
+  file_read_options how_;
   block_layout layout_;
 };
 

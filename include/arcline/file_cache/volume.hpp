@@ -12,6 +12,7 @@
 #include <string>
 #include <system_error>
 
+#include <arcline/block_arena/slab.hpp>
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/file.hpp>
@@ -26,9 +27,8 @@ concept path_device = storage_device<Device> && std::same_as<typename Device::fi
 
 /// Whether whole blocks, in the arena's buffers, are aligned for the file.
 constexpr bool suits_blocks(const file_traits& traits, std::size_t block_size) noexcept {
-  constexpr std::size_t most_buffer_alignment = 4096;
   return traits.offset_alignment <= block_size && traits.memory_alignment <= block_size &&
-         traits.memory_alignment <= most_buffer_alignment;
+         traits.memory_alignment <= most_block_alignment;
 }
 
 [[noreturn]] inline void refuse_block_size(std::size_t block_size, const std::string& name) {

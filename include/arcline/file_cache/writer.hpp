@@ -13,8 +13,7 @@
 #include <arcline/file_cache/core.hpp>
 #include <arcline/file_cache/reader.hpp>
 #include <arcline/platform/file.hpp>
-#include <arcline/platform/pages.hpp>
-#include <arcline/platform/scope.hpp>
+#include <arcline/platform/memory.hpp>
 
 namespace arcline::detail {
 
@@ -29,7 +28,7 @@ class file_writer {
   file_writer(Core& core, file& changed, const std::string& name) noexcept
       : core_(&core), file_(&changed), name_(&name), layout_(core.store.layout) {}
 
-  void write(std::uint64_t offset, std::span<const std::byte> bytes, write_options how) {
+  void write(std::uint64_t offset, std::span<const std::byte> bytes, file_write_options how) {
     if (bytes.empty()) return;
     if (offset > max_file_size || bytes.size() > max_file_size - offset) {
       raise_for_path(errno_code(EFBIG), "cannot write past 2^62 bytes of", *name_);
@@ -123,7 +122,7 @@ class file_writer {
   }
 
   void write_batch(block_range batch, std::uint64_t offset, std::span<const std::byte> bytes,
-                   write_options how, bool holds_end) {
+                   file_write_options how, bool holds_end) {
     std::vector<piece> pieces;
     pieces.reserve(static_cast<std::size_t>(batch.size()));
     for (std::uint64_t block = batch.first; block < batch.end; ++block) {
@@ -152,7 +151,7 @@ class file_writer {
 
   /// The old bytes are read only if a sector needs them, and never just for the cache's sake.
   piece prepare(std::uint64_t block, extent changed, std::span<const std::byte> bytes,
-                write_options how) {
+                file_write_options how) {
     const std::uint32_t old_length = layout_.length_of(block, file_->size());
     const std::uint32_t mask = sector_size() - 1;
     piece made{.key = {file_->number, block},

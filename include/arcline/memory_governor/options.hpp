@@ -20,6 +20,10 @@ struct percent {
   double value;
 };
 
+namespace detail {
+struct amount_access;
+}  // namespace detail
+
 /// A number of bytes, or a `percent`.
 class memory_amount {
  public:
@@ -28,26 +32,30 @@ class memory_amount {
   /// 0.15 would be no bytes: write `percent{15}`.
   memory_amount(std::floating_point auto share) = delete;
 
-  /// True under 100 percent and 2^63 bytes, and not negative.
-  [[nodiscard]] constexpr bool is_valid() const noexcept {
-    return percent_ >= 0 && percent_ < 100 && bytes_ <= INT64_MAX;
-  }
-  [[nodiscard]] constexpr bool is_zero() const noexcept { return bytes_ == 0 && percent_ == 0; }
-
-  /// `total` is the bytes that a percentage is of.
-  [[nodiscard]] constexpr double bytes_of(double total) const noexcept {
-    return static_cast<double>(bytes_) + (total * percent_ / 100);
-  }
-
  private:
+  friend detail::amount_access;
+
   std::uint64_t bytes_ = 0;
   double percent_ = 0;
 };
 
 namespace detail {
+
+struct amount_access {
+  static constexpr bool is_valid(memory_amount amount) noexcept {
+    return amount.percent_ >= 0 && amount.percent_ < 100 && amount.bytes_ <= INT64_MAX;
+  }
+
+  /// `total` is the bytes that a percentage is of.
+  static constexpr double bytes(memory_amount amount, double total) noexcept {
+    return static_cast<double>(amount.bytes_) + (total * amount.percent_ / 100);
+  }
+};
+
 inline std::chrono::steady_clock::time_point steady_now() noexcept {
   return std::chrono::steady_clock::now();
 }
+
 }  // namespace detail
 
 /// For `memory_governor`. See docs/memory_governor.md.
@@ -93,12 +101,12 @@ inline void check(const governor_options& options) {
   require_within("bytes_per_unit", options.bytes_per_unit, 1);
 
   const auto check_amount = [](const std::string& name, memory_amount amount) {
-    require(amount.is_valid(), name + " is negative, or is not under 100 percent");
+    require(amount_access::is_valid(amount), name + " is negative, or is not under 100 percent");
   };
   check_amount("reserve", options.reserve);
   check_amount("dead_band", options.dead_band);
   check_amount("shrink_step", options.shrink_step);
-  require(!options.shrink_step.is_zero(), "shrink_step is 0");
+  require(amount_access::bytes(options.shrink_step, 100) > 0, "shrink_step is 0");
 
   require(options.quiet_period.count() >= 0, "quiet_period is negative");
   require(options.shrink_interval.count() >= 0, "shrink_interval is negative");

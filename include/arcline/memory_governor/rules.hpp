@@ -72,11 +72,11 @@ class governor_rules {
     if (!memory.partial) trusted_total_ = total;
     const double whole = std::min(
         total, trusted_total_.value_or(static_cast<double>(options_->max_capacity) * unit));
-    const double reserve = options_->reserve.bytes_of(whole);
+    const double reserve = amount_access::bytes(options_->reserve, whole);
     return {.spare = (static_cast<double>(memory.available) - reserve) / unit,
             .reserve = reserve / unit,
-            .band = options_->dead_band.bytes_of(whole) / unit,
-            .step = std::ceil(options_->shrink_step.bytes_of(whole) / unit),
+            .band = amount_access::bytes(options_->dead_band, whole) / unit,
+            .step = std::ceil(amount_access::bytes(options_->shrink_step, whole) / unit),
             .ceiling = (total - reserve) / unit};
   }
 

@@ -117,7 +117,9 @@ inline std::error_code set_size(int file, std::uint64_t size) noexcept {
 }
 
 /// Only its owner can do that.
-inline bool try_make_private(int file) noexcept { return fchmod(file, S_IRUSR | S_IWUSR) == 0; }
+inline std::error_code make_private(int file) noexcept {
+  return fchmod(file, S_IRUSR | S_IWUSR) == 0 ? std::error_code() : last_error();
+}
 
 /// Until the descriptor is closed, against every other descriptor, even of this process.
 inline std::error_code try_lock_file(int file) noexcept {

@@ -68,4 +68,15 @@ struct selector_complaints : std::true_type {
                 "arcline: the selector needs std::size_t operator()(std::uint64_t) const noexcept");
 };
 
+template <class Policy>
+struct policy_complaints : std::true_type {
+  static_assert(complete_policy<Policy>,
+                "arcline: this argument must be a policy<List, Lock, Selector>, such as "
+                "default_policy; a replacement comes after it");
+};
+
+/// For the public templates. Unlike `complete_policy`, it stops the build rather than be false.
+template <class Policy>
+concept checked_policy = policy_complaints<Policy>::value && complete_policy<Policy>;
+
 }  // namespace arcline::detail

@@ -9,13 +9,12 @@
 
 #include <rocksdb/version.h>
 
-#if ROCKSDB_MAJOR == 7 && ROCKSDB_MINOR >= 7 && ROCKSDB_MINOR <= 9
+#if ROCKSDB_MAJOR == 7 && ROCKSDB_MINOR == 8
 #include <rocksdb/cache.h>
-#elif (ROCKSDB_MAJOR == 9 && ROCKSDB_MINOR >= 8) || ROCKSDB_MAJOR == 10 || ROCKSDB_MAJOR == 11
+#elif (ROCKSDB_MAJOR == 8 && ROCKSDB_MINOR >= 9) || (ROCKSDB_MAJOR >= 9 && ROCKSDB_MAJOR <= 11)
 #include <rocksdb/advanced_cache.h>
 #else
-#error \
-    "arcline::rocksdb_cache needs RocksDB 7.7 to 7.9, or 9.8 to 11: its Cache class keeps changing"
+#error "arcline: rocksdb_cache needs RocksDB 7.8, or 8.9 to 11: its Cache class keeps changing"
 #endif
 
 namespace arcline::detail {
@@ -117,9 +116,16 @@ class rocksdb_version : public Common {
     this->blocks().for_each([&](const auto& each) { show(each, visit); });
   }
 
-  void ApplyToHandle(rocks::Cache* /*owner*/, handle* held, const visitor& visit) override {
+// It came during 9, and to some patch releases, so no version number tells whether it overrides.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsuggest-override"
+#if defined(__clang__)
+#pragma clang diagnostic ignored "-Winconsistent-missing-override"
+#endif
+  void ApplyToHandle(rocks::Cache* /*owner*/, handle* held, const visitor& visit) {
     show(Common::block_of(held), visit);
   }
+#pragma GCC diagnostic pop
 
  private:
   static void show(const auto& block, const visitor& visit) {

@@ -12,16 +12,12 @@
 #include <arcline/platform/scope.hpp>
 #include <arcline/vdev_queue/io.hpp>
 
-namespace arcline {
+namespace arcline::detail {
 
-/// It may be move-only. Up to 48 bytes, with a `noexcept` move, it costs no allocation. What it
-/// throws is dropped and counted.
 template <class Function>
 concept io_callback = std::constructible_from<std::decay_t<Function>, Function> &&
                       std::move_constructible<std::decay_t<Function>> &&
                       std::invocable<std::decay_t<Function>&, io_result>;
-
-namespace detail {
 
 /// Holds a callback until its one call. Unlike `std::function` it takes one that can only be moved,
 /// and has room for a few captures without allocating.
@@ -62,5 +58,4 @@ class callback_slot : immovable {
   alignas(void*) std::array<std::byte, inline_size> room_;
 };
 
-}  // namespace detail
-}  // namespace arcline
+}  // namespace arcline::detail

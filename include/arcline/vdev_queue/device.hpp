@@ -14,6 +14,7 @@
 #include <system_error>
 
 #include <arcline/multilist/hook.hpp>
+#include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/locks.hpp>
@@ -123,8 +124,9 @@ struct device_request : multilist_hook<tailq> {
   device_file* file = nullptr;
   std::uint64_t offset = 0;
   std::span<iovec> buffers;
-  io_result result;                                       ///< So far; `advance` keeps it.
-  void (*on_finish)(device_request&) noexcept = nullptr;  ///< The queue's: leave it alone.
+  io_result result;  ///< So far; `advance` keeps it.
+  /// What `finish` calls. Set it only in a request that you make, as for a device under your own.
+  void (*on_finish)(device_request&) noexcept = nullptr;
 };
 
 /// `start` may finish the request before it returns. `sync` waits, and makes the file's finished

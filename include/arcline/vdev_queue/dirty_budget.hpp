@@ -132,6 +132,10 @@ class write_throttle : immovable {
   io_time last_turn_;
 };
 
+struct budget_access {
+  static write_throttle& throttle(auto& budget) noexcept { return budget.throttle_; }
+};
+
 }  // namespace detail
 
 /// Give one to several queues to throttle their async writes together.
@@ -144,9 +148,7 @@ class dirty_budget {
   [[nodiscard]] std::uint64_t dirty_bytes() const noexcept { return throttle_.dirty(); }
 
  private:
-  friend detail::write_throttle& throttle_of(dirty_budget& budget) noexcept {
-    return budget.throttle_;
-  }
+  friend detail::budget_access;
 
   detail::write_throttle throttle_;
 };

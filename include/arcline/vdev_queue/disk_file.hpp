@@ -31,6 +31,15 @@ enum class io_mode : std::uint8_t {
   direct_if_possible,  ///< Buffered where the file system does not allow that.
 };
 
+namespace detail {
+inline void check(open_mode mode) {
+  require(mode <= open_mode::create, "mode is not an open_mode");
+}
+inline void check(io_mode caching) {
+  require(caching <= io_mode::direct_if_possible, "caching is not an io_mode");
+}
+}  // namespace detail
+
 /// An open file or block device.
 class disk_file : public device_file {
   struct opened {
@@ -43,8 +52,8 @@ class disk_file : public device_file {
   [[nodiscard]] static std::shared_ptr<disk_file> open(const std::filesystem::path& path,
                                                        open_mode mode = open_mode::read_only,
                                                        io_mode caching = io_mode::buffered) {
-    detail::require(mode <= open_mode::create, "mode is not an open_mode");
-    detail::require(caching <= io_mode::direct_if_possible, "caching is not an io_mode");
+    detail::check(mode);
+    detail::check(caching);
     opened made{
         detail::open_file(path.native(), mode != open_mode::read_only, mode == open_mode::create),
         {.writable = mode != open_mode::read_only}};

@@ -76,7 +76,7 @@ struct dispatcher : immovable {
   dispatcher(Device& target, const vdev_options& options)
       : device(target),
         budget(options.dirty ? options.dirty : std::make_shared<dirty_budget>()),
-        throttle(throttle_of(*budget)),
+        throttle(budget_access::throttle(*budget)),
         state(options, throttle, this, &on_finish),
         entrance(state, options.sublists) {
     for (admission& each : admitted) {

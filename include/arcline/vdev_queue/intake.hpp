@@ -85,34 +85,19 @@ class batching_intake {
 
   void post(job& arrived, transfer_starter auto start) noexcept {
     const io_time now = arrived.submitted;
-    if (try_enter()) {
-      collect(take_marks());
-      state_->scheduler.add(arrived);
-      schedule(now, start);
-      return;
-    }
+    if (try_exclusively(now, start, [&] { state_->scheduler.add(arrived); })) return;
     job_list alone;
     alone.push_back(arrived);
     leave_in_inbox(alone, now, start);
   }
 
   void post(job_list& arrived, io_time now, transfer_starter auto start) noexcept {
-    if (try_enter()) {
-      collect(take_marks());
-      state_->scheduler.add_all(arrived);
-      schedule(now, start);
-      return;
-    }
+    if (try_exclusively(now, start, [&] { state_->scheduler.add_all(arrived); })) return;
     leave_in_inbox(arrived, now, start);
   }
 
   void post(transfer_chain& finished, io_time now, transfer_starter auto start) noexcept {
-    if (try_enter()) {
-      collect(take_marks());
-      state_->finish(finished);
-      schedule(now, start);
-      return;
-    }
+    if (try_exclusively(now, start, [&] { state_->finish(finished); })) return;
     while (transfer* const each = finished.pop()) {
       // Release, for the acquire in `collect`. The old top is only linked to, so it is relaxed.
       each->next = finished_.load(relaxed);
@@ -125,10 +110,7 @@ class batching_intake {
 
   /// Runs `work` with the state to itself, after all that has been posted so far.
   void exclusively(io_time now, transfer_starter auto start, std::invocable auto work) noexcept {
-    for (backoff waiting; !try_enter();) waiting.pause();
-    collect(take_marks());
-    work();
-    schedule(now, start);
+    for (backoff waiting; !try_exclusively(now, start, work);) waiting.pause();
   }
 
  private:
@@ -139,6 +121,15 @@ class batching_intake {
 
   static std::uint64_t sublist_mark(std::size_t index) noexcept {
     return std::uint64_t{1} << (index % sublist_marks);
+  }
+
+  bool try_exclusively(io_time now, transfer_starter auto& start,
+                       std::invocable auto&& work) noexcept {
+    if (!try_enter()) return false;
+    collect(take_marks());
+    work();
+    schedule(now, start);
+    return true;
   }
 
   /// The relaxed read only saves a write: a poster that it turns away goes on to `mark`.

@@ -7,10 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <type_traits>
-
-#include <arcline/platform/errors.hpp>
 
 namespace arcline {
 
@@ -51,6 +50,11 @@ namespace detail {
 constexpr io_direction direction_of(io_class kind) noexcept {
   return kind == io_class::sync_write || kind == io_class::async_write ? io_direction::write
                                                                        : io_direction::read;
+}
+
+/// False too for a number that is no class.
+constexpr bool suits(io_class kind, io_direction direction) noexcept {
+  return kind <= io_classes.back() && direction_of(kind) == direction;
 }
 
 /// One `T` for each class.
@@ -101,6 +105,12 @@ class io_error_category final : public std::error_category {
 };
 
 }  // namespace detail
+
+/// The enumerator's name, in static storage. `kind` must be one of `io_classes`.
+constexpr std::string_view to_string(io_class kind) noexcept {
+  return detail::per_class<std::string_view>{
+      {"sync_read", "sync_write", "async_read", "async_write", "scrub"}}[kind];
+}
 
 /// Categories compare by address, so libraries that hide their symbols must still share this one.
 [[gnu::visibility("default")]] inline std::error_code make_error_code(io_errc code) noexcept {

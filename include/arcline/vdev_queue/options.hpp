@@ -4,7 +4,6 @@
 #include <cstddef>
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include <arcline/platform/errors.hpp>
 #include <arcline/vdev_queue/dirty_budget.hpp>
@@ -51,12 +50,6 @@ struct vdev_options {
   /// How many sublists submitters have, up to `max_sublists`. With 0 it follows the CPUs.
   std::size_t sublists = 0;
 };
-
-/// The enumerator's name, in static storage. `kind` must be one of `io_classes`.
-constexpr std::string_view to_string(io_class kind) noexcept {
-  return detail::per_class<std::string_view>{
-      {"sync_read", "sync_write", "async_read", "async_write", "scrub"}}[kind];
-}
 
 namespace detail {
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <atomic>
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -13,7 +11,6 @@
 #include <arcline/platform/metric.hpp>
 #include <arcline/platform/striped.hpp>
 #include <arcline/vdev_queue/io.hpp>
-#include <arcline/vdev_queue/options.hpp>
 
 namespace arcline {
 
@@ -33,7 +30,7 @@ struct io_class_stats {
 /// The fields agree with each other only while the queue is quiet.
 struct vdev_stats {
   [[nodiscard]] const io_class_stats& operator[](io_class kind) const noexcept {
-    return classes[kind];
+    return classes[static_cast<std::size_t>(kind)];
   }
 
   // Of all classes together.
@@ -53,7 +50,7 @@ struct vdev_stats {
   std::uint64_t callback_errors = 0;  ///< Exceptions from callbacks, which are dropped.
   std::uint64_t dirty_bytes = 0;      ///< Of the whole budget.
 
-  detail::per_class<io_class_stats> classes{};
+  std::array<io_class_stats, io_classes.size()> classes{};  ///< In the order of `io_classes`.
 };
 
 namespace detail {
@@ -71,7 +68,6 @@ enum class vdev_event : std::uint8_t {
 /// A count with one writer at a time, which anyone may read. Relaxed: it orders nothing.
 class tally {
  public:
-  void add(std::uint64_t amount) noexcept { set(get() + amount); }
   void set(std::uint64_t value) noexcept { value_.store(value, std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t get() const noexcept {
     return value_.load(std::memory_order_relaxed);
@@ -163,6 +159,7 @@ struct metrics_of<vdev_stats> {
                      {gauge, "active", c.active, "Device requests in flight.", name},
                      {counter, "requests", c.requests, "Requests completed.", name},
                      {counter, "device_requests", c.device_requests, "Those after merging.", name},
+                     {counter, "merged", c.merged, "Requests that went along with another.", name},
                      {counter, "bytes", c.bytes, "Bytes transferred for callers.", name},
                      {counter, "errors", c.errors, "Requests that failed.", name},
                      {counter, "wait_ns", ticks(c.wait), "Time that requests were queued.", name},
