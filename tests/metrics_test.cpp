@@ -23,7 +23,7 @@ using ::testing::HasSubstr;
 using ::testing::MatchesRegex;
 using ::testing::ThrowsMessage;
 
-static_assert(!statistics<int>);
+static_assert(!detail::statistics<int>);
 
 std::vector<std::string> lines_of(const std::string& text) {
   std::vector<std::string> lines;

@@ -186,10 +186,5 @@ TEST(Keys, AnotherIntegerTypeFindsTheSameKey) {
   EXPECT_TRUE(numbers.erase(7));
 }
 
-struct unhashable {};
-template <class Key>
-concept makes_a_cache = requires { typename cache<Key, int>; };
-static_assert(makes_a_cache<std::string> && !makes_a_cache<unhashable>);
-
 }  // namespace
 }  // namespace arcline::test

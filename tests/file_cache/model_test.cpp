@@ -87,7 +87,7 @@ class model_run {
     if (roll < 6) return files_.flush();
     if (roll < 10) {
       return files_.set_capacity(
-          room_for(std::array{0U, 8U, 64U, 64U, 100U, 300U}.at(random.below(6))));
+          room_for(std::array{0U, 8U, 64U, 64U, 100U, 300U}.at(random.below(6U))));
     }
 
     const std::shared_lock lock(chosen.model.structure);
@@ -98,7 +98,7 @@ class model_run {
     if (roll < 110) return write(chosen.model, file, thread, random);
     const file_read_options how{.kind = std::array{io_class::sync_read, io_class::sync_read,
                                                    io_class::async_read, io_class::scrub}
-                                            .at(random.below(4)),
+                                            .at(random.below(4U)),
                                 .fill_cache = random.below(5) != 0};
     const std::size_t size = random.below(roll < 150 ? 6 * block : block);
     std::size_t offset = random.below(file_limit);
