@@ -284,6 +284,7 @@ class cache {
   [[nodiscard]] std::size_t capacity() const noexcept { return core_.room.capacity(); }
   /// Its fields agree with each other only while the cache is quiet.
   [[nodiscard]] cache_stats stats() const noexcept { return core_.stats(); }
+  /// Of each list, as chosen from the option and the policy.
   [[nodiscard]] std::size_t sublist_count() const noexcept {
     return core_.replacement.lists().sublist_count();
   }

@@ -83,6 +83,7 @@ class prometheus_page {
     return *this;
   }
 
+  /// All that has been added, with each metric's header once.
   [[nodiscard]] std::string text() const {
     std::string all;
     for (const family& each : families_) all += each.text;

@@ -109,8 +109,8 @@ class vdev_queue : detail::immovable {
 
   // Unless the request is refused, `done` is called exactly once, with no lock held, and perhaps
   // before the submission returns. It may submit, but must not wait for this queue. It may be
-  // move-only; up to 48 bytes, with a `noexcept` move, it costs no allocation. What it throws is
-  // dropped and counted.
+  // move-only; up to 48 bytes, with a `noexcept` move and no more than a pointer's alignment, it
+  // costs no allocation. What it throws is dropped and counted.
 
   template <detail::io_callback Done>
   ticket submit_read(location from, std::span<std::byte> into, io_class kind, Done&& done,

@@ -260,6 +260,15 @@ TEST(Adapters, AGovernorTakesAllUnusedCapacityAtOnce) {
   EXPECT_EQ(capacity_after_a_shortage<rocksdb_cache<>>(), 0U);
 }
 
+TEST(Adapters, StatisticsCountAHeldValueThatFoundNoRoom) {
+  leveldb_cache<> blocks(10);
+  auto* const held = blocks.Insert("large", nullptr, 60, [](const leveldb::Slice&, void*) {});
+  EXPECT_EQ(blocks.stats().weight, 60U);
+  EXPECT_EQ(blocks.stats().capacity, 10U);
+  blocks.Release(held);
+  EXPECT_EQ(blocks.stats().weight, 0U);
+}
+
 /// A value that was replaced at once has still been seen by others, and must not count as refused.
 TEST(RocksdbCache, UnderRacesEachValueIsDeletedOnceOrRefusedAndNeverWhileHeld) {
   std::deque<tracked> values(40'000);

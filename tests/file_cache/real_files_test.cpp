@@ -2,6 +2,7 @@
 
 #include <sys/fsuid.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstddef>
@@ -261,6 +262,17 @@ TEST_F(CachedFiles, AnL2FileThatCannotBeMadePrivateIsRefused) {
   EXPECT_THAT([&] { file_cache<>({.l2_path = name, .l2_size = 1 << 20}); },
               fails_with(std::errc::operation_not_permitted, "other users", name.native()));
   EXPECT_EQ(fs::file_size(name), 0U);
+}
+
+TEST_F(CachedFiles, EvenRootIsRefusedAnotherUsersL2File) {
+  save(l2_path, {});
+  constexpr int stranger = 12'345;
+  if (chown(l2_path.c_str(), stranger, stranger) != 0) GTEST_SKIP() << "only root gives files away";
+  const fs::perms before = fs::status(l2_path).permissions();
+  EXPECT_THAT([&] { file_cache<>({.l2_path = l2_path, .l2_size = 1 << 20}); },
+              fails_with(std::errc::operation_not_permitted, "other users", l2_path.native()));
+  EXPECT_EQ(fs::file_size(l2_path), 0U);
+  EXPECT_EQ(fs::status(l2_path).permissions(), before);
 }
 
 TEST_F(CachedFiles, TheFeedThreadFillsL2WhichStartsEmptyEachTime) {

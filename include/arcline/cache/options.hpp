@@ -38,6 +38,7 @@ struct cache_options {
   /// throws is dropped, and counted in `cache_stats::listener_errors`.
   std::function<void(const Key&, const Value&, removal_cause)> on_removal = nullptr;
 
+  /// Whether writers make room, or threads that the cache starts.
   reclaim_mode reclaim = reclaim_mode::caller;
 
   /// The most entries that eviction deals with in one hold of a sublist's lock.
@@ -47,7 +48,7 @@ struct cache_options {
   unsigned overflow_shift = 8;
 
   /// In background mode, writers wait while this many departed values await the second thread, or
-  /// while those weigh this much and a quarter of the capacity.
+  /// while their weight is at least both this and a quarter of the capacity.
   std::size_t backlog_limit = 4096;
 
   /// Mixed into every hash. It differs from cache to cache unless it is set, for repeatable runs.

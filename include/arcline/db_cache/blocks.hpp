@@ -115,7 +115,13 @@ class db_blocks : immovable {
     capacity_ = capacity;
     fit_store();
   }
-  [[nodiscard]] cache_stats stats() const noexcept { return store_.stats(); }
+  [[nodiscard]] cache_stats stats() const noexcept {
+    cache_stats all = store_.stats();
+    // The store knows nothing of held values that found no room.
+    all.weight = usage();
+    all.capacity = capacity();
+    return all;
+  }
 
   [[nodiscard]] std::size_t usage() const noexcept { return store_.weight() + uncached_.load(); }
 

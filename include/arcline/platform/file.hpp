@@ -116,8 +116,11 @@ inline std::error_code set_size(int file, std::uint64_t size) noexcept {
                                                                      : last_error();
 }
 
-/// Only its owner can do that.
+/// Fails on another user's file. Root could change its mode, but its owner could still read it.
 inline std::error_code make_private(int file) noexcept {
+  struct stat status{};
+  if (fstat(file, &status) != 0) return last_error();
+  if (geteuid() == 0 && status.st_uid != 0) return errno_code(EPERM);
   return fchmod(file, S_IRUSR | S_IWUSR) == 0 ? std::error_code() : last_error();
 }
 

@@ -114,6 +114,7 @@ struct device_request : multilist_hook<tailq> {
   /// Call it once, from any thread, with no lock held. The request is then no longer the device's.
   void finish() noexcept { on_finish(*this); }
 
+  /// What `buffers` still hold to transfer.
   [[nodiscard]] std::size_t bytes_left() const noexcept {
     std::size_t bytes = 0;
     for (const iovec& each : buffers) bytes += each.iov_len;

@@ -19,6 +19,7 @@ struct io_class_limits {
 
 /// The scheduling defaults are OpenZFS's.
 struct vdev_options {
+  // One for each `io_class`.
   io_class_limits sync_read{10, 10};
   io_class_limits sync_write{10, 10};
   io_class_limits async_read{1, 3};

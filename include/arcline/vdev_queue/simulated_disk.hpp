@@ -30,7 +30,8 @@ namespace arcline {
 struct simulated_disk_options {
   /// For a transfer that does not begin where the last one ended.
   std::chrono::nanoseconds seek_time = std::chrono::milliseconds(8);
-  std::uint64_t bytes_per_second = 150'000'000;
+  std::uint64_t bytes_per_second = 150'000'000;  ///< Once the head is in place.
+  /// For each sync, however much is unsynced.
   std::chrono::nanoseconds sync_time = std::chrono::milliseconds(10);
 
   /// Serves a request that needs no seek before any other. Otherwise it is first in, first out.
@@ -72,6 +73,7 @@ class simulated_disk : detail::immovable {
   using options = simulated_disk_options;
   using script = std::function<disk_fault(const disk_command&)>;
 
+  /// Throws `std::invalid_argument` for a bad option.
   explicit simulated_disk(const options& chosen = {}) : options_(chosen), default_(create_file()) {
     detail::require(chosen.seek_time.count() >= 0, "seek_time is negative");
     detail::require(chosen.sync_time.count() >= 0, "sync_time is negative");

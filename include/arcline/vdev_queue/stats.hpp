@@ -29,6 +29,7 @@ struct io_class_stats {
 
 /// The fields agree with each other only while the queue is quiet.
 struct vdev_stats {
+  /// Those of one class.
   [[nodiscard]] const io_class_stats& operator[](io_class kind) const noexcept {
     return classes[static_cast<std::size_t>(kind)];
   }
@@ -42,11 +43,11 @@ struct vdev_stats {
   std::uint64_t bytes = 0;
   std::uint64_t errors = 0;
 
-  std::uint64_t invalid = 0;  ///< Requests that ended with an `io_errc`, and never were queued.
-  std::uint64_t refused = 0;  ///< Submissions that would have had to wait, and preferred not to.
-  std::uint64_t waits = 0;    ///< Waits for the queue's bounds or the dirty limit.
-  std::uint64_t delayed = 0;  ///< Writes that the throttle slowed.
-  std::uint64_t promoted = 0;
+  std::uint64_t invalid = 0;   ///< Requests that ended with an `io_errc`, and never were queued.
+  std::uint64_t refused = 0;   ///< Submissions that would have had to wait, and preferred not to.
+  std::uint64_t waits = 0;     ///< Waits for the queue's bounds or the dirty limit.
+  std::uint64_t delayed = 0;   ///< Writes that the throttle slowed.
+  std::uint64_t promoted = 0;  ///< Queued reads that became sync reads.
   std::uint64_t callback_errors = 0;  ///< Exceptions from callbacks, which are dropped.
   std::uint64_t dirty_bytes = 0;      ///< Of the whole budget.
 
