@@ -15,8 +15,12 @@ function(arcline_add_tests name)
   add_executable(${name} ${arg_SOURCES})
   set_target_properties(${name} PROPERTIES UNITY_BUILD ${ARCLINE_JOIN_TESTS} UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(${name} PRIVATE arcline_test_support GTest::gmock_main ${arg_LIBRARIES})
-  # The limit only turns a deadlock into a failure.
-  set(settings NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  # The limit only turns a deadlock into a failure. An emulator is some twenty times slower.
+  set(seconds 300)
+  if(CMAKE_CROSSCOMPILING_EMULATOR)
+    set(seconds 1800)
+  endif()
+  set(settings NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT ${seconds})
   gtest_discover_tests(${name} ${settings})
   if(arg_AGAIN_IN_BACKGROUND)
     gtest_discover_tests(${name} TEST_PREFIX InBackground. TEST_FILTER "${arg_AGAIN_IN_BACKGROUND}"
