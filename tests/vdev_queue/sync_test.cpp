@@ -161,6 +161,38 @@ TYPED_TEST(Sync, OnlyWrittenFilesAreSyncedAndKeptOpen) {
   EXPECT_EQ(kept.use_count(), owners);
 }
 
+/// Calls `after_sync` once: the device has synced a file by then, but the queue has not heard.
+struct disk_with_late_answer : simulated_disk {
+  std::error_code sync(file& written) noexcept {
+    const std::error_code error = simulated_disk::sync(written);
+    if (after_sync) std::exchange(after_sync, nullptr)();
+    return error;
+  }
+
+  std::function<void()> after_sync;
+};
+
+TYPED_TEST(Sync, AWriteThatOverlapsOneSyncIsLeftToTheNext) {
+  for (const bool ends_first : {true, false}) {
+    disk_with_late_answer disk;
+    vdev_queue<disk_with_late_answer, TypeParam> queue(disk);
+    const aligned_bytes source(2 * block);
+    fill_with_pattern(source.all());
+    queue.write(0, source.block_at(0));
+    disk.after_sync = [&] {
+      queue.submit_write(block, source.block_at(1), sync_write, ignore);
+      if (ends_first) queue.drain();
+    };
+    EXPECT_FALSE(queue.sync());
+    EXPECT_FALSE(queue.sync());
+    disk.cut_power();
+
+    const aligned_bytes into(2 * block);
+    EXPECT_EQ(queue.read(0, into.all()), io_result{2 * block}) << "ends_first: " << ends_first;
+    EXPECT_TRUE(has_pattern(into.all()));
+  }
+}
+
 /// Each thread's own record must be durable by the time that its own sync returns.
 TYPED_TEST(Sync, ConcurrentSyncsEachCoverTheirOwnWrites) {
   constexpr std::size_t threads = 4;
