@@ -26,7 +26,7 @@ void fuzz(std::string_view input) {
   // The one text serves as both files. Each level lies right below the last, and never above it.
   const auto member = detail::parse_membership(input);
   if (!member) return;
-  const std::vector<std::string> levels = detail::cgroup_levels(input, *member);
+  const std::vector<std::string> levels = detail::find_cgroup(input, *member).levels;
   const auto strays = [](const std::string& upper, const std::string& lower) {
     return lower.rfind('/') != upper.size() || !lower.starts_with(upper) || lower.ends_with("/..");
   };

@@ -88,6 +88,36 @@ TEST_F(SystemMemory, V2) {
   EXPECT_EQ(read(), (memory_reading{512 * mib, 0, cgroup_v2}));
 }
 
+TEST_F(SystemMemory, SlabThatTheKernelCanReclaimIsAvailable) {
+  in_a_v2_group();
+  v2_group("sys/fs/cgroup/app", "134217728", 108 * mib);
+  write("sys/fs/cgroup/app/memory.stat",
+        "slab_unreclaimable 1048576\nslab_reclaimable 121634816\ninactive_file 2097152\n");
+  EXPECT_EQ(read(), (memory_reading{128 * mib, 118 * mib, cgroup_v2}));
+  write("sys/fs/cgroup/app/memory.stat",
+        "slab_reclaimable 18446744073709551615\ninactive_file 2097152\n");
+  EXPECT_EQ(read(), (memory_reading{128 * mib, 128 * mib, cgroup_v2}));
+}
+
+TEST_F(SystemMemory, AGroupThatCannotBeFoundIsReported) {
+  v2_group("sys/fs/cgroup", "1073741824", 100 * mib);
+  const std::string from_outside = "30 25 0:26 /../.. /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n";
+  join("0::/\n", from_outside);
+  for (int poll = 0; poll < 2; ++poll) {
+    EXPECT_EQ(read(), (memory_reading{1'024 * mib, 924 * mib, cgroup_v2, true}));
+  }
+  join("0::/../elsewhere\n", v2_mount);
+  EXPECT_EQ(read(), (memory_reading{1'024 * mib, 924 * mib, cgroup_v2, true}));
+  join("0::/not/mounted\n", "");
+  EXPECT_EQ(read(), (memory_reading{bare_host.total, bare_host.available, host, true}));
+  join("0::/\n", "");
+  EXPECT_EQ(read(), bare_host);
+
+  v2_group("own", "536870912", 100 * mib);
+  join("0::/\n", "31 25 0:26 / /own rw - cgroup2 cgroup2 rw\n" + from_outside);
+  EXPECT_EQ(read(), (memory_reading{512 * mib, 412 * mib, cgroup_v2}));
+}
+
 TEST_F(SystemMemory, V1AloneOrOnAHybridHost) {
   v1_group("sys/fs/cgroup/memory", v1_unlimited, 4'000 * mib);
   v1_group("sys/fs/cgroup/memory/a:b", 512 * mib, 100 * mib);

@@ -109,12 +109,18 @@ inline std::string unescape_path(std::string_view text) {
   return path;
 }
 
-/// The directories from a mount of the hierarchy down to the process's own group. A container's
-/// mount may itself be a group some way down; where the group is out of sight, the mount stands
-/// in for it. Empty if the hierarchy is not mounted.
-inline std::vector<std::string> cgroup_levels(std::string_view mountinfo,
-                                              const cgroup_membership& member) {
-  std::vector<std::string> stand_in;
+struct cgroup_place {
+  /// The directories from a mount of the hierarchy down to the process's own group. If that is out
+  /// of sight, just the mount; and none if the hierarchy is not mounted.
+  std::vector<std::string> levels;
+  bool is_found = false;
+};
+
+/// A container's mount may itself be a group some way down, which then stands in for a group that
+/// is out of sight. The root does not, nor a mount from outside the cgroup namespace: the kernel
+/// gives its root as "/../..", and hides the names that lead back down.
+inline cgroup_place find_cgroup(std::string_view mountinfo, const cgroup_membership& member) {
+  cgroup_place stand_in{{}, member.path == "/"};  // With no mount, nothing shows a group in use.
   std::vector<std::string> best;
   while (!mountinfo.empty()) {
     std::string_view line = take_line(mountinfo);
@@ -133,7 +139,10 @@ inline std::vector<std::string> cgroup_levels(std::string_view mountinfo,
     std::vector<std::string> levels{unescape_path(take_word(line))};
     const std::string own = member.path + '/';
     if (!own.starts_with(root) || has_piece(own.substr(root.size()), "/", "..")) {
-      stand_in = levels;
+      const bool is_container = root != "/" && !root.starts_with("/../");
+      if (is_container || stand_in.levels.empty() || !stand_in.is_found) {
+        stand_in = {levels, is_container};
+      }
       continue;
     }
     std::string_view below = std::string_view(own).substr(root.size());
@@ -143,7 +152,7 @@ inline std::vector<std::string> cgroup_levels(std::string_view mountinfo,
     // The mount that shows most ancestors; and of two, the later, which may cover the other.
     if (levels.size() >= best.size()) best = levels;
   }
-  return best.empty() ? stand_in : best;
+  return best.empty() ? stand_in : cgroup_place{best, true};
 }
 
 }  // namespace arcline::detail

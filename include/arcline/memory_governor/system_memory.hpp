@@ -7,7 +7,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include <arcline/memory_governor/proc_text.hpp>
 #include <arcline/memory_governor/reading.hpp>
@@ -32,7 +31,7 @@ class system_memory {
     const std::uint64_t host = std::min(least.total, std::uint64_t{1} << 62U);
 
     least.partial |= !locate_cgroup();
-    for (const std::string& level : levels_) read_level(least, level, host);
+    for (const std::string& level : group_.levels) read_level(least, level, host);
     if (least.total == unlimited) return std::nullopt;
     return least;
   }
@@ -52,6 +51,10 @@ class system_memory {
     return limit.value_or(0) >= 4096 ? limit : std::nullopt;
   }
 
+  static std::uint64_t minus(std::uint64_t whole, std::uint64_t part) noexcept {
+    return whole - std::min(whole, part);
+  }
+
   static void tighten(memory_reading& least, memory_limit kind, bytes limit, bytes left) noexcept {
     least.partial |= !limit || !left;
     least.total = std::min(least.total, limit.value_or(unlimited));
@@ -66,21 +69,22 @@ class system_memory {
   }
 
   /// The list of mounts can be long, so it is read again only when the process has moved. False
-  /// if there is a file that cannot be understood; the levels are then the last ones known.
+  /// if the group cannot be found, or if there is a file that cannot be understood; the levels are
+  /// then the last ones known.
   bool locate_cgroup() {
     detail::small_file membership = read("/proc/self/cgroup");
-    if (membership.status == detail::small_file::missing) return levels_.empty();
-    if (membership.text == membership_ && !levels_.empty()) return true;
+    if (membership.status == detail::small_file::missing) return group_.levels.empty();
+    if (membership.text == membership_ && !group_.levels.empty()) return group_.is_found;
     const auto member = detail::parse_membership(membership.text);
     if (!member) return membership.text.find(":/") != std::string::npos;
     if (member->path.size() > max_cgroup_path) return false;
 
     const detail::small_file mounts = read("/proc/self/mountinfo");
     if (mounts.text.find(" - ") == std::string::npos) return false;
-    levels_ = detail::cgroup_levels(mounts.text, *member);
+    group_ = detail::find_cgroup(mounts.text, *member);
     version_ = member->version;
     membership_ = std::move(membership.text);
-    return true;
+    return group_.is_found;
   }
 
   /// A missing file is no limit: the root has none, nor has a group without the controller.
@@ -105,26 +109,28 @@ class system_memory {
     bytes other = unlimited;
     if (v2) {
       other = read_limit(level + "/memory.high");
-    } else if (&level == &levels_.front()) {  // v1 tells of ancestors that are out of sight.
+    } else if (&level == &group_.levels.front()) {  // v1 tells of ancestors that are out of sight.
       other = plausible(from_stat("hierarchical_memory_limit")).value_or(unlimited);
     }
     least.partial |= !hard || !other;
     const std::uint64_t limit = std::min(hard.value_or(unlimited), other.value_or(unlimited));
     if (limit >= host) return;
 
-    // Usage counts file pages that the kernel would drop at once. Taken alone, it would show a
-    // shortage in any group that reads files.
+    // Usage counts file pages, inodes and directory entries that the kernel would drop at once.
+    // Taken alone, it would show a shortage in any group that reads files. v1 does not tell how
+    // much of its kernel memory can be dropped.
     const bytes usage = detail::parse_number(
         read(level + (v2 ? "/memory.current" : "/memory.usage_in_bytes")).text);
     const bytes inactive = from_stat(v2 ? "inactive_file" : "total_inactive_file");
+    const std::uint64_t slab = v2 ? from_stat("slab_reclaimable").value_or(0) : 0;
     bytes left;
-    if (usage && inactive) left = limit - std::min(limit, *usage - std::min(*usage, *inactive));
+    if (usage && inactive) left = minus(limit, minus(minus(*usage, *inactive), slab));
     tighten(least, version_, limit, left);
   }
 
   std::string root_;
-  std::string membership_;  ///< The text that `levels_` was found from.
-  std::vector<std::string> levels_;
+  std::string membership_;  ///< The text that `group_` was found from.
+  detail::cgroup_place group_;
   memory_limit version_ = memory_limit::cgroup_v2;
 };
 
