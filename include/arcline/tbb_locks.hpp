@@ -8,12 +8,16 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <mutex>
 #include <new>
 #include <string_view>
 
-#include <oneapi/tbb/mutex.h>
 #include <oneapi/tbb/queuing_mutex.h>
 #include <oneapi/tbb/spin_mutex.h>
+#include <oneapi/tbb/version.h>
+#if TBB_INTERFACE_VERSION >= 12060
+#include <oneapi/tbb/mutex.h>
+#endif
 
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/policy.hpp>
@@ -25,10 +29,17 @@ struct tbb_spin_mutex : tbb::spin_mutex {
   static constexpr std::string_view name = "tbb_spin_mutex";
 };
 
+#if TBB_INTERFACE_VERSION >= 12060
 /// Spins, and then sleeps.
 struct tbb_mutex : tbb::mutex {
   static constexpr std::string_view name = "tbb_mutex";
 };
+#else
+/// oneTBB has had a mutex that sleeps only since 2021.6.
+struct tbb_mutex : std::mutex {
+  static constexpr std::string_view name = "mutex";
+};
+#endif
 
 /// Fair, and each waiter spins on a line of its own. With more threads than CPUs, everybody waits
 /// for a waiter that is not running. The thread that locks it must unlock it.
