@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
+#include <map>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -66,39 +66,39 @@ class sync_ledger {
   /// Throws if there is no memory to remember a new file. The reference is taken now: by the time
   /// that a completion gets here, its callback may have let go of the file.
   void begin_write(device_file& file) {
-    auto found = find(&file);
-    if (found == files_.end() || found->file.get() != &file) {
-      found = files_.insert(found, {file.shared_from_this()});
+    auto found = files_.find(&file);
+    if (found == files_.end()) {
+      found = files_.emplace(&file, unsynced_file{file.shared_from_this()}).first;
     }
-    ++found->writes_in_flight;
+    ++found->second.writes_in_flight;
   }
 
   void end_write(const device_file* file) noexcept {
-    unsynced_file& written = *find(file);
+    unsynced_file& written = files_.find(file)->second;
     --written.writes_in_flight;
     written.last_write = ++writes_;
   }
 
   /// Of one file, or of all if that is null.
   [[nodiscard]] std::vector<unsynced_file> unsynced(const device_file* only) {
-    if (only == nullptr) return files_;
-    const auto found = find(only);
-    if (found == files_.end() || found->file.get() != only) return {};
-    return {*found};
+    auto [each, end] =
+        only == nullptr ? std::pair(files_.begin(), files_.end()) : files_.equal_range(only);
+    std::vector<unsynced_file> owed;
+    for (; each != end; ++each) owed.push_back(each->second);
+    return owed;
   }
 
   /// The file stays if it has been written again since `synced` was copied. The caller's own
   /// reference keeps these two from closing it, which can be slow.
   void note_synced(const unsynced_file& synced) noexcept {
-    const auto found = find(synced.file.get());
-    if (found != files_.end() && found->last_write == synced.last_write) forget(*synced.file);
+    const auto found = files_.find(synced.file.get());
+    if (found != files_.end() && found->second.last_write == synced.last_write)
+      forget(*synced.file);
   }
 
   void forget(const device_file& file) noexcept {
-    const auto found = find(&file);
-    if (found != files_.end() && found->file.get() == &file && found->writes_in_flight == 0) {
-      files_.erase(found);
-    }
+    const auto found = files_.find(&file);
+    if (found != files_.end() && found->second.writes_in_flight == 0) files_.erase(found);
   }
 
  private:
@@ -119,13 +119,8 @@ class sync_ledger {
     barrier.passed.signal();
   }
 
-  std::vector<unsynced_file>::iterator find(const device_file* file) noexcept {
-    return std::ranges::lower_bound(files_, file, std::less<const device_file*>{},
-                                    [](const unsynced_file& each) { return each.file.get(); });
-  }
-
   typed_list<write_barrier, tailq> barriers_;
-  std::vector<unsynced_file> files_;  ///< By address.
+  std::map<const device_file*, unsynced_file> files_;
   std::uint64_t writes_ = 0;
 };
 
