@@ -43,8 +43,9 @@ class visit : immovable {
   static bool is_in_any() noexcept { return innermost() != nullptr; }
 
   transfer_chain finished;
-  job_list answered;                      ///< Their results are final, and their callbacks are due.
-  job_list* gathered = nullptr;           ///< Submissions wait here, to be scheduled together.
+  job_list answered;  ///< Their results are final, and their callbacks are due.
+  job_list gathered;  ///< Submissions wait here, to be scheduled together.
+  bool is_gathering = false;
   const io_job* first_awaited = nullptr;  ///< The thread will do nothing but wait for these.
   const io_job* last_awaited = nullptr;
   transfer* own = nullptr;        ///< Just those jobs, for the thread to perform.
@@ -120,11 +121,11 @@ struct dispatcher : immovable {
   /// With `is_awaited`, the caller may end up performing it.
   void submit(job& added, bool is_awaited) noexcept {
     added.submitted = now();
+    if (visit* const outer = visit::current(this); outer != nullptr && outer->is_gathering) {
+      outer->gathered.push_back(added);
+      return;
+    }
     inside([&](visit& here) {
-      if (here.gathered != nullptr) {
-        here.gathered->push_back(added);
-        return;
-      }
       if (is_awaited) here.first_awaited = here.last_awaited = &added;
       entrance.post(added, starter(here));
     });
@@ -134,12 +135,10 @@ struct dispatcher : immovable {
   void submit_together(std::invocable auto& submissions, bool is_awaited) {
     const bool may_perform = is_awaited && !visit::is_in_any();
     inside([&](visit& here) {
-      job_list gathered;
-      job_list* const outer = std::exchange(here.gathered, &gathered);
+      const bool is_nested = std::exchange(here.is_gathering, true);
       const on_exit at_last([&] {
-        here.gathered = outer;
-        if (outer != nullptr) outer->splice(outer->end(), gathered);
-        if (!gathered.empty()) schedule_together(here, gathered, may_perform);
+        here.is_gathering = is_nested;
+        if (!is_nested && !here.gathered.empty()) schedule_gathered(here, may_perform);
       });
       submissions();
     });
@@ -216,7 +215,8 @@ struct dispatcher : immovable {
     };
   }
 
-  void schedule_together(visit& here, job_list& jobs, bool may_perform) noexcept {
+  void schedule_gathered(visit& here, bool may_perform) noexcept {
+    job_list jobs(std::move(here.gathered));
     if (may_perform) {
       here.first_awaited = &jobs.front();
       here.last_awaited = &jobs.back();
