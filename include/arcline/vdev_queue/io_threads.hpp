@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <mutex>
 #include <thread>
@@ -19,9 +18,13 @@ namespace arcline::detail {
 
 /// Threads that each perform one request at a time. They are started as they are needed.
 ///
+/// A new thread inherits the nice value, the I/O class and the CPUs of the one that starts it, and
+/// goes on to serve everybody. So submitters start none: a watcher does, which the constructor has
+/// started.
+///
 /// A completion usually brings the next request, and its thread is about to be free. Waking another
 /// for it would cost two context switches, so it is left in the line. In case a callback keeps that
-/// thread, a watcher wakes another within a millisecond.
+/// thread, the watcher wakes another within a millisecond.
 ///
 /// Locking: one mutex, not held around a request.
 class io_threads : immovable {
@@ -41,7 +44,8 @@ class io_threads : immovable {
     {
       const guard lock(mutex_, lock_name);
       stopping_ = true;
-      while (sleepers_.front() != nullptr) rouse_one();
+      while (rouse_one()) {
+      }
     }
     for (std::thread& each : threads_) each.join();
   }
@@ -55,8 +59,8 @@ class io_threads : immovable {
     if (takes_it_next) {
       about_to_be_free() = nullptr;
       watcher_.ring(urgency::routine);
-    } else {
-      rouse_one();
+    } else if (!rouse_one() && threads_.size() < most_) {
+      watcher_.ring(urgency::urgent);
     }
   }
 
@@ -66,6 +70,7 @@ class io_threads : immovable {
   struct sleeper : multilist_hook<tailq> {
     condition wake;
     bool roused = false;
+    bool is_new = true;
   };
 
   static const io_threads*& about_to_be_free() noexcept {
@@ -75,30 +80,37 @@ class io_threads : immovable {
 
   void add_thread() {
     threads_.push_back(start_thread("arcline-io", [this] { run(); }));
+    ++waking_;
   }
 
-  /// The one that slept last, whose stack is warmest. If all are busy, one will come by.
-  void rouse_one() noexcept {
-    if (sleeper* const latest = sleepers_.pop_front()) {
-      latest->roused = true;
-      latest->wake.notify_one();
-    } else if (threads_.size() < most_ && !stopping_) {
-      static_cast<void>(succeeds([&] { add_thread(); }));
-    }
+  /// The one that slept last, whose stack is warmest. False if none sleeps.
+  bool rouse_one() noexcept {
+    sleeper* const latest = sleepers_.pop_front();
+    if (latest == nullptr) return false;
+    latest->roused = true;
+    latest->wake.notify_one();
+    ++waking_;
+    return true;
   }
 
+  /// Finds a thread for each request in the line. If it cannot, a busy one will come by.
   void cover_line() noexcept {
     const guard lock(mutex_, lock_name);
-    for (std::size_t left = std::min(in_line_, most_); left > 0; --left) rouse_one();
+    while (waking_ < in_line_) {
+      if (rouse_one()) continue;
+      if (threads_.size() == most_ || !succeeds([&] { add_thread(); })) return;
+    }
   }
 
   /// Null once it is time to stop.
   device_request* next_request(sleeper& self) noexcept {
     const guard lock(mutex_, lock_name);
+    if (std::exchange(self.is_new, false)) --waking_;
     while (in_line_ == 0) {
       if (stopping_) return nullptr;
       sleepers_.push_front(self);
       self.wake.wait(mutex_, [&] { return std::exchange(self.roused, false); });
+      --waking_;
     }
     --in_line_;
     return line_.pop_front();
@@ -120,6 +132,8 @@ class io_threads : immovable {
   std::size_t in_line_ = 0;
   typed_list<sleeper, tailq> sleepers_;
   std::vector<std::thread> threads_;
+  std::size_t waking_ =
+      0;  ///< Threads that were started or roused, and have yet to look at the line.
   bool stopping_ = false;
   worker watcher_;
 };
