@@ -8,6 +8,7 @@
 #include <atomic>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -19,6 +20,7 @@
 #include <arcline/block_arena/stats.hpp>
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/fork.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/threads.hpp>
 #include <arcline/policy.hpp>
@@ -70,7 +72,8 @@ class block_arena : detail::immovable {
     const std::size_t idle = std::min(idle_blocks() * stride(), surplus);
     const std::size_t most =
         std::max<std::size_t>(1, std::min(surplus, options_.max_release) / stride());
-    const std::size_t released = idle == 0 || idle < options_.min_release ? 0 : release_batch(most);
+    const std::size_t released =
+        idle == 0 || idle < options_.min_release ? 0 : release_batch(most, calls_per_batch);
     mark_all_idle();
     return released;
   }
@@ -85,7 +88,7 @@ class block_arena : detail::immovable {
     std::size_t total = 0;
     for (std::size_t released = 1; released != 0 && total < owed; total += released) {
       mark_all_idle();
-      released = release_batch((owed - total) / stride());
+      released = release_batch((owed - total) / stride(), SIZE_MAX);
     }
     return total;
   }
@@ -98,6 +101,7 @@ class block_arena : detail::immovable {
 
   static constexpr const char* release_lock_name = "arena.release";
   static constexpr std::size_t blocks_per_hold = 64;
+  static constexpr std::size_t calls_per_batch = 1024;
 
   [[nodiscard]] std::size_t stride() const noexcept { return depot_.stride(); }
 
@@ -150,14 +154,14 @@ class block_arena : detail::immovable {
 
   /// Chooses among all the idle blocks, since the longer the runs, the fewer the calls. Without
   /// memory for its lists it gives back nothing.
-  std::size_t release_batch(std::size_t most) noexcept {
+  std::size_t release_batch(std::size_t most, std::size_t max_calls) noexcept {
     std::vector<header*> candidates;
     std::size_t released = 0;
     static_cast<void>(detail::succeeds([&] {
       candidates.reserve(idle_blocks());
       take_idle(candidates);
       depot_.set_in_hand(candidates.size());
-      released = depot_.discard_longest_runs(candidates, most);
+      released = depot_.discard_longest_runs(candidates, most, max_calls);
     }));
     for (header* const kept : candidates) {
       if (kept != nullptr) take_back(*kept);
@@ -172,8 +176,9 @@ class block_arena : detail::immovable {
   std::vector<detail::padded<std::size_t>> low_water_;
   alignas(cache_line_size) depot depot_;
   std::mutex release_mutex_;
-  std::atomic<std::size_t> floor_{0};                ///< Relaxed: it only steers.
-  std::optional<detail::periodic_thread> releaser_;  ///< Last, since it uses all the rest.
+  std::atomic<std::size_t> floor_{0};  ///< Relaxed: it only steers.
+  /// Last, since it uses all the rest.
+  std::optional<detail::process_owned<detail::periodic_thread>> releaser_;
 };
 
 }  // namespace arcline

@@ -131,7 +131,8 @@ class buffer_pool : public detail::buffer_source<Policy> {
   explicit buffer_pool(const options& chosen = {})
       : source(&line_, nullptr, detail::checked(chosen).buffer_size),
         count_(chosen.buffers),
-        line_("pool.waiters", chosen.buffers, chosen.buffer_size, chosen.sublists) {}
+        line_("pool.waiters", chosen.buffers, chosen.buffer_size, chosen.sublists, chosen.inherit) {
+  }
 
   [[nodiscard]] pool_stats stats() const noexcept { return source::stats_of(line_, count_); }
 

@@ -24,6 +24,7 @@
 #include <arcline/cache/upkeep.hpp>
 #include <arcline/cache/walks.hpp>
 #include <arcline/cache/writer.hpp>
+#include <arcline/platform/fork.hpp>
 #include <arcline/policy.hpp>
 
 namespace arcline {
@@ -33,7 +34,7 @@ namespace detail {
 struct cache_access {
   template <class Cache>
   static auto& core_of(Cache& cache) noexcept {
-    return cache.core_;
+    return *cache.core_;
   }
 };
 }  // namespace detail
@@ -72,7 +73,9 @@ class cache {
       : core_(chosen, std::move(hasher), std::move(equal)) {
     detail::check(chosen);
     if (chosen.reclaim == reclaim_mode::background) {
-      detail::start_threads(core_, chosen.backlog_limit);
+      detail::start_threads(*core_, chosen.backlog_limit);
+    } else {
+      core_.allow_in_children();
     }
   }
 
@@ -82,10 +85,11 @@ class cache {
   /// Delivers the notices that are due, joins the threads, and then destroys every value without
   /// telling the listener. Their destructors may still use the cache.
   ~cache() {
-    detail::stop_threads(core_);
+    if (core_.is_inherited()) return;
+    detail::stop_threads(*core_);
     set_capacity_only(0);
-    detail::erase_everything(core_);
-    core_.destroy_departed();
+    detail::erase_everything(*core_);
+    core_->destroy_departed();
   }
 
   // Reading
@@ -95,7 +99,7 @@ class cache {
     requires finds<K>
   [[nodiscard, gnu::always_inline]] handle get(const K& key) {
     const auto& sought = as_sought(key);
-    return use_or_miss(sought, core_.hash_of(sought));
+    return use_or_miss(sought, core_->hash_of(sought));
   }
 
   /// Calls `visit(key, get(key))` for each key in order, and returns how many hit. It is faster
@@ -108,7 +112,7 @@ class cache {
   std::size_t get_many(Keys&& keys, Visit visit) {
     std::size_t hits = 0;
     detail::look_up_in_batches(
-        core_, keys, [&](const auto& key) { return core_.hash_of(as_sought(key)); },
+        *core_, keys, [&](const auto& key) { return core_->hash_of(as_sought(key)); },
         [&](auto&& key, detail::hash_bits hashed) {
           // NOLINTNEXTLINE(misc-const-correctness): some visitors take it over
           handle found = use_or_miss(as_sought(key), hashed);
@@ -123,7 +127,7 @@ class cache {
     requires finds<K>
   [[nodiscard]] handle peek(const K& key) const {
     const auto& sought = as_sought(key);
-    return {core_, core_.find(sought, core_.hash_of(sought)), purpose::look};
+    return {*core_, core_->find(sought, core_->hash_of(sought)), purpose::look};
   }
 
   /// As `peek`. A key that is still being loaded is absent.
@@ -149,10 +153,10 @@ class cache {
     requires finds<K>
   handle get_or_load(const K& key, Loader&& loader, std::chrono::duration<Rep, Period> limit) {
     const auto& sought = as_sought(key);
-    const detail::hash_bits hashed = core_.hash_of(sought);
+    const detail::hash_bits hashed = core_->hash_of(sought);
     if (handle found = use(sought, hashed)) return found;
 
-    load_step step = detail::join_or_begin_load(core_, sought, hashed, std::this_thread::get_id());
+    load_step step = detail::join_or_begin_load(*core_, sought, hashed, std::this_thread::get_id());
     if (step.hit) return std::move(step.hit);
     if (step.ticket) return detail::run_loader(step.ticket, loader);
     if (!step.pending.wait_for(limit)) detail::raise(load_timeout());
@@ -165,9 +169,9 @@ class cache {
     requires finds<K>
   [[nodiscard]] load_step begin_load(const K& key) {
     const auto& sought = as_sought(key);
-    const detail::hash_bits hashed = core_.hash_of(sought);
+    const detail::hash_bits hashed = core_->hash_of(sought);
     if (handle found = use(sought, hashed)) return {std::move(found), {}, {}};
-    return detail::join_or_begin_load(core_, sought, hashed, {});
+    return detail::join_or_begin_load(*core_, sought, hashed, {});
   }
 
   // Writing. A value that cannot be kept comes back in a handle that is not `cached()`.
@@ -183,8 +187,8 @@ class cache {
   template <class K = Key, class... Arguments>
     requires std::constructible_from<Key, K> && std::constructible_from<Value, Arguments...>
   handle emplace(K&& key, Arguments&&... arguments) {
-    return store(core_.create(std::forward<K>(key),
-                              [&] { return Value(std::forward<Arguments>(arguments)...); }),
+    return store(core_->create(std::forward<K>(key),
+                               [&] { return Value(std::forward<Arguments>(arguments)...); }),
                  [](item) { return true; });
   }
 
@@ -197,7 +201,7 @@ class cache {
     if (existing) return {std::move(existing), false};
     handle added = store(create(std::move(owned), std::forward<V>(value)), [&](item current) {
       if (current.entry() == nullptr) return true;
-      existing = {core_, core_.pin_in_place(*current.entry()), purpose::look};
+      existing = {*core_, core_->pin_in_place(*current.entry()), purpose::look};
       return false;
     });
     if (existing) return {std::move(existing), false};
@@ -208,7 +212,7 @@ class cache {
   template <class V = Value>
     requires std::copy_constructible<Key> && std::constructible_from<Value, V>
   handle replace(const handle& version, V&& value) {
-    const auto* const held = entry_of(version, core_);
+    const auto* const held = entry_of(version, *core_);
     if (held == nullptr || !version.cached()) return {};
     return store(create(held->key, std::forward<V>(value)),
                  [&](item current) { return current.entry() == held; });
@@ -221,11 +225,11 @@ class cache {
     requires finds<K>
   bool erase(const K& key) {
     const auto& sought = as_sought(key);
-    return detail::erase_key(core_, sought, core_.hash_of(sought));
+    return detail::erase_key(*core_, sought, core_->hash_of(sought));
   }
 
   /// Erases the very value that `version` holds. False if that is no longer the key's value.
-  bool erase(const handle& version) noexcept { return detail::erase_version(core_, version); }
+  bool erase(const handle& version) noexcept { return detail::erase_version(*core_, version); }
 
   /// Erases what `doomed(key, value)` or `doomed(key)` accepts, and returns how many. The first
   /// form cannot judge a load, so it keeps every load in progress from being cached.
@@ -235,24 +239,24 @@ class cache {
   std::size_t erase_if(Doomed doomed) {
     std::size_t erased = 0;
     if constexpr (std::predicate<Doomed&, const Key&, const Value&>) {
-      erased = detail::erase_matching_entries(core_, doomed);
+      erased = detail::erase_matching_entries(*core_, doomed);
     } else {
-      erased = detail::erase_matching_keys(core_, doomed);
+      erased = detail::erase_matching_keys(*core_, doomed);
     }
-    detail::tidy(core_);  // The walk's own pins kept the last of them alive.
+    detail::tidy(*core_);  // The walk's own pins kept the last of them alive.
     return erased;
   }
 
   /// Erases everything, and forgets what the replacement has learnt.
   void clear() noexcept {
-    detail::erase_everything(core_);
-    detail::tidy(core_);
+    detail::erase_everything(*core_);
+    detail::tidy(*core_);
   }
 
   /// Evicts all that is not pinned, and forgets likewise. Loads in progress go on.
   void flush() noexcept {
-    detail::evict_everything(core_);
-    detail::tidy(core_);
+    detail::evict_everything(*core_);
+    detail::tidy(*core_);
   }
 
   // Walking. The function runs with no lock held, may call the cache, and records no use.
@@ -261,7 +265,7 @@ class cache {
   template <std::invocable<const Key&, const Value&> Visit>
   void for_each(Visit visit) const {
     detail::walk_index(
-        core_, [](auto& /*chain*/) {}, [] {},
+        *core_, [](auto& /*chain*/) {}, [] {},
         [&](const handle& each) { visit(each.key(), *each); });
   }
 
@@ -269,7 +273,7 @@ class cache {
   template <std::invocable<const Key&, const Value&> Visit>
   void for_each_coldest(std::size_t limit, Visit visit) const {
     if (limit == 0) return;
-    detail::walk_coldest_first(core_, [&](const handle& each) {
+    detail::walk_coldest_first(*core_, [&](const handle& each) {
       visit(each.key(), *each);
       return --limit > 0;
     });
@@ -278,28 +282,28 @@ class cache {
   // Size and upkeep
 
   /// These take no lock. Without a weigher, each entry weighs 1.
-  [[nodiscard]] std::size_t size() const noexcept { return core_.room.entries(); }
+  [[nodiscard]] std::size_t size() const noexcept { return core_->room.entries(); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
-  [[nodiscard]] std::size_t weight() const noexcept { return core_.room.weight(); }
-  [[nodiscard]] std::size_t capacity() const noexcept { return core_.room.capacity(); }
+  [[nodiscard]] std::size_t weight() const noexcept { return core_->room.weight(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return core_->room.capacity(); }
   /// Its fields agree with each other only while the cache is quiet.
-  [[nodiscard]] cache_stats stats() const noexcept { return core_.stats(); }
+  [[nodiscard]] cache_stats stats() const noexcept { return core_->stats(); }
   /// Of each list, as chosen from the option and the policy.
   [[nodiscard]] std::size_t sublist_count() const noexcept {
-    return core_.replacement.lists().sublist_count();
+    return core_->replacement.lists().sublist_count();
   }
 
   /// Evicts down to a lower capacity before it returns; pinned entries go as they are released.
   void set_capacity(std::size_t capacity) noexcept {
     set_capacity_only(capacity);
-    detail::tidy(core_);  // Departed values may hold the handles that would stop the trim.
-    detail::trim(core_);
-    detail::tidy(core_);
+    detail::tidy(*core_);  // Departed values may hold the handles that would stop the trim.
+    detail::trim(*core_);
+    detail::tidy(*core_);
   }
 
   /// Returns once all deferred work is done: any excess is evicted, the listener is told, departed
   /// values that have no handle are destroyed, and free memory is given back.
-  void reclaim() noexcept { detail::finish_deferred_work(core_); }
+  void reclaim() noexcept { detail::finish_deferred_work(*core_); }
 
  private:
   friend detail::cache_access;
@@ -315,15 +319,15 @@ class cache {
 
   template <class K>
   [[gnu::always_inline]] handle use(const K& key, detail::hash_bits hashed) {
-    const auto found = core_.find(key, hashed);
-    if (found) core_.record_hit(found);
-    return {core_, found, purpose::use};
+    const auto found = core_->find(key, hashed);
+    if (found) core_->record_hit(found);
+    return {*core_, found, purpose::use};
   }
 
   template <class K>
   [[gnu::always_inline]] handle use_or_miss(const K& key, detail::hash_bits hashed) {
     handle found = use(key, hashed);
-    if (!found) core_.record_miss(hashed);
+    if (!found) core_->record_miss(hashed);
     return found;
   }
 
@@ -331,25 +335,25 @@ class cache {
   typename core::fresh_entry create(K&& key, V&& value) {
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): the value may be a string literal
     const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
-    return core_.create(std::forward<K>(key), make_value);
+    return core_->create(std::forward<K>(key), make_value);
   }
 
   template <std::predicate<item> Allowed>
   handle store(typename core::fresh_entry fresh, Allowed allowed) {
-    writer write(core_);
-    return {core_, write.store(fresh, allowed), purpose::use};
+    writer write(*core_);
+    return {*core_, write.store(fresh, allowed), purpose::use};
   }
 
   void set_capacity_only(std::size_t capacity) noexcept {
-    core_.room.set_capacity(capacity);
+    core_->room.set_capacity(capacity);
     // Of two calls that race, the budget and the replacement must end with the same one.
     do {
-      capacity = core_.room.capacity();
-      core_.replacement.set_capacity(capacity);
-    } while (capacity != core_.room.capacity());
+      capacity = core_->room.capacity();
+      core_->replacement.set_capacity(capacity);
+    } while (capacity != core_->room.capacity());
   }
 
-  mutable core core_;  // Even a look takes a pin.
+  mutable detail::process_owned<core> core_;  // Even a look takes a pin.
 };
 
 /// ZFS's ARC before 2015: each list under one mutex.

@@ -16,6 +16,7 @@
 #include <arcline/file_cache/file.hpp>
 #include <arcline/file_cache/options.hpp>
 #include <arcline/file_cache/stats.hpp>
+#include <arcline/platform/fork.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy.hpp>
 #include <arcline/vdev_queue.hpp>
@@ -48,7 +49,8 @@ class file_cache : detail::immovable {
       : file_cache(options{.capacity = static_cast<std::size_t>(capacity)}) {}
   explicit file_cache(const options& chosen) : file_cache(chosen, devices()) {}
   file_cache(const options& chosen, devices borrowed)
-      : core_(std::make_shared<core>(detail::checked(chosen), borrowed.primary, borrowed.l2)) {}
+      : core_(std::make_shared<detail::process_owned<core>>(detail::checked(chosen),
+                                                            borrowed.primary, borrowed.l2)) {}
 
   /// Throws `std::system_error`, which names the path. `caching` stands in for the cache's own
   /// option, unless the file is open already.
@@ -56,7 +58,7 @@ class file_cache : detail::immovable {
                           std::optional<io_mode> caching = std::nullopt)
     requires detail::path_device<Device>
   {
-    return {core_, path, mode, [&]() -> auto& { return core_->files.open(path, mode, caching); }};
+    return {core_, path, mode, [&]() -> auto& { return parts().files.open(path, mode, caching); }};
   }
 
   /// A file of the borrowed device, if that has no paths. `name` stands for one in errors.
@@ -65,39 +67,43 @@ class file_cache : detail::immovable {
                           const std::string& name = "device file")
     requires(!detail::path_device<Device>)
   {
-    return {core_, name, mode, [&]() -> auto& { return core_->files.adopt(adopted, mode, name); }};
+    return {core_, name, mode, [&]() -> auto& { return parts().files.adopt(adopted, mode, name); }};
   }
 
   /// These three are in bytes. `weight` is all that is charged to the capacity, and takes locks.
-  [[nodiscard]] std::size_t block_size() const noexcept { return core_->store.layout.block_size(); }
-  [[nodiscard]] std::size_t capacity() const noexcept { return core_->store.capacity(); }
+  [[nodiscard]] std::size_t block_size() const noexcept {
+    return parts().store.layout.block_size();
+  }
+  [[nodiscard]] std::size_t capacity() const noexcept { return parts().store.capacity(); }
   [[nodiscard]] std::size_t weight() const noexcept { return stats().weight; }
-  [[nodiscard]] file_cache_stats stats() const noexcept { return core_->stats(); }
+  [[nodiscard]] file_cache_stats stats() const noexcept { return parts().stats(); }
 
   /// Of L2's queue. All 0 if there is none.
   [[nodiscard]] vdev_stats l2_queue_stats() const noexcept {
-    return core_->l2 ? core_->l2->scratch.disk.queue.stats() : vdev_stats();
+    return parts().l2 ? parts().l2->scratch.disk.queue.stats() : vdev_stats();
   }
 
   /// Evicts down to a lower capacity before it returns. The memory goes back within seconds.
-  void set_capacity(std::size_t bytes) noexcept { core_->set_capacity(bytes); }
+  void set_capacity(std::size_t bytes) noexcept { parts().set_capacity(bytes); }
 
   /// Evicts from RAM all that is not pinned. L2 keeps its blocks, and nothing is ever dirty.
-  void flush() noexcept { core_->flush(); }
+  void flush() noexcept { parts().flush(); }
 
   /// Gives free memory back to the system now.
   void reclaim() noexcept {
-    core_->store.blocks.reclaim();
-    core_->store.arena.trim();
+    parts().store.blocks.reclaim();
+    parts().store.arena.trim();
   }
 
   /// Runs a pass of L2's feed on this thread, within the write rate. Gives the blocks that it sent.
-  std::size_t feed_l2() { return core_->feed ? core_->feed->run() : 0; }
+  std::size_t feed_l2() { return parts().feed ? parts().feed->run() : 0; }
 
  private:
   friend detail::cache_access;
 
-  std::shared_ptr<core> core_;
+  [[nodiscard]] core& parts() const noexcept { return **core_; }
+
+  std::shared_ptr<detail::process_owned<core>> core_;
 };
 
 }  // namespace arcline

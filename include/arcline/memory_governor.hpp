@@ -18,6 +18,7 @@
 #include <arcline/memory_governor/stats.hpp>
 #include <arcline/memory_governor/system_memory.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/fork.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/threads.hpp>
 #include <arcline/policy.hpp>
@@ -129,8 +130,9 @@ class memory_governor : detail::immovable {
   std::mutex poll_mutex_;
   detail::governor_rules rules_{options_};
   mutable std::mutex stats_mutex_;
-  governor_stats stats_;                           ///< Written under both mutexes.
-  std::optional<detail::periodic_thread> poller_;  ///< Last, since it uses all the rest.
+  governor_stats stats_;  ///< Written under both mutexes.
+  /// Last, since it uses all the rest.
+  std::optional<detail::process_owned<detail::periodic_thread>> poller_;
 };
 
 }  // namespace arcline

@@ -14,6 +14,7 @@
 #include <system_error>
 
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/fork.hpp>
 #include <arcline/uring_device/ring_thread.hpp>
 #include <arcline/vdev_queue.hpp>
 
@@ -42,7 +43,7 @@ class uring_device {
     detail::require_within("ring_entries", chosen.ring_entries, 2,
                            std::numeric_limits<unsigned>::max());
     detail::require_within("fallback_threads", chosen.fallback_threads, 1, 4096);
-    if (const std::error_code refusal = ring_.open(static_cast<unsigned>(chosen.ring_entries))) {
+    if (const std::error_code refusal = ring_->open(static_cast<unsigned>(chosen.ring_entries))) {
       fallback_reason_ = "io_uring is not available: " + refusal.message();
       threads_.emplace(chosen.fallback_threads, &perform);
     }
@@ -64,9 +65,9 @@ class uring_device {
   /// For a queue: see `io_device`, `blocking_device` and `storage_device`.
   void start(device_request& request) noexcept {
     if (threads_) {
-      threads_->start(request);
+      (*threads_)->start(request);
     } else {
-      ring_.start(request);
+      ring_->start(request);
     }
   }
 
@@ -80,8 +81,8 @@ class uring_device {
  private:
   std::shared_ptr<file> default_;
   std::string fallback_reason_;
-  detail::ring_thread ring_;
-  std::optional<detail::io_threads> threads_;
+  detail::process_owned<detail::ring_thread> ring_;
+  std::optional<detail::process_owned<detail::io_threads>> threads_;
 };
 
 }  // namespace arcline

@@ -18,6 +18,7 @@
 #include <vector>
 
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/fork.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy.hpp>
 #include <arcline/vdev_queue/callback.hpp>
@@ -102,10 +103,14 @@ class vdev_queue : detail::immovable {
 
   /// Throws `std::invalid_argument` for a bad option.
   explicit vdev_queue(Device& device, const options& chosen = {})
-      : default_file_(device.default_file()), engine_(device, detail::checked(chosen)) {}
+      : default_file_(device.default_file()), engine_(device, detail::checked(chosen)) {
+    if constexpr (stepped_device<Device>) engine_.allow_in_children();
+  }
 
   /// Waits for every request. It does not sync.
-  ~vdev_queue() { engine_.drain(); }
+  ~vdev_queue() {
+    if (!engine_.is_inherited()) engine_->drain();
+  }
 
   // Unless the request is refused, `done` is called exactly once, with no lock held, and perhaps
   // before the submission returns. It may submit, but must not wait for this queue. It may be
@@ -134,7 +139,7 @@ class vdev_queue : detail::immovable {
   template <std::invocable Submissions>
   void submit_together(Submissions&& submissions,
                        detail::submitter then = detail::submitter::goes_on) {
-    engine_.submit_together(submissions, then == detail::submitter::waits);
+    engine_->submit_together(submissions, then == detail::submitter::waits);
   }
 
   // These two wait for their request. In this queue's callbacks they give `io_errc::in_callback`.
@@ -155,21 +160,21 @@ class vdev_queue : detail::immovable {
   /// The same for several at once, so that they can still merge. Gives how many were promoted.
   std::size_t promote_together(std::span<const ticket> named) noexcept {
     std::size_t promoted = 0;
-    engine_.exclusively([&] {
+    engine_->exclusively([&] {
       for (const ticket& each : named) {
-        if (each.queue_ == this && engine_.state.scheduler.promote(*each.job_, each.use_)) {
+        if (each.queue_ == this && engine_->state.scheduler.promote(*each.job_, each.use_)) {
           ++promoted;
         }
       }
     });
-    engine_.events.add(detail::vdev_event::promoted, promoted);
+    engine_->events.add(detail::vdev_event::promoted, promoted);
     return promoted;
   }
 
   /// Waits for every write that was submitted before the call, and makes them durable. Gives the
   /// first error that any write or sync of this queue has ever had.
   [[nodiscard]] std::error_code sync() {
-    return sync_files(nullptr) ? engine_.state.failure.get() : io_errc::in_callback;
+    return sync_files(nullptr) ? engine_->state.failure.get() : io_errc::in_callback;
   }
 
   /// The same for one file, and its own errors.
@@ -183,27 +188,27 @@ class vdev_queue : detail::immovable {
   /// once its writes have completed.
   void forget(const std::shared_ptr<file>& unwanted) {
     detail::require(unwanted != nullptr, "file is null");
-    engine_.exclusively([&] { engine_.state.syncs.forget(*unwanted); });
+    engine_->exclusively([&] { engine_->state.syncs.forget(*unwanted); });
   }
 
   /// Returns once nothing is outstanding: every callback has returned, and so have those of the
   /// requests that they submitted. In one of those callbacks it throws `std::system_error`.
   void drain() {
-    if (engine_.is_in_callback()) {
+    if (engine_->is_in_callback()) {
       detail::raise(std::system_error(io_errc::in_callback, "arcline: drain"));
     }
-    engine_.drain();
+    engine_->drain();
   }
 
   /// Takes no lock.
   [[nodiscard]] vdev_stats stats() const noexcept {
-    vdev_stats all = counted_stats(engine_.events);
-    all.dirty_bytes = engine_.throttle.dirty();
+    vdev_stats all = counted_stats(engine_->events);
+    all.dirty_bytes = engine_->throttle.dirty();
     for (const io_class kind : io_classes) {
       io_class_stats& each = all.classes[static_cast<std::size_t>(kind)];
-      engine_.counts.describe(kind, each);
-      each.outstanding = engine_.admitted[kind].requests();
-      each.active = static_cast<std::size_t>(engine_.state.active[kind].get());
+      engine_->counts.describe(kind, each);
+      each.outstanding = engine_->admitted[kind].requests();
+      each.active = static_cast<std::size_t>(engine_->state.active[kind].get());
     }
     detail::add_up_classes(all);
     return all;
@@ -248,16 +253,16 @@ class vdev_queue : detail::immovable {
     const std::error_code fault = fault_in(asked);
     asked.kind = std::min(asked.kind, io_classes.back());
     if (fault) asked.bytes = {};
-    if (!engine_.admit(asked.kind, asked.bytes.size(), how.if_full == when_full::wait)) {
-      engine_.events.add(detail::vdev_event::refused);
+    if (!engine_->admit(asked.kind, asked.bytes.size(), how.if_full == when_full::wait)) {
+      engine_->events.add(detail::vdev_event::refused);
       return {};
     }
     job* added = nullptr;
     detail::rollback undo([&] {
-      if (added != nullptr && how.storage == nullptr) engine_.pool.give_back(*added);
-      engine_.dismiss(asked.kind, 1, asked.bytes.size());
+      if (added != nullptr && how.storage == nullptr) engine_->pool.give_back(*added);
+      engine_->dismiss(asked.kind, 1, asked.bytes.size());
     });
-    added = how.storage != nullptr ? &how.storage->job_ : &engine_.pool.take();
+    added = how.storage != nullptr ? &how.storage->job_ : &engine_->pool.take();
     added->callback.fill(std::forward<Done>(done));
     undo.keep();
     return launch(*added, asked, fault, is_awaited);
@@ -272,20 +277,20 @@ class vdev_queue : detail::immovable {
     ++added.use;
     const ticket named(*this, added);
     if (!added.bytes.empty()) [[likely]] {
-      engine_.submit(added, is_awaited);
+      engine_->submit(added, is_awaited);
       return named;
     }
     if (fault) {
-      engine_.events.add(detail::vdev_event::invalid);
-      if (asked.direction == io_direction::write) engine_.state.note_failure(*added.file, fault);
+      engine_->events.add(detail::vdev_event::invalid);
+      if (asked.direction == io_direction::write) engine_->state.note_failure(*added.file, fault);
     }
     added.result = {0, fault};
-    engine_.answer(added);
+    engine_->answer(added);
     return named;
   }
 
   io_result perform(const order& asked) {
-    if (engine_.is_in_callback()) return {0, io_errc::in_callback};
+    if (engine_->is_in_callback()) return {0, io_errc::in_callback};
     request mine;
     io_result outcome;
     detail::completion finished;
@@ -299,35 +304,35 @@ class vdev_queue : detail::immovable {
   }
 
   void await(detail::completion& event) noexcept {
-    engine_.wait_until([&] { return event.is_signalled(); }, [] {});
+    engine_->wait_until([&] { return event.is_signalled(); }, [] {});
     event.wait();
   }
 
   /// False if it was called from a callback.
   bool sync_files(const file* only) {
-    if (engine_.is_in_callback()) return false;
-    detail::sync_ledger& ledger = engine_.state.syncs;
+    if (engine_->is_in_callback()) return false;
+    detail::sync_ledger& ledger = engine_->state.syncs;
     detail::write_barrier barrier;
     barrier.file = only;
-    engine_.exclusively([&] { ledger.raise(barrier, engine_.state.scheduler); });
+    engine_->exclusively([&] { ledger.raise(barrier, engine_->state.scheduler); });
     await(barrier.passed);
 
     std::vector<detail::unsynced_file> owed;
     bool is_listed = false;
-    engine_.exclusively(
+    engine_->exclusively(
         [&] { is_listed = detail::succeeds([&] { owed = ledger.unsynced(only); }); });
     if (!is_listed) detail::raise(std::bad_alloc());
     for (const detail::unsynced_file& each : owed) {
       // The file's error, and not this call's: another queue's sync may have been the one told.
-      engine_.state.failure.note(detail::file_access::sync(
-          *each.file, [&] { return engine_.device.sync(static_cast<file&>(*each.file)); }));
-      engine_.exclusively([&] { ledger.note_synced(each); });
+      engine_->state.failure.note(detail::file_access::sync(
+          *each.file, [&] { return engine_->device.sync(static_cast<file&>(*each.file)); }));
+      engine_->exclusively([&] { ledger.note_synced(each); });
     }
     return true;
   }
 
   std::shared_ptr<file> default_file_;
-  engine engine_;
+  detail::process_owned<engine> engine_;
 };
 
 }  // namespace arcline

@@ -33,7 +33,8 @@ class block_depot {
 
   explicit block_depot(const arena_options& options)
       : shape_(shape_for(block_stride(options.block_size))),
-        wants_huge_pages_(options.huge_pages) {}
+        wants_huge_pages_(options.huge_pages),
+        inherit_(options.inherit) {}
 
   [[nodiscard]] std::size_t stride() const noexcept { return shape_.stride; }
 
@@ -49,7 +50,8 @@ class block_depot {
 
   /// Gives back the pages of about `most` of these blocks, and takes those blocks. Leaves null in
   /// their places, and returns their number.
-  std::size_t discard_longest_runs(std::vector<header*>& blocks, std::size_t most) {
+  std::size_t discard_longest_runs(std::vector<header*>& blocks, std::size_t most,
+                                   std::size_t max_calls) {
     std::ranges::sort(blocks, std::less<>{}, &header::start);
     std::vector<std::size_t> addresses(blocks.size());
     std::ranges::transform(blocks, addresses.begin(), [](const header* each) {
@@ -61,8 +63,8 @@ class block_depot {
       return std::span(blocks[run.first]->start, run.count * shape_.stride);
     });
 
-    split_huge_pages(ranges);
-    const std::size_t calls = discard_pages(ranges, max_calls_per_batch);
+    if (wants_huge_pages_) split_huge_pages(ranges);
+    const std::size_t calls = discard_pages(ranges, max_calls);
     std::size_t moved = 0;
     for (std::size_t number = 0; number < runs.size(); ++number) {
       if (!ranges[number].empty()) continue;
@@ -95,7 +97,6 @@ class block_depot {
 
  private:
   static constexpr const char* lock_name = "arena.depot";
-  static constexpr std::size_t max_calls_per_batch = 1024;
   static constexpr std::size_t batch_bytes = std::size_t{128} << 10U;
   static constexpr std::size_t slab_bytes = std::size_t{64} << 20U;
   static constexpr std::size_t max_slab_blocks = 16'384;  // Their headers are made at once.
@@ -120,15 +121,14 @@ class block_depot {
   }
 
   /// Of each mapping that these lie in. Only one release runs at a time, and slabs never move.
-  void split_huge_pages(std::span<const page_range> ranges) noexcept {
+  void split_huge_pages(std::vector<page_range> ranges) noexcept {
+    const auto end_of = [](page_range range) { return std::to_address(range.end()); };
+    std::ranges::sort(ranges, std::less{}, end_of);
     for (std::size_t number = 0; page_mapping* const pages = mapping(number); ++number) {
-      const auto overlaps = [whole = pages->bytes()](page_range part) {
-        return std::less{}(part.data(), std::to_address(whole.end())) &&
-               std::less{}(whole.data(), std::to_address(part.end()));
-      };
-      if (pages->has_huge_pages() && std::ranges::any_of(ranges, overlaps)) {
-        pages->use_small_pages();
-      }
+      const page_range whole = pages->bytes();
+      const auto next = std::ranges::upper_bound(ranges, whole.data(), std::less{}, end_of);
+      const bool overlaps = next != ranges.end() && std::less{}(next->data(), end_of(whole));
+      if (overlaps && pages->has_huge_pages()) pages->use_small_pages();
     }
   }
 
@@ -138,7 +138,7 @@ class block_depot {
   }
 
   void add_slab() {
-    slab<List>& added = slabs_.emplace_back(blocks_in(slab_bytes), shape_.stride);
+    slab<List>& added = slabs_.emplace_back(blocks_in(slab_bytes), shape_.stride, inherit_);
     if (wants_huge_pages_) added.pages().use_huge_pages();
     for (header& each : added.headers()) cold_.push_back(each);
     counts_.mapped_bytes += added.bytes().size();
@@ -147,6 +147,7 @@ class block_depot {
 
   block_geometry shape_;
   bool wants_huge_pages_;
+  inheritance inherit_;
   mutable std::mutex mutex_;
   std::deque<slab<List>> slabs_;
   queue cold_;

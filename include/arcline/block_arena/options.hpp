@@ -5,6 +5,7 @@
 
 #include <arcline/block_arena/slab.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/pages.hpp>
 
 namespace arcline {
 
@@ -24,6 +25,9 @@ struct arena_options {
 
   /// Asks for transparent huge pages. A mapping that gives any memory back returns to small ones.
   bool huge_pages = false;
+
+  /// What a child of `fork` gets of the blocks.
+  inheritance inherit = inheritance::zero;
 };
 
 namespace detail {
@@ -33,6 +37,7 @@ inline arena_options checked(const arena_options& options) {
   require(options.release_interval.count() >= 0, "release_interval is negative");
   require_within("max_release", options.max_release, 1);
   require(options.min_release <= options.max_release, "min_release is above max_release");
+  check(options.inherit);
   return options;
 }
 

@@ -37,7 +37,8 @@ struct alignas(fetch_size) block_header : multilist_hook<List> {
 template <list_policy List>
 class slab {
  public:
-  slab(std::size_t blocks, std::size_t stride) : pages_(blocks * stride), headers_(blocks) {
+  slab(std::size_t blocks, std::size_t stride, inheritance inherit = inheritance::zero)
+      : pages_(blocks * stride, inherit), headers_(blocks) {
     for (std::size_t number = 0; number < blocks; ++number) {
       headers_[number].start = &pages_.bytes()[number * stride];
     }

@@ -5,6 +5,7 @@
 
 #include <arcline/block_arena/slab.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/pages.hpp>
 
 namespace arcline {
 
@@ -15,6 +16,9 @@ struct pool_options {
 
   /// How many sublists the free buffers lie on, up to `max_sublists`. With 0 it follows the CPUs.
   std::size_t sublists = 0;
+
+  /// What a child of `fork` gets of the buffers.
+  inheritance inherit = inheritance::zero;
 };
 
 namespace detail {
@@ -28,6 +32,7 @@ inline pool_options checked(const pool_options& options) {
   require(options.buffers <=
               std::numeric_limits<std::size_t>::max() / block_stride(options.buffer_size),
           "buffers times buffer_size is more than can be addressed");
+  check(options.inherit);
   return options;
 }
 

@@ -21,8 +21,9 @@ class buffer_stock {
   using item = typename free_list::header*;
 
   /// Each sublist begins with an equal share, in one stretch of memory.
-  buffer_stock(std::size_t buffers, std::size_t buffer_size, std::size_t sublists)
-      : free_(sublists, "pool.free"), memory_(buffers, block_stride(buffer_size)) {
+  buffer_stock(std::size_t buffers, std::size_t buffer_size, std::size_t sublists,
+               inheritance inherit)
+      : free_(sublists, "pool.free"), memory_(buffers, block_stride(buffer_size), inherit) {
     for (std::size_t number = 0; number < buffers; ++number) {
       const auto share = std::uint64_t{number} * free_.stack_count() / buffers;
       free_.lock(static_cast<std::size_t>(share)).push_newest(memory_.headers()[number]);

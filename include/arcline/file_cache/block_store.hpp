@@ -5,12 +5,14 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <utility>
 
 #include <arcline/block_arena.hpp>
 #include <arcline/cache.hpp>
 #include <arcline/file_cache/address_hints.hpp>
+#include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
 #include <arcline/file_cache/cached_block.hpp>
 #include <arcline/file_cache/options.hpp>
@@ -40,7 +42,9 @@ class block_store : immovable {
       : layout(options.block_size),
         arena({.block_size = options.block_size,
                .sublists = options.sublists,
-               .huge_pages = options.huge_pages && options.capacity >= least_for_huge_pages()}),
+               .huge_pages = options.huge_pages && options.capacity >= least_for_huge_pages(),
+               // Zeros would pass for a file's bytes.
+               .inherit = inheritance::none}),
         blocks({.capacity = options.capacity / block_weight(),
                 .sublists = options.sublists,
                 .hash_seed = options.hash_seed}),
@@ -65,16 +69,19 @@ class block_store : immovable {
                  may_be_use && found->use.revisits(part) ? pin_purpose::use : pin_purpose::look);
   }
 
-  handle put(block_key key, buffer&& filled, std::uint32_t length, extent used) {
+  handle put(block_key key, const std::shared_ptr<block_list>& of_file, buffer&& filled,
+             std::uint32_t length, extent used) {
     hints_.note(key, filled.data());
-    return blocks.emplace(key, std::move(filled), length, used);
+    return blocks.emplace(key, std::move(filled), length, used, of_file, key.block);
   }
 
-  /// The caller keeps others from caching these blocks meanwhile. Only a walk of the whole
-  /// cache can throw, and a batch of blocks never takes one.
-  void erase(file_number file, block_range range) {
-    if (range.size() > layout.batch() + (2 * blocks.size())) {
-      blocks.erase_if([&](block_key key) { return key.file == file && range.has(key.block); });
+  /// The caller keeps others from caching these blocks meanwhile. For more than a batch of them, it
+  /// holds the whole file.
+  void erase(file_number file, block_list& of_file, block_range range) noexcept {
+    if (range.size() > layout.batch() && range.size() > of_file.size()) {
+      of_file.for_each([&](std::uint64_t each) {
+        if (range.has(each)) blocks.erase({file, each});
+      });
       return;
     }
     for (std::uint64_t each = range.first; each < range.end; ++each) blocks.erase({file, each});

@@ -6,9 +6,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <span>
 #include <utility>
 
+#include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
 
 namespace arcline::detail {
@@ -50,8 +52,13 @@ class footprint {
 template <std::movable Buffer>
 class cached_block {
  public:
-  cached_block(Buffer&& filled, std::uint32_t length, extent used) noexcept
-      : use(used), length_(length), data_(filled.data()), buffer_(std::move(filled)) {}
+  cached_block(Buffer&& filled, std::uint32_t length, extent used,
+               const std::shared_ptr<block_list>& of_file, std::uint64_t number) noexcept
+      : use(used),
+        length_(length),
+        data_(filled.data()),
+        buffer_(std::move(filled)),
+        listed_(of_file, number) {}
 
   [[nodiscard]] std::span<const std::byte> bytes() const noexcept { return {data_, length_}; }
 
@@ -62,6 +69,7 @@ class cached_block {
   std::uint32_t length_;
   const std::byte* data_;  ///< The buffer's handle would take one more cache miss to tell.
   Buffer buffer_;
+  block_list::member listed_;
 };
 
 }  // namespace arcline::detail

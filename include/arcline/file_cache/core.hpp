@@ -12,6 +12,7 @@
 #include <arcline/file_cache/l2_tier.hpp>
 #include <arcline/file_cache/options.hpp>
 #include <arcline/file_cache/stats.hpp>
+#include <arcline/platform/backoff.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
 
@@ -27,11 +28,11 @@ namespace arcline::detail {
 /// either wholly before a write or wholly after. No block lies past the end of its file.
 ///
 /// Locking, outermost first:
-///   1. one range of one file, a file's sync, the feed's pass, a change of capacity, or the file
-///      table: the only ones that are held during I/O;
+///   1. one range of one file, a file's sync, the feed's pass, a change of capacity, or a file's
+///      turn and then the file table: the only ones that are held during I/O;
 ///   2. one shard of fetches, the budget, or the feed's pins;
 ///   3. the list of spares, a range lock's own mutex, L2's ring, the newest blocks, a file's
-///      streams, a fetch group, or the cache's and the arena's own locks.
+///      streams or list of blocks, a fetch group, or the cache's and the arena's own locks.
 template <complete_policy Policy, replacement_for<Policy> Replacement, storage_device Device,
           storage_device L2Device>
 struct file_cache_core : immovable {
@@ -58,14 +59,15 @@ struct file_cache_core : immovable {
     if (feed) feed->note_arrival(key);
   }
 
-  /// Hold the range. It can throw only for a range that is longer than one batch.
-  void forget(const file& changed, block_range range) {
+  /// Hold the range.
+  void forget(const file& changed, block_range range) noexcept {
     fetches.cancel(changed.number, range);
-    store.erase(changed.number, range);
+    store.erase(changed.number, *changed.in_ram, range);
     if (l2) l2->forget(changed.number, range);
   }
 
   void close(file& shared) noexcept {
+    const guard turn = files.take_turn(shared.status.identity);
     const auto [closed, keeps_blocks] = files.close(shared);
     if (!closed) return;
     for (const auto& written : {closed->writing.main, closed->writing.tail}) {
@@ -75,8 +77,15 @@ struct file_cache_core : immovable {
     if (keeps_blocks) {
       fetches.cancel(closed->number, all);
     } else {
-      static_cast<void>(succeeds([&] { forget(*closed, all); }));  // Or else eviction gets them.
+      forget(*closed, all);
     }
+    if constexpr (path_device<Device>) await_read_ahead(*closed);
+  }
+
+  /// Or it would close the descriptor later, and drop the locks that the program has taken since.
+  void await_read_ahead(const file& closed) noexcept {
+    step_until([&] { return closed.reading.use_count() == 1; },
+               [&] { return (l2 && l2->scratch.disk.step()) || closed.disk->step(); });
   }
 
   void flush() noexcept {

@@ -6,11 +6,12 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
-#include <unordered_map>
 #include <utility>
 
+#include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
 #include <arcline/file_cache/fetch_group.hpp>
 #include <arcline/file_cache/stats.hpp>
@@ -77,7 +78,7 @@ class fetch_table : immovable {
   }
 
   /// For a reader whose fetch is done, and who will read `part` of it.
-  delivery take(fetch& done, extent part, bool fill) {
+  delivery take(fetch& done, const std::shared_ptr<block_list>& of_file, extent part, bool fill) {
     shard& home = shard_of(done.key);
     const guard lock(home.lock, lock_name, number_of(home));
     if (done.is_stale) return delivery::stale;
@@ -92,19 +93,19 @@ class fetch_table : immovable {
     unlist(home, done);
     if (done.error) return delivery::failed;
     if (!fill || done.is_short) return delivery::lent;
-    install(done, part);
+    install(done, of_file, part);
     return delivery::newly_cached;
   }
 
   /// None of these blocks that is listed now will be cached, or shown to a reader who waits.
   void cancel(file_number file, block_range range) noexcept {
+    const auto any = [](const fetch& /*each*/) { return true; };
     if (range.size() > store_->layout.batch()) {
-      cancel_if(
-          [&](const fetch& each) { return each.key.file == file && range.has(each.key.block); });
+      cancel_between({file, range.first}, {file, range.end}, any);
       return;
     }
     for (std::uint64_t each = range.first; each < range.end; ++each) {
-      cancel_if({file, each}, [](const fetch& /*any*/) { return true; });
+      cancel_if({file, each}, any);
     }
   }
 
@@ -114,7 +115,7 @@ class fetch_table : immovable {
   }
 
   void drop_spares() noexcept {
-    cancel_if([](const fetch& each) { return each.is_spare; });
+    cancel_between({}, {UINT64_MAX, no_block}, [](const fetch& each) { return each.is_spare; });
   }
 
   /// Drops old spares until `count` more fit, and gives how many do. One that is still being read
@@ -146,7 +147,7 @@ class fetch_table : immovable {
 
   struct alignas(cache_line_size) shard {
     lock_type lock;
-    std::unordered_map<block_key, fetch_pointer, block_key_hash> fetches;
+    std::map<block_key, fetch_pointer> fetches;  ///< In order, so that a file's lie together.
   };
 
   shard& shard_of(block_key key) noexcept {
@@ -158,11 +159,11 @@ class fetch_table : immovable {
 
   /// If this throws, the buffer may be gone. So it is given away only if nobody has seen it, and
   /// those who have yet to are told to start again.
-  void install(fetch& done, extent part) {
+  void install(fetch& done, const std::shared_ptr<block_list>& of_file, extent part) {
     rollback spoil([&] { done.is_stale = true; });
     typename store::buffer given = done.is_lent ? store_->arena.allocate() : std::move(done.buffer);
     if (done.is_lent) copy_bytes(done.bytes, given.data());
-    done.cached = store_->put(done.key, std::move(given),
+    done.cached = store_->put(done.key, of_file, std::move(given),
                               static_cast<std::uint32_t>(done.bytes.size()), part);
     spoil.keep();
   }
@@ -213,10 +214,12 @@ class fetch_table : immovable {
     if (listed != home.fetches.end() && doomed(*listed->second)) cancel(home, *listed->second);
   }
 
-  void cancel_if(std::predicate<const fetch&> auto doomed) noexcept {
+  void cancel_between(block_key first, block_key end,
+                      std::predicate<const fetch&> auto doomed) noexcept {
     for (shard& each : shards_) {
       const guard lock(each.lock, lock_name, number_of(each));
-      for (auto next = each.fetches.begin(); next != each.fetches.end();) {
+      for (auto next = each.fetches.lower_bound(first);
+           next != each.fetches.end() && next->first < end;) {
         if (fetch& listed = *(next++)->second; doomed(listed)) cancel(each, listed);
       }
     }

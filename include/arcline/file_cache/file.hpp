@@ -16,6 +16,7 @@
 #include <arcline/file_cache/reader.hpp>
 #include <arcline/file_cache/writer.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/fork.hpp>
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
@@ -32,7 +33,7 @@ class cached_file {
   cached_file() = default;
 
   /// For `file_cache::open`. `enter` gives the file's entry in the table.
-  cached_file(std::shared_ptr<Core> core, std::filesystem::path path, open_mode mode,
+  cached_file(std::shared_ptr<process_owned<Core>> core, std::filesystem::path path, open_mode mode,
               std::invocable auto enter)
       : opening_(std::make_shared<const opening>(std::move(core), std::move(path), mode, enter)) {}
 
@@ -50,7 +51,7 @@ class cached_file {
     const std::uint64_t size = self.file->size();
     if (offset >= size) return 0;
     const std::uint64_t end = offset + std::min<std::uint64_t>(into.size(), size - offset);
-    auto& store = self.core->store;
+    auto& store = (*self.core)->store;
     for (std::uint64_t at = offset; at < end;) {
       const std::uint64_t block = store.layout.block_at(at);
       const auto done = static_cast<std::size_t>(at - offset);
@@ -73,7 +74,7 @@ class cached_file {
     check_class(how.kind, io_direction::read);
     const std::uint64_t size = self.file->size();
     if (offset >= size) return {};
-    auto& store = self.core->store;
+    auto& store = (*self.core)->store;
     const std::uint64_t block = store.layout.block_at(offset);
     const extent part = store.layout.part_of(block, offset, size);
     if (auto found = store.get({self.file->number, block}, part, how.fill_cache)) {
@@ -123,15 +124,17 @@ class cached_file {
 
  private:
   struct opening : immovable {
-    opening(std::shared_ptr<Core> owner, std::filesystem::path name, open_mode mode,
+    opening(std::shared_ptr<process_owned<Core>> cache, std::filesystem::path name, open_mode mode,
             std::invocable auto enter)
-        : core(std::move(owner)),
+        : core(std::move(cache)),
           file(&enter()),
           is_writable(mode != open_mode::read_only),
           path(std::move(name)) {}
-    ~opening() { core->close(*file); }
+    ~opening() {
+      if (!core->is_inherited()) (*core)->close(*file);
+    }
 
-    std::shared_ptr<Core> core;
+    std::shared_ptr<process_owned<Core>> core;
     typename Core::file* file;
     bool is_writable;
     std::filesystem::path path;
@@ -145,10 +148,10 @@ class cached_file {
   }
 
   [[nodiscard]] file_reader<Core> reader(file_read_options how) const {
-    return {*open().core, *open().file, path().native(), how};
+    return {**open().core, *open().file, path().native(), how};
   }
   [[nodiscard]] file_writer<Core> writer() const {
-    return {*open().core, *open().file, path().native()};
+    return {**open().core, *open().file, path().native()};
   }
 
   void require_writable() const {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <list>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -11,6 +13,7 @@
 #include <string>
 #include <utility>
 
+#include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
 #include <arcline/file_cache/options.hpp>
 #include <arcline/file_cache/shared_file.hpp>
@@ -19,13 +22,20 @@
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/file.hpp>
 #include <arcline/platform/file_status.hpp>
+#include <arcline/platform/mix.hpp>
 #include <arcline/platform/scope.hpp>
+#include <arcline/platform/threads.hpp>
 #include <arcline/policy/guard.hpp>
 
 namespace arcline::detail {
 
 /// The open files, their disks, and the closed files whose blocks may still be cached. A closed
 /// file gets its number back, and so its blocks, only if its stamp shows that it has not changed.
+///
+/// Closing any descriptor of a file drops all the process's `fcntl` locks on it. So a file that is
+/// open is not opened again without need, and every descriptor stays until the file's last close.
+///
+/// Locking: a file's turn, for a whole `open` or `close` of it; then the mutex, for the table.
 template <storage_device Device, complete_policy Policy>
 class file_table : immovable {
  public:
@@ -46,7 +56,9 @@ class file_table : immovable {
       : borrowed_(borrowed),
         caching_(options.caching),
         block_size_(options.block_size),
-        queue_options_(options.queue) {}
+        queue_options_(options.queue) {
+    if (borrowed == nullptr) starter_.emplace();
+  }
 
   /// Before any is opened.
   void forbid_l2(const disk_file& scratch) { l2_identity_ = status_or_raise(scratch).identity; }
@@ -54,23 +66,38 @@ class file_table : immovable {
   file& open(const std::filesystem::path& path, open_mode mode, std::optional<io_mode> caching)
     requires path_device<Device>
   {
-    for (io_mode tried = caching.value_or(caching_);;) {
-      const descriptors<volume_type> opened = open_descriptors(path, mode, tried);
-      // The status is taken under the lock, or another thread might write and close the file first.
-      const guard lock(mutex_, lock_name);
-      const file_status status = status_or_raise(*opened.main);
-      if (status.identity == l2_identity_) {
-        raise_for_path(errno_code(EBUSY), "will not open the cache's own L2 file", path.native());
-      }
-      // Buffered reads beside direct writes could bring old pages back.
-      const auto found = records_.find(status.identity);
-      const file* const known = found == records_.end() ? nullptr : found->second.open.get();
-      if (known == nullptr || mode == open_mode::read_only ||
-          known->reading->is_direct() == opened.main->is_direct()) {
-        return enter(status, opened, mode);
-      }
-      tried = known->reading->is_direct() ? io_mode::direct : io_mode::buffered;
+    check(mode);
+    check(caching.value_or(caching_));
+    if (file* const joined = join(path, mode)) return *joined;
+
+    std::list<file_pointer> fresh(2);  // Made first, so that keeping them cannot fail.
+    const file_pointer& main = fresh.front() =
+        std::make_shared<disk_file>(first_step{}, path, mode);
+    const file_identity identity = status_or_raise(*main).identity;
+    const guard turn = take_turn(identity);
+    const on_exit at_last([&] { keep_if_open(fresh); });
+    if (identity == l2_identity_) {
+      raise_for_path(errno_code(EBUSY), "will not open the cache's own L2 file", path.native());
     }
+
+    // Only now, or another thread might write and close the file first.
+    file_status status = status_or_raise(*main);
+    if (const file* const known = find_open(identity)) {
+      // Buffered reads beside direct writes could bring old pages back.
+      caching = known->reading->is_direct() ? io_mode::direct : io_mode::buffered;
+    } else if (status.stamp && !was_closed_with(status) &&
+               !has_no_other_writer(main->descriptor(), main->traits().writable)) {
+      status.stamp.reset();
+    }
+    set_caching_for_blocks(*main, caching.value_or(caching_), block_size_);
+    if (main->is_direct() && main->traits().writable) {
+      fresh.back() = disk_file::open(path, open_mode::read_write);
+      if (status_or_raise(*fresh.back()).identity != identity) {
+        raise_for_path(errno_code(ESTALE), "another file took the place of", path.native());
+      }
+    }
+    if (mode == open_mode::create) make_name_durable(*main, path);
+    return enter(status, {main, fresh.back()}, mode);
   }
 
   file& adopt(const file_pointer& adopted, open_mode mode, const std::string& name) {
@@ -84,11 +111,17 @@ class file_table : immovable {
       require(traits.offset_alignment == 1,
               "file needs aligned writes, so it could not end at any byte");
     }
-    const guard lock(mutex_, lock_name);
     return enter({{0, reinterpret_cast<std::uintptr_t>(adopted.get())}, std::nullopt},
                  {adopted, nullptr}, mode);
   }
 
+  /// Files share these locks, but seldom.
+  [[nodiscard]] guard<std::mutex> take_turn(file_identity of) noexcept {
+    const std::size_t index = combine(of.device, of.inode) % turns_.size();
+    return {turns_[index], "files.open", index};
+  }
+
+  /// Hold the file's turn until its descriptors are closed, so that none closes after a new `open`.
   closing close(file& shared) noexcept {
     const guard lock(mutex_, lock_name);
     const auto found = records_.find(shared.status.identity);
@@ -119,6 +152,7 @@ class file_table : immovable {
   struct record : multilist_hook<tailq> {
     file_status status;
     file_number number = 0;
+    std::shared_ptr<block_list> in_ram;
     std::size_t opens = 0;
     std::unique_ptr<file> open;
   };
@@ -138,38 +172,80 @@ class file_table : immovable {
     }
   }
 
-  descriptors<volume_type> open_descriptors(const std::filesystem::path& path, open_mode mode,
-                                            io_mode caching) const {
-    descriptors<volume_type> opened{open_for_blocks(path, mode, caching, block_size_), nullptr};
-    if (mode == open_mode::read_only || !opened.main->is_direct()) return opened;
-    opened.tail = disk_file::open(path, open_mode::read_write);
-    if (status_or_raise(*opened.tail).identity != status_or_raise(*opened.main).identity) {
-      raise_for_path(errno_code(ESTALE), "another file took the place of", path.native());
+  /// Null if it is not open. Hold its turn, to keep that so.
+  file* find_open(file_identity identity) noexcept {
+    const guard lock(mutex_, lock_name);
+    const auto found = records_.find(identity);
+    return found == records_.end() ? nullptr : found->second.open.get();
+  }
+
+  /// Such a stamp was found to have no write under way, and a later write would have moved it.
+  bool was_closed_with(const file_status& status) noexcept {
+    const guard lock(mutex_, lock_name);
+    const auto found = records_.find(status.identity);
+    return found != records_.end() && found->second.status.stamp == status.stamp;
+  }
+
+  /// Opens a file once more, if it has the descriptors for that already.
+  file* join(const std::filesystem::path& path, open_mode mode) {
+    const bool writable = mode != open_mode::read_only;
+    const descriptor place = locate_file(path.native(), writable);  // Keeps the inode from reuse.
+    const std::optional<file_status> status = place ? status_of(place.get()) : std::nullopt;
+    if (!status) return nullptr;
+    const guard turn = take_turn(status->identity);
+    const file* const known = find_open(status->identity);
+    if (known == nullptr || (writable && !known->writing.main)) return nullptr;
+    if (mode == open_mode::create) make_name_durable(*known->reading, path);
+    return &enter(*status, {}, mode);
+  }
+
+  /// Gives each new descriptor to its file, whether or not the `open` has succeeded; or closes it,
+  /// if that file is not open.
+  void keep_if_open(std::list<file_pointer>& fresh) noexcept {
+    while (!fresh.empty()) {
+      std::list<file_pointer> one;
+      one.splice(one.end(), fresh, fresh.begin());
+      const auto status = one.front() ? status_of(one.front()->descriptor()) : std::nullopt;
+      if (!status) continue;
+      const guard lock(mutex_, lock_name);
+      const auto found = records_.find(status->identity);
+      if (found == records_.end() || !found->second.open) continue;
+      found->second.open->kept_open.splice(found->second.open->kept_open.end(), one);
     }
-    return opened;
   }
 
   volume_type& volume_of(std::uint64_t device) {
     volume_type*& known = volume_by_device_[device];
     if (known == nullptr) {
       const std::string disk = borrowed_ != nullptr ? "" : disk_of(device);
-      known = &volumes_.try_emplace(disk, borrowed_, queue_options_).first->second;
+      const auto add = [&] {
+        known = &volumes_.try_emplace(disk, borrowed_, queue_options_).first->second;
+      };
+      if (starter_) {
+        starter_->run(add);
+      } else {
+        add();
+      }
     }
     return *known;
   }
 
   file& enter(const file_status& status, const descriptors<volume_type>& opened, open_mode mode) {
+    const guard lock(mutex_, lock_name);
     auto found = records_.find(status.identity);
     if (found == records_.end() || !found->second.open) {
       const bool is_known = found != records_.end();
       const bool is_same = is_known && status.stamp == found->second.status.stamp;
       volume_type& home = volume_of(status.identity.device);
-      auto made = std::make_unique<file>(is_same ? found->second.number : ++last_number_, status,
-                                         home, opened.main);
+      auto made =
+          std::make_unique<file>(is_same ? found->second.number : ++last_number_,
+                                 is_same ? found->second.in_ram : std::make_shared<block_list>(),
+                                 status, home, opened.main);
       found = records_.try_emplace(status.identity).first;
       if (is_known) closed_.erase(found->second);
       found->second.status = status;
       found->second.number = made->number;
+      found->second.in_ram = made->in_ram;
       found->second.open = std::move(made);
       ++open_files_;
     }
@@ -184,6 +260,8 @@ class file_table : immovable {
   std::size_t block_size_;
   vdev_options queue_options_;
   std::optional<file_identity> l2_identity_;
+  std::optional<thread_starter> starter_;  ///< Makes the devices, unless one is borrowed.
+  std::array<std::mutex, 64> turns_;
   std::mutex mutex_;
   std::map<std::string, volume_type> volumes_;
   std::map<std::uint64_t, volume_type*> volume_by_device_;

@@ -101,8 +101,10 @@ class l2_tier : immovable {
   void write_batch(std::span<const write_order> orders) noexcept {
     if (orders.empty()) return with_ring([](l2_ring& ring) { ring.end_batch(true); });
     with_ring([&](l2_ring& /*ring*/) { ++counts_.l2_writes_sent; });
+    scratch.format_if_cut();
     const std::error_code error =
         scratch.disk.write_all(scratch.file, orders, io_class::async_write);
+    scratch.format_if_cut();
     const guard lock(mutex_, lock_name);
     ring_.end_batch(!error);
     ++counts_.l2_writes_done;

@@ -206,7 +206,7 @@ class file_reader {
     found.fetched->group->wait();
     typename table::fetch_pointer done = std::move(found.fetched);
     using enum delivery;
-    const delivery outcome = core_->fetches.take(*done, part, how_.fill_cache);
+    const delivery outcome = core_->fetches.take(*done, file_->in_ram, part, how_.fill_cache);
     if (outcome == stale || (outcome == failed && done->group->is_read_ahead)) return std::nullopt;
     if (outcome == failed) raise_for_path(done->error, "cannot read", *name_);
     if (outcome == newly_cached) core_->note_arrival(done->key);

@@ -2,10 +2,13 @@
 
 #include <atomic>
 #include <cstdint>
+#include <list>
+#include <memory>
 #include <mutex>
 #include <system_error>
 #include <utility>
 
+#include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
 #include <arcline/file_cache/range_lock.hpp>
 #include <arcline/file_cache/streams.hpp>
@@ -31,12 +34,15 @@ struct descriptors {
 template <some_volume Volume>
 class shared_file : immovable {
  public:
-  shared_file(file_number own_number, const file_status& found, Volume& own_disk,
-              typename Volume::file_pointer first)
+  using file_pointer = typename Volume::file_pointer;
+
+  shared_file(file_number own_number, std::shared_ptr<block_list> own_blocks,
+              const file_status& found, Volume& own_disk, const file_pointer& first)
       : number(own_number),
+        in_ram(std::move(own_blocks)),
         status(found),
         disk(&own_disk),
-        reading(std::move(first)),
+        reading(std::make_shared<file_pointer>(first), first.get()),
         size_(own_disk.device.size(*reading)) {}
 
   /// Acquire and release: a size is published after the blocks that it uncovers.
@@ -57,10 +63,14 @@ class shared_file : immovable {
   }
 
   const file_number number;
+  const std::shared_ptr<block_list> in_ram;
   const file_status status;  ///< As it was when it was first opened.
   Volume* const disk;
-  const typename Volume::file_pointer reading;
+  /// It has a count of its own, which only the fetches that are under way add to.
+  const file_pointer reading;
   descriptors<Volume> writing;  ///< Set once, before the first writable `open` returns.
+  std::list<file_pointer>
+      kept_open;  ///< All its descriptors, in use or not. Under the table's lock.
 
   alignas(cache_line_size) range_lock ranges;
   spinlock streams_lock;

@@ -37,12 +37,12 @@ constexpr bool suits_blocks(const file_traits& traits, std::size_t block_size) n
                  name);
 }
 
-inline std::shared_ptr<disk_file> open_for_blocks(const std::filesystem::path& path, open_mode mode,
-                                                  io_mode caching, std::size_t block_size) {
-  std::shared_ptr<disk_file> opened = disk_file::open(path, mode, caching);
-  if (suits_blocks(opened->traits(), block_size)) return opened;
-  if (caching == io_mode::direct) refuse_block_size(block_size, path.native());
-  return disk_file::open(path, mode, io_mode::buffered);
+/// For a file that is buffered, and not yet shared.
+inline void set_caching_for_blocks(disk_file& opened, io_mode caching, std::size_t block_size) {
+  set_caching(opened, caching);
+  if (suits_blocks(opened.traits(), block_size)) return;
+  if (caching == io_mode::direct) refuse_block_size(block_size, opened.path().native());
+  make_buffered(opened);
 }
 
 [[noreturn]] inline void refuse_read_only(const std::string& name) {

@@ -211,7 +211,8 @@ class file_writer {
     auto& blocks = core_->store.blocks;
     if (!written.is_kept || !written.is_reuse) blocks.erase(written.key);
     if (written.is_kept && !succeeds([&] {
-          core_->store.put(written.key, std::move(written.image), written.length, written.used);
+          core_->store.put(written.key, file_->in_ram, std::move(written.image), written.length,
+                           written.used);
         })) {
       blocks.erase(written.key);
     }

@@ -3,12 +3,13 @@
 // System calls on files.
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <climits>
 #include <concepts>
@@ -67,11 +68,19 @@ inline descriptor open_file(const std::string& path, bool writable, bool create,
     raise_for_path(errno_code(number), failure.empty() ? refusal : failure, path);
   };
   if (path.find('\0') != std::string::npos) fail(EINVAL, "there is a null character in");
-  // Not blocking, or opening a pipe would wait for its other end.
-  const int flags =
-      (writable ? O_RDWR : O_RDONLY) | (create ? O_CREAT : 0) | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
-  descriptor opened(uninterrupted([&] { return open(path.c_str(), flags, permissions); }));
+  const auto attempt = [&](int more) {
+    const int flags =
+        (writable ? O_RDWR : O_RDONLY) | (create ? O_CREAT : 0) | O_CLOEXEC | O_NOCTTY;
+    return descriptor(uninterrupted([&] { return open(path.c_str(), flags | more, permissions); }));
+  };
+  // Not blocking, or opening a pipe would wait for its other end. But a lease is worth waiting
+  // for, and only a regular file can have one.
+  descriptor opened = attempt(O_NONBLOCK);
   struct stat status{};
+  if (!opened && errno == EWOULDBLOCK && stat(path.c_str(), &status) == 0 &&
+      S_ISREG(status.st_mode)) {
+    opened = attempt(0);
+  }
   if (!opened || fstat(opened.get(), &status) != 0) fail(errno);
   if (S_ISDIR(status.st_mode)) fail(EISDIR);
   if (!S_ISREG(status.st_mode) && !S_ISBLK(status.st_mode)) {
@@ -81,8 +90,19 @@ inline descriptor open_file(const std::string& path, bool writable, bool create,
   return opened;
 }
 
-inline std::error_code set_direct(const descriptor& file, bool direct) noexcept {
-  return fcntl(file.get(), F_SETFL, direct ? O_DIRECT : 0) == 0 ? std::error_code() : last_error();
+/// Names a file without opening it, so that closing this drops none of the process's `fcntl` locks.
+/// False unless the file is there, and the process could open it so.
+inline descriptor locate_file(const std::string& path, bool writable) noexcept {
+  // Any other error is a sandbox's, which forbids the question.
+  const bool is_denied =
+      faccessat(AT_FDCWD, path.c_str(), writable ? R_OK | W_OK : R_OK, AT_EACCESS) != 0 &&
+      (errno == EACCES || errno == EROFS);
+  if (is_denied || path.find('\0') != std::string::npos) return descriptor(-1);
+  return descriptor(uninterrupted([&] { return open(path.c_str(), O_PATH | O_CLOEXEC); }));
+}
+
+inline std::error_code set_direct(int file, bool direct) noexcept {
+  return fcntl(file, F_SETFL, direct ? O_DIRECT : 0) == 0 ? std::error_code() : last_error();
 }
 
 struct direct_alignment {
@@ -91,13 +111,19 @@ struct direct_alignment {
   bool is_assumed = true;
 };
 
-/// Linux tells since 6.1, on some file systems; elsewhere the largest usual sector is assumed.
-inline direct_alignment alignment_for_direct([[maybe_unused]] const descriptor& file) noexcept {
-#if defined(STATX_DIOALIGN)
-  struct statx status{};
-  if (statx(file.get(), "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
-      (status.stx_mask & STATX_DIOALIGN) != 0) {
-    return {status.stx_dio_offset_align, status.stx_dio_mem_align, false};
+/// Linux tells since 6.1, on some file systems; elsewhere the largest usual sector is assumed. A C
+/// library may lack `statx` or these fields of its answer, whatever the kernel's headers have. So
+/// this makes the system call itself, and reads the answer as words.
+inline direct_alignment alignment_for_direct([[maybe_unused]] int file) noexcept {
+#if defined(SYS_statx)
+  constexpr std::uint32_t statx_dioalign = 0x2000;
+  constexpr std::size_t stx_mask = 0;
+  constexpr std::size_t stx_dio_mem_align = 38;
+  constexpr std::size_t stx_dio_offset_align = 39;
+  alignas(std::uint64_t) std::array<std::uint32_t, 64> status{};
+  if (syscall(SYS_statx, file, "", AT_EMPTY_PATH, statx_dioalign, status.data()) == 0 &&
+      (status[stx_mask] & statx_dioalign) != 0) {
+    return {status[stx_dio_offset_align], status[stx_dio_mem_align], false};
   }
 #endif
   return {};
@@ -124,12 +150,6 @@ inline std::error_code make_private(int file) noexcept {
   return fchmod(file, S_IRUSR | S_IWUSR) == 0 ? std::error_code() : last_error();
 }
 
-/// Until the descriptor is closed, against every other descriptor, even of this process.
-inline std::error_code try_lock_file(int file) noexcept {
-  return uninterrupted([&] { return flock(file, LOCK_EX | LOCK_NB); }) == 0 ? std::error_code()
-                                                                            : last_error();
-}
-
 /// As many of the buffers as one call takes.
 inline std::span<const iovec> for_one_call(std::span<const iovec> buffers) noexcept {
   return buffers.first(std::min<std::size_t>(buffers.size(), IOV_MAX));
@@ -154,12 +174,14 @@ inline std::error_code sync_data(int file) noexcept {
   return uninterrupted([&] { return fdatasync(file); }) == 0 ? std::error_code() : last_error();
 }
 
-/// A file system that cannot sync a directory says so with EINVAL, and needs no such thing.
-inline std::error_code sync_directory(const std::string& path) noexcept {
-  const descriptor directory(
-      uninterrupted([&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
-  if (!directory) return last_error();
-  const bool synced = uninterrupted([&] { return fsync(directory.get()); }) == 0 || errno == EINVAL;
+/// Makes a file's name in `directory` durable. A process may make files in a directory that it may
+/// not open, and then the only way is to sync the whole file system.
+inline std::error_code sync_name(int file, const std::string& directory) noexcept {
+  const descriptor opened(
+      uninterrupted([&] { return open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }));
+  if (!opened) return syncfs(file) == 0 ? std::error_code() : last_error();
+  // A file system that cannot sync a directory says so with EINVAL, and needs no such thing.
+  const bool synced = uninterrupted([&] { return fsync(opened.get()); }) == 0 || errno == EINVAL;
   return synced ? std::error_code() : last_error();
 }
 

@@ -2,11 +2,15 @@
 
 // Which file a descriptor names, which disk holds it, and whether it has changed.
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <compare>
+#include <csignal>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -23,7 +27,8 @@ struct file_identity {
   auto operator<=>(const file_identity&) const = default;
 };
 
-/// Each later change to the file, and each later file of the same identity, has another.
+/// Each change to the file that begins later, and each later file of the same identity, has
+/// another.
 struct file_stamp {
   std::chrono::nanoseconds changed{};
   std::int64_t size = 0;
@@ -55,6 +60,20 @@ inline std::optional<file_status> status_of(int file) noexcept {
                           stamp.changed + stamp_settling_time < now;
   return file_status{{status.st_dev, status.st_ino},
                      is_telling ? std::optional(stamp) : std::nullopt};
+}
+
+/// A write moves the stamp when it begins, and may go on changing bytes for any length of time. So
+/// a stamp vouches for the bytes only once this has been true since it was taken.
+///
+/// The kernel tells in one way: it refuses a lease if the file is open for writing elsewhere,
+/// and a writable descriptor's lease if there is any other at all. It also refuses on another
+/// user's file, and on some file systems. If the file is opened before the lease is given back, the
+/// kernel signals the holder; SIGIO would end the process, while SIGURG is ignored by default.
+inline bool has_no_other_writer(int file, bool writable) noexcept {
+  const f_owner_ex this_thread{F_OWNER_TID, static_cast<pid_t>(syscall(SYS_gettid))};
+  return fcntl(file, F_SETSIG, SIGURG) == 0 && fcntl(file, F_SETOWN_EX, &this_thread) == 0 &&
+         fcntl(file, F_SETLEASE, writable ? F_WRLCK : F_RDLCK) == 0 &&
+         fcntl(file, F_SETLEASE, F_UNLCK) == 0;
 }
 
 /// "major:minor" of the disk that a partition is on; of anything else, its own.

@@ -10,27 +10,48 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <new>
+#include <optional>
 #include <span>
 
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/fork.hpp>
 #include <arcline/platform/memory.hpp>
 #include <arcline/platform/scope.hpp>
 
+namespace arcline {
+
+/// What a child of `fork` gets of some buffers.
+enum class inheritance : std::uint8_t {
+  zero,  ///< Memory at the same addresses, filled with zeros.
+  copy,  ///< A copy. The parent must not fork while direct I/O is using any of the buffers.
+  none,  ///< Nothing: it faults if it touches them.
+};
+
+}  // namespace arcline
+
 namespace arcline::detail {
+
+inline void check(inheritance inherit) {
+  require(inherit <= inheritance::none, "inherit is not an inheritance");
+}
 
 /// Private pages, which take no memory until they are touched.
 class page_mapping : immovable {
  public:
-  explicit page_mapping(std::size_t size) : size_(size) {
+  explicit page_mapping(std::size_t size, inheritance inherit = inheritance::zero) : size_(size) {
     void* const start =
         mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) raise(std::bad_alloc());
     start_ = static_cast<std::byte*>(start);
     use_small_pages();
+    if (inherit != inheritance::copy) keep_from_children(inherit);
   }
 
   ~page_mapping() {
+    // A child that did not inherit these addresses may have put something else there.
+    if (sole_process_ && *sole_process_ != this_process()) return;
     unpoison(start_, size_);
     munmap(start_, size_);
   }
@@ -57,9 +78,19 @@ class page_mapping : immovable {
   [[nodiscard]] bool has_huge_pages() const noexcept { return is_huge_; }
 
  private:
+  /// A page that a child shares is copied at the parent's next write to any part of it. A direct
+  /// read that is in flight then fills the old page, and the parent never sees those bytes.
+  void keep_from_children([[maybe_unused]] inheritance inherit) noexcept {
+#if defined(MADV_WIPEONFORK)
+    if (inherit == inheritance::zero && madvise(start_, size_, MADV_WIPEONFORK) == 0) return;
+#endif
+    if (madvise(start_, size_, MADV_DONTFORK) == 0) sole_process_ = this_process();
+  }
+
   std::byte* start_ = nullptr;
   std::size_t size_;
   bool is_huge_ = false;
+  std::optional<int> sole_process_;  ///< Empty if children have the addresses too.
 };
 
 using page_range = std::span<std::byte>;
@@ -69,7 +100,7 @@ inline std::size_t discard_many([[maybe_unused]] std::span<const page_range> ran
   std::size_t count = 0;
 #if defined(SYS_process_madvise)
   constexpr int pidfd_self = -10000;
-  std::array<iovec, 1024> vector;
+  std::array<iovec, 1024> vector{};
   ranges = ranges.first(std::min(ranges.size(), vector.size()));
   std::ranges::transform(ranges, vector.begin(),
                          [](page_range each) { return iovec{each.data(), each.size()}; });

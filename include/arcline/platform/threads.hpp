@@ -7,12 +7,14 @@
 #include <concepts>
 #include <csignal>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <mutex>
 #include <thread>
 #include <utility>
 
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/waiting.hpp>
 
@@ -143,6 +145,26 @@ class worker : immovable {
   alignas(cache_line_size) std::function<void()> pass_;
   std::thread thread_;
   std::thread::id id_;
+};
+
+/// A new thread inherits the nice value, the I/O class and the CPUs of the one that starts it.
+/// Those that are started through this get the ones of its constructor, whoever asks for them.
+class thread_starter : immovable {
+ public:
+  /// Runs `work` on a thread of its own, waits, and passes on what it throws. One call at a time.
+  void run(std::invocable auto work) {
+    std::exception_ptr error;
+    work_ = [&] {
+      const auto note = [&](const std::exception_ptr& thrown) { error = thrown; };
+      static_cast<void>(succeeds([&] { observing_errors(std::ref(work), note); }));
+    };
+    thread_.await_pass();
+    if (error) std::rethrow_exception(error);
+  }
+
+ private:
+  std::function<void()> work_;
+  worker thread_{"arcline-starter", [this] { work_(); }};
 };
 
 /// A thread that calls a function, with a fixed rest before each call.

@@ -17,14 +17,17 @@
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/threads.hpp>
 #include <arcline/policy/guard.hpp>
+#include <arcline/vdev_queue/completion.hpp>
 #include <arcline/vdev_queue/device.hpp>
 #include <arcline/vdev_queue/disk_file.hpp>
+#include <arcline/vdev_queue/file_device.hpp>
 
 namespace arcline::detail {
 
 /// A ring and the one thread that touches it. The kernel cancels the requests of a thread that
 /// exits, so others only hand theirs over; they wake this one through an eventfd, which the ring is
-/// always reading.
+/// always reading. It also makes and closes the ring: when a ring is closed, the kernel interrupts
+/// every thread that has used it, and a call such as `epoll_wait` there fails with EINTR.
 ///
 /// Locking: one mutex, for what is handed over. It is not held around the ring or a completion.
 class ring_thread : immovable {
@@ -33,36 +36,33 @@ class ring_thread : immovable {
 
   /// Finishes what it has been given first.
   ~ring_thread() {
-    if (thread_.joinable()) {
-      {
-        const guard lock(mutex_, lock_name);
-        stopping_ = true;
-        wake();
-      }
-      thread_.join();
+    if (!thread_.joinable()) return;
+    {
+      const guard lock(mutex_, lock_name);
+      stopping_ = true;
+      wake();
     }
-    if (is_open_) io_uring_queue_exit(&ring_);
+    thread_.join();
   }
 
   /// Starts the thread, or gives the kernel's reason for refusing.
   std::error_code open(unsigned entries) {
     bell_ = descriptor(eventfd(0, EFD_CLOEXEC));
     if (!bell_) return last_error();
-    if (const int outcome = io_uring_queue_init(entries, &ring_, 0); outcome < 0) {
-      return errno_code(-outcome);
-    }
-    is_open_ = true;
-    // A sandbox may allow the ring and refuse its use.
-    io_uring_prep_nop(io_uring_get_sqe(&ring_));
-    io_uring_cqe* answer = nullptr;
-    int outcome = io_uring_submit(&ring_);
-    while (outcome >= 0 && (outcome = io_uring_wait_cqe(&ring_, &answer)) == -EINTR) outcome = 0;
-    if (outcome < 0) return errno_code(-outcome);
-    io_uring_cqe_seen(&ring_, answer);
-
     room_ = entries - 1;
-    thread_ = start_thread("arcline-uring", [this] { run(); });
-    return {};
+    std::error_code refusal;
+    completion tried;
+    thread_ = start_thread("arcline-uring", [this, entries, &refusal, &tried] {
+      const int outcome = set_up(entries);
+      if (outcome < 0) refusal = errno_code(-outcome);
+      tried.signal();
+      if (outcome < 0) return;
+      run();
+      io_uring_queue_exit(&ring_);
+    });
+    tried.wait();
+    if (refusal) thread_.join();
+    return refusal;
   }
 
   void start(device_request& request) noexcept {
@@ -77,6 +77,23 @@ class ring_thread : immovable {
   /// What completions bring is submitted soon. Reaping all first saves calls, but the requests then
   /// travel as a convoy, and the disk and this thread take turns to be idle.
   static constexpr int completions_per_turn = 2;
+
+  /// Negative, and minus the errno, if there is no ring.
+  int set_up(unsigned entries) noexcept {
+    int outcome = io_uring_queue_init(entries, &ring_, 0);
+    if (outcome < 0) return outcome;
+    // A sandbox may allow the ring and refuse its use.
+    io_uring_prep_nop(io_uring_get_sqe(&ring_));
+    io_uring_cqe* answer = nullptr;
+    outcome = io_uring_submit(&ring_);
+    while (outcome >= 0 && (outcome = io_uring_wait_cqe(&ring_, &answer)) == -EINTR) outcome = 0;
+    if (outcome < 0) {
+      io_uring_queue_exit(&ring_);
+    } else {
+      io_uring_cqe_seen(&ring_, answer);
+    }
+    return outcome;
+  }
 
   void wake() noexcept {
     if (!std::exchange(is_asleep_, false)) return;
@@ -125,6 +142,15 @@ class ring_thread : immovable {
     io_uring_sqe_set_data(entry, &request);
   }
 
+  /// The kernel gives a request that may block to a worker thread, and cancels it if it cannot
+  /// start one, as under RLIMIT_NPROC. Nor could we start one, so this thread makes the system
+  /// call.
+  static bool advance(device_request& request, int outcome) noexcept {
+    if (outcome != -ECANCELED) return request.advance(outcome);
+    file_device::perform(request);
+    return true;
+  }
+
   /// False if nothing had completed.
   bool reap() noexcept {
     int reaped = 0;
@@ -135,7 +161,7 @@ class ring_thread : immovable {
       io_uring_cqe_seen(&ring_, answer);
       if (request == nullptr) {
         is_listening_ = false;
-      } else if (request->advance(outcome)) {
+      } else if (advance(*request, outcome)) {
         --in_flight_;
         request->finish();
       } else {
@@ -146,7 +172,6 @@ class ring_thread : immovable {
   }
 
   io_uring ring_{};
-  bool is_open_ = false;
   descriptor bell_{-1};
   eventfd_t rings_ = 0;
   iovec rings_buffer_{&rings_, sizeof rings_};

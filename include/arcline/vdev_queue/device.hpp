@@ -14,6 +14,7 @@
 #include <system_error>
 
 #include <arcline/multilist/hook.hpp>
+#include <arcline/platform/backoff.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
@@ -71,8 +72,11 @@ class device_file : public std::enable_shared_from_this<device_file>, detail::im
 
 namespace detail {
 
-/// The part of a file that is its queues' business.
+/// The part of a file that is the library's own business.
 struct file_access {
+  /// Only before the file is shared.
+  static file_traits& traits(device_file& file) noexcept { return file.traits_; }
+
   /// The first write or sync of it that failed.
   static first_error& failure(device_file& file) noexcept { return file.failure_; }
 
@@ -91,9 +95,12 @@ struct file_access {
 /// the device's own queue.
 struct device_request : multilist_hook<tailq> {
   /// Records one attempt, given as a system call would: its bytes, or minus its errno. False if the
-  /// device must try again with what is left.
+  /// device must try again with what is left. While the outcome stays EAGAIN it pauses first, for
+  /// longer each time, up to a millisecond.
   [[nodiscard]] bool advance(std::ptrdiff_t outcome) noexcept {
+    if (outcome == -EAGAIN) retries.pause();
     if (outcome == -EINTR || outcome == -EAGAIN) return false;
+    retries = {};
     if (outcome == 0 && direction == io_direction::write) outcome = -EIO;  // Or it might never end.
     if (outcome < 0) result.error = detail::errno_code(static_cast<int>(-outcome));
     if (outcome <= 0) return true;
@@ -128,6 +135,7 @@ struct device_request : multilist_hook<tailq> {
   io_result result;  ///< So far; `advance` keeps it.
   /// What `finish` calls. Set it only in a request that you make, as for a device under your own.
   void (*on_finish)(device_request&) noexcept = nullptr;
+  detail::backoff retries{};  ///< For `advance` alone.
 };
 
 /// `start` may finish the request before it returns. `sync` waits, and makes the file's finished

@@ -8,6 +8,7 @@
 
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/file.hpp>
+#include <arcline/platform/fork.hpp>
 #include <arcline/vdev_queue/device.hpp>
 #include <arcline/vdev_queue/disk_file.hpp>
 #include <arcline/vdev_queue/io_threads.hpp>
@@ -41,7 +42,7 @@ class file_device {
   [[nodiscard]] const std::shared_ptr<file>& default_file() const noexcept { return default_; }
 
   /// For a queue: see `io_device`, `blocking_device` and `storage_device`.
-  void start(device_request& request) noexcept { threads_.start(request); }
+  void start(device_request& request) noexcept { threads_->start(request); }
 
   static void perform(device_request& request) noexcept {
     const int target = static_cast<file*>(request.file)->descriptor();
@@ -65,7 +66,7 @@ class file_device {
     return chosen.threads;
   }
 
-  detail::io_threads threads_;
+  detail::process_owned<detail::io_threads> threads_;
   std::shared_ptr<file> default_;
 };
 

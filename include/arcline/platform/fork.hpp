@@ -1,0 +1,60 @@
+#pragma once
+
+// What a child of `fork` must leave alone.
+
+#include <concepts>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include <arcline/platform/scope.hpp>
+
+#if __has_include(<unistd.h>)
+#include <unistd.h>
+#endif
+
+namespace arcline::detail {
+
+/// 0 where there is no `fork`.
+inline int this_process() noexcept {
+#if __has_include(<unistd.h>)
+  return getpid();
+#else
+  return 0;
+#endif
+}
+
+/// An object that only the process which made it destroys. A child of `fork` has a copy, and meets
+/// its destructor in `exit`. But the child has none of the threads, which may have held locks or
+/// been waiting, and the files are still the parent's. So there the object is leaked.
+template <std::destructible T>
+class process_owned : immovable {
+ public:
+  template <class... Arguments>
+    requires std::constructible_from<T, Arguments...>
+  explicit process_owned(Arguments&&... arguments)
+      : object_(std::forward<Arguments>(arguments)...) {}
+
+  ~process_owned() {
+    if (!is_inherited()) std::destroy_at(&object_);
+  }
+
+  /// Whether this is a child's copy. It makes a system call.
+  [[nodiscard]] bool is_inherited() const noexcept { return owner_ && *owner_ != this_process(); }
+
+  /// For an object that turns out to need no thread: a child may then use its copy, and destroys
+  /// it.
+  void allow_in_children() noexcept { owner_.reset(); }
+
+  [[gnu::always_inline]] T& operator*() noexcept { return object_; }
+  [[gnu::always_inline]] T* operator->() noexcept { return &object_; }
+  [[gnu::always_inline]] const T* operator->() const noexcept { return &object_; }
+
+ private:
+  union {
+    T object_;  // In a union, so that it is not destroyed unasked.
+  };
+  std::optional<int> owner_ = this_process();
+};
+
+}  // namespace arcline::detail
