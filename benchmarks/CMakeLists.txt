@@ -1,24 +1,33 @@
 find_package(benchmark CONFIG REQUIRED)
 
-add_library(arcline_benchmark_support STATIC
-            support/child_process.cpp support/command.cpp support/figure_table.cpp
-            support/latencies.cpp support/measure.cpp support/memory.cpp
-            support/ratio_table.cpp support/scratch_file.cpp support/streams.cpp
-            support/table.cpp)
+option(ARCLINE_JOIN_BENCHMARKS "Compile files together, which is quicker but changes the inlining" OFF)
+function(arcline_benchmark_sources name)
+  set(sources ${ARGN})
+  if(ARCLINE_JOIN_BENCHMARKS)
+    arcline_join(sources ${name} ${sources})
+  endif()
+  set(${name} "${sources}" PARENT_SCOPE)
+endfunction()
+
+arcline_benchmark_sources(support
+  support/child_process.cpp support/command.cpp support/figure_table.cpp support/latencies.cpp
+  support/measure.cpp support/memory.cpp support/ratio_table.cpp support/scratch_file.cpp
+  support/streams.cpp support/table.cpp)
+add_library(arcline_benchmark_support STATIC ${support})
 # Even in the smoke preset, since this makes the data of every suite.
 target_compile_options(arcline_benchmark_support PRIVATE $<$<CONFIG:Debug>:-O2>)
 target_include_directories(arcline_benchmark_support PUBLIC .)
 target_link_libraries(arcline_benchmark_support PUBLIC arcline::arcline benchmark::benchmark)
 
-add_executable(arcline_benchmarks
-               main.cpp
-               cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
-               cache/entries.cpp cache/footprint_suite.cpp cache/growth_suite.cpp
-               cache/mixes_suite.cpp cache/reclaim_suite.cpp cache/sublists_suite.cpp
-               file_cache/illumos.cpp file_cache/suite.cpp
-               buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp
-               lockstat/suite.cpp sharing/costs.cpp sharing/suite.cpp
-               vdev_queue/contention.cpp vdev_queue/flood.cpp vdev_queue/iops.cpp)
+arcline_benchmark_sources(cache_suites
+  main.cpp cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
+  cache/entries.cpp cache/footprint_suite.cpp cache/growth_suite.cpp cache/mixes_suite.cpp
+  cache/reclaim_suite.cpp cache/sublists_suite.cpp)
+arcline_benchmark_sources(other_suites
+  file_cache/illumos.cpp file_cache/suite.cpp buffer_pool/suite.cpp memory_governor/suite.cpp
+  multilist/suite.cpp lockstat/suite.cpp sharing/costs.cpp sharing/suite.cpp
+  vdev_queue/contention.cpp vdev_queue/flood.cpp vdev_queue/iops.cpp)
+add_executable(arcline_benchmarks ${cache_suites} ${other_suites})
 target_link_libraries(arcline_benchmarks PRIVATE arcline_benchmark_support arcline_rivals)
 
 add_executable(arcline_databases EXCLUDE_FROM_ALL

@@ -61,12 +61,18 @@ provide_basics() {
     echo "CXX is set to \"$CXX\", which is not a program." >&2
     return 1
   fi
-  provide "$compiler=g++" cmake=cmake ninja=ninja-build pkg-config=pkg-config \
-    boost/intrusive/list.hpp=libboost-dev CLI/CLI.hpp=libcli11-dev \
-    zlib.h=zlib1g-dev zstd.h=libzstd-dev "$@"
+  provide "$compiler=g++" cmake=cmake ninja=ninja-build boost/intrusive/list.hpp=libboost-dev "$@"
+  provide ccache=ccache || echo "Going on without ccache." >&2
+}
+
+provide_replay() {
+  provide pkg-config=pkg-config CLI/CLI.hpp=libcli11-dev zlib.h=zlib1g-dev zstd.h=libzstd-dev
+}
+
+provide_model() {
+  provide CLI/CLI.hpp=libcli11-dev
   provide '/usr/lib/*/libboost_context.a=libboost-context-dev' ||
     echo "Without it, the cache-line model is left out." >&2
-  provide ccache=ccache || echo "Going on without ccache." >&2
 }
 
 provide_clang() {

@@ -3,17 +3,33 @@ include(support/libraries.cmake)
 
 option(ARCLINE_JOIN_TESTS "Compile a program's files as one, so that they share templates" ON)
 
-add_compile_options($<$<CONFIG:Release>:-O2>)
+# Under -O2, most of the suite's time goes on compiling it.
+set(ARCLINE_TEST_OPTIMISATION -Og CACHE STRING "Of the tests, in a release build")
+add_compile_options($<$<CONFIG:Release>:${ARCLINE_TEST_OPTIMISATION}>)
 
 add_library(arcline_test_support INTERFACE)
 target_include_directories(arcline_test_support INTERFACE . ../benchmarks)
 target_link_libraries(arcline_test_support INTERFACE arcline::arcline GTest::gmock)
 
-# The tests that match AGAIN_IN_BACKGROUND run a second time, with caches in that reclaim mode.
+# Like arcline_choose_tests, but it joins the files.
+function(arcline_test_sources variable name)
+  arcline_choose_tests(sources ${ARGN})
+  if(sources AND ARCLINE_JOIN_TESTS)
+    arcline_join(sources ${name} ${sources})
+  endif()
+  set(${variable} "${sources}" PARENT_SCOPE)
+endfunction()
+
+# The program has those SOURCES that are chosen, and is left out if none is. SUPPORT is compiled
+# apart. The tests that match AGAIN_IN_BACKGROUND run a second time, with caches in that reclaim mode.
 function(arcline_add_tests name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "AGAIN_IN_BACKGROUND" "SOURCES;LIBRARIES")
-  add_executable(${name} ${arg_SOURCES})
-  set_target_properties(${name} PROPERTIES UNITY_BUILD ${ARCLINE_JOIN_TESTS} UNITY_BUILD_BATCH_SIZE 0)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "AGAIN_IN_BACKGROUND" "SOURCES;SUPPORT;FLAGS;LIBRARIES")
+  arcline_test_sources(sources ${name} ${arg_SOURCES})
+  if(arg_SOURCES AND NOT sources)
+    return()
+  endif()
+  add_executable(${name} ${arg_SUPPORT} ${sources})
+  target_compile_options(${name} PRIVATE ${arg_FLAGS})
   target_link_libraries(${name} PRIVATE arcline_test_support GTest::gmock_main ${arg_LIBRARIES})
   # The limit only turns a deadlock into a failure. An emulator is some twenty times slower.
   set(seconds 300)
@@ -28,8 +44,9 @@ function(arcline_add_tests name)
   endif()
 endfunction()
 
-add_library(arcline_sequences STATIC properties/claim.cpp)
+add_library(arcline_sequences STATIC EXCLUDE_FROM_ALL properties/claim.cpp)
 target_link_libraries(arcline_sequences PRIVATE arcline_test_support)
+target_compile_options(arcline_sequences PRIVATE -O0)
 if(TARGET rapidcheck)
   target_sources(arcline_sequences PRIVATE properties/shrinking_sequences.cpp)
   target_link_libraries(arcline_sequences PRIVATE rapidcheck)
@@ -37,7 +54,7 @@ else()
   target_sources(arcline_sequences PRIVATE properties/plain_sequences.cpp)
 endif()
 
-add_library(arcline_other_library SHARED builds/other_library.cpp)
+add_library(arcline_other_library SHARED EXCLUDE_FROM_ALL builds/other_library.cpp)
 target_link_libraries(arcline_other_library PRIVATE arcline_test_support)
 target_compile_options(arcline_other_library PRIVATE -O0)
 set_target_properties(arcline_other_library PROPERTIES
@@ -49,6 +66,7 @@ arcline_add_tests(arcline_cache_tests
           cache/index_test.cpp cache/loads_test.cpp cache/notifier_test.cpp
           cache/operations_test.cpp cache/process_test.cpp cache/reclaimer_test.cpp
           cache/rules_test.cpp properties/cache_test.cpp
+  FLAGS -DARCLINE_COUNT_LOCKS
   LIBRARIES arcline_other_library arcline_sequences
   AGAIN_IN_BACKGROUND "*/0.*:*/1.*-Notifier*:Reclaimer*:*Properties*")
 
@@ -56,42 +74,43 @@ arcline_add_tests(arcline_file_tests
   SOURCES file_cache/l2_test.cpp file_cache/model_test.cpp file_cache/parts_test.cpp
           file_cache/reads_test.cpp file_cache/real_files_test.cpp file_cache/soak_test.cpp
           file_cache/writes_test.cpp properties/file_cache_test.cpp
-  LIBRARIES arcline_sequences "${ARCLINE_URING_LIBRARY}")
+  LIBRARIES arcline_sequences arcline_uring)
 
 arcline_add_tests(arcline_queue_tests
-  SOURCES vdev_queue/devices_test.cpp vdev_queue/real_files_test.cpp vdev_queue/scheduler_test.cpp
-          vdev_queue/scheduling_test.cpp vdev_queue/sync_test.cpp vdev_queue/throttle_test.cpp
-          properties/scheduler_test.cpp
-  LIBRARIES arcline_sequences "${ARCLINE_URING_LIBRARY}")
+  SOURCES vdev_queue/devices_test.cpp vdev_queue/linux_test.cpp vdev_queue/real_files_test.cpp
+          vdev_queue/scheduler_test.cpp vdev_queue/scheduling_test.cpp vdev_queue/sync_test.cpp
+          vdev_queue/throttle_test.cpp properties/vdev_queue_test.cpp
+  LIBRARIES arcline_sequences arcline_uring)
 
+# ThreadSanitizer cannot see into TBB's library, which wakes a sleeper.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  set(tbb_tests tbb_locks_test.cpp)
+endif()
 arcline_add_tests(arcline_part_tests
   SOURCES block_arena_test.cpp buffer_pool_test.cpp lockstat_test.cpp memory_governor_test.cpp
           memory_governor/system_memory_test.cpp metrics_test.cpp multilist_test.cpp
-          platform_test.cpp policy_test.cpp properties/multilist_test.cpp
-  LIBRARIES arcline_other_library arcline_sequences)
-# ThreadSanitizer cannot see into TBB's library, which wakes a sleeper.
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
-  target_sources(arcline_part_tests PRIVATE tbb_locks_test.cpp)
-  target_link_libraries(arcline_part_tests PRIVATE "${ARCLINE_TBB_LIBRARY}")
-endif()
+          platform_test.cpp policy_test.cpp properties/multilist_test.cpp ${tbb_tests}
+  LIBRARIES arcline_other_library arcline_sequences arcline_tbb)
 
 # These need many types of cache for a few calls each, so the optimiser would take most of the time.
 arcline_add_tests(arcline_type_tests
-  SOURCES builds/libraries_test.cpp cache/keys_test.cpp lockstat/engines_test.cpp
+  SOURCES builds/libraries_test.cpp cache/keys_test.cpp cache/user_code_test.cpp
+          lockstat/engines_test.cpp
+  FLAGS -O0 -DARCLINE_COUNT_LOCKS
   LIBRARIES arcline_other_library
-  AGAIN_IN_BACKGROUND "Keys/*")
-target_compile_options(arcline_type_tests PRIVATE -O0)
+  AGAIN_IN_BACKGROUND "Keys/*:UserCode/*")
 
-# These replace operator new and pthread_create, which the other tests leave to the sanitizers.
+# These replace operator new and pthread_create, which the other tests leave to the sanitizers. An
+# optimiser may leave out an allocation, which then could not be made to fail.
 arcline_add_tests(arcline_heap_tests
-  SOURCES support/heap.cpp support/thread_starts.cpp cache/faults_test.cpp cache/memory_test.cpp
-          vdev_queue/callbacks_test.cpp file_cache/faults_test.cpp shortage_test.cpp
-  LIBRARIES "${ARCLINE_URING_LIBRARY}"
+  SOURCES cache/faults_test.cpp cache/memory_test.cpp vdev_queue/callbacks_test.cpp
+          file_cache/faults_test.cpp file_cache/linux_test.cpp fork_test.cpp shortage_test.cpp
+  SUPPORT support/heap.cpp support/thread_starts.cpp
+  FLAGS -O0 -DARCLINE_COUNT_LOCKS
+  LIBRARIES arcline_uring
   AGAIN_IN_BACKGROUND "Faults/*:Memory/*")
-set_property(SOURCE support/heap.cpp support/thread_starts.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
-# An optimiser may leave out an allocation, which then could not be made to fail.
-target_compile_options(arcline_heap_tests PRIVATE -O0)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+if(TARGET arcline_heap_tests AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang"
+   AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # The operator new of clang's static runtime cannot be replaced, but that of its shared one can.
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" --print-resource-dir
                   OUTPUT_VARIABLE resources OUTPUT_STRIP_TRAILING_WHITESPACE)
@@ -99,42 +118,62 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitiz
                       "LINKER:-rpath,${resources}/lib/linux")
 endif()
 
+# It counts the basic blocks that a call runs.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  add_library(arcline_steps OBJECT EXCLUDE_FROM_ALL support/steps.cpp)
+  target_link_libraries(arcline_steps PRIVATE arcline_test_support)
+  arcline_add_tests(arcline_complexity_tests
+    SOURCES complexity_test.cpp
+    FLAGS -Og -fsanitize-coverage=trace-pc
+    LIBRARIES arcline_steps)
+endif()
+
 arcline_add_tests(arcline_replay_tests
   SOURCES replay/binary_test.cpp replay/command_test.cpp replay/patterns_test.cpp
           replay/text_test.cpp
+  FLAGS -O0
   LIBRARIES arcline_traces)
 
 if(TARGET arcline_model_runtime)
-  add_library(arcline_modelled_workloads OBJECT model/workloads.cpp)
+  add_library(arcline_modelled_workloads OBJECT EXCLUDE_FROM_ALL model/workloads.cpp)
   target_link_libraries(arcline_modelled_workloads PRIVATE arcline_model_workload)
   target_include_directories(arcline_modelled_workloads PRIVATE .)
   # Where two files hold one inline function the linker keeps the first, which must be instrumented.
   arcline_add_tests(arcline_model_tests
-    SOURCES $<TARGET_OBJECTS:arcline_modelled_workloads> model/model_test.cpp
+    SOURCES model/model_test.cpp
+    SUPPORT $<TARGET_OBJECTS:arcline_modelled_workloads>
     LIBRARIES arcline_model_runtime)
 
-  add_library(arcline_scenarios OBJECT
-              schedules/cache_test.cpp schedules/explorer_test.cpp schedules/hand_offs_test.cpp)
-  target_link_libraries(arcline_scenarios PRIVATE arcline_model_workload arcline_test_support)
-  set_target_properties(arcline_scenarios PROPERTIES UNITY_BUILD ${ARCLINE_JOIN_TESTS})
-  # The explorer answers AddressSanitizer's calls too, and so learns of memory that lies in a pool.
-  target_compile_definitions(arcline_scenarios PRIVATE __SANITIZE_ADDRESS__)
-  arcline_add_tests(arcline_schedule_tests
-    SOURCES $<TARGET_OBJECTS:arcline_scenarios> schedules/explorer.cpp
-    LIBRARIES arcline_model_runtime)
+  arcline_test_sources(scenarios arcline_scenarios
+    schedules/cache_test.cpp schedules/explorer_test.cpp schedules/hand_offs_test.cpp)
+  if(scenarios)
+    add_library(arcline_scenarios OBJECT ${scenarios})
+    target_link_libraries(arcline_scenarios PRIVATE arcline_model_workload arcline_test_support)
+    # The explorer answers AddressSanitizer's calls too, and so learns of memory that lies in a pool.
+    target_compile_definitions(arcline_scenarios PRIVATE __SANITIZE_ADDRESS__)
+    # This comes after the model's own flags. A failure is named by its seed, and not by a line.
+    set_property(SOURCE ${scenarios} PROPERTY COMPILE_OPTIONS -g0)
+    arcline_add_tests(arcline_schedule_tests
+      SUPPORT $<TARGET_OBJECTS:arcline_scenarios> schedules/explorer.cpp
+      LIBRARIES arcline_model_runtime)
+  endif()
 endif()
 
-add_subdirectory(matrix)
+# Adds the folder if it, or any of the further components, is tested.
+function(arcline_add_test_folder name)
+  arcline_is_tested(is_wanted ${name} ${ARGN})
+  if(is_wanted)
+    add_subdirectory(${name})
+  endif()
+endfunction()
 
-# Debian builds the databases for this machine, and for libstdc++.
-if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-stdlib=libc\\+\\+")
-  add_subdirectory(db_cache)
+arcline_add_test_folder(matrix)
+if(TARGET arcline_hosts)
+  arcline_add_test_folder(db_cache)
 endif()
-
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-  add_subdirectory(memory_order)
+  arcline_add_test_folder(memory_order cache)
+  arcline_add_test_folder(builds)
 elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
-  add_subdirectory(fuzz)
+  arcline_add_test_folder(fuzz)
 endif()
-
-add_subdirectory(builds)

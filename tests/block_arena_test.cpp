@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <new>
 #include <span>
 #include <stdexcept>
@@ -21,6 +22,7 @@
 
 #include <arcline/block_arena.hpp>
 
+#include "support/child.hpp"
 #include "support/poison.hpp"
 #include "support/process.hpp"
 #include "support/sizes.hpp"
@@ -131,6 +133,28 @@ TEST(BlockArena, FreedBlocksAreReusedWithNoSystemCallWhoeverFreedThem) {
   EXPECT_EQ(after.resident_bytes, before.resident_bytes);
   EXPECT_EQ(after.map_calls, 1U);
   EXPECT_EQ(after.release_calls, 0U);
+}
+
+TEST(BlockArena, AChildOfForkInheritsWhatTheOptionSays) {
+  for (const inheritance inherit : {inheritance::zero, inheritance::copy, inheritance::none}) {
+    auto memory = std::make_unique<arena>(
+        arena_options{.block_size = page(), .release_interval = 0ms, .inherit = inherit});
+    arena::block held = memory->allocate();
+    std::byte* const start = held.data();
+    *start = ink;
+    EXPECT_EQ(child_sees(start), inherit == inheritance::copy);
+    EXPECT_TRUE(holds_in_child([&] {
+      if (inherit != inheritance::none)
+        return *start == (inherit == inheritance::copy ? ink : std::byte{});
+      // The addresses are free in the child, and what it puts there must outlast the arena.
+      constexpr int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE;
+      if (mmap(start, page(), PROT_READ, flags, -1, 0) != start) return false;
+      held.reset();
+      memory.reset();
+      return msync(start, page(), MS_ASYNC) == 0;
+    }));
+  }
+  EXPECT_THROW(arena({.inherit = inheritance{7}}), std::invalid_argument);
 }
 
 TEST(BlockArena, AHandleMovesAndResets) {

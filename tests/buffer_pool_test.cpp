@@ -15,6 +15,7 @@
 
 #include <arcline/buffer_pool.hpp>
 
+#include "support/child.hpp"
 #include "support/dice.hpp"
 #include "support/poison.hpp"
 #include "support/threads.hpp"
@@ -208,6 +209,14 @@ TEST(BufferPool, BadOptionsAreNamed) {
   pool source;
   EXPECT_THAT([&] { return pool::quota(source, 0).buffer_size(); },
               ThrowsMessage<std::invalid_argument>(HasSubstr("limit")));
+}
+
+TEST(BufferPoolOptions, AChildOfForkGetsACopyIfTheyAskForOne) {
+  buffer_pool<> source({.buffers = 1, .inherit = inheritance::copy});
+  const auto buffer = source.acquire();
+  *buffer.data() = std::byte{1};
+  EXPECT_TRUE(child_sees(buffer.data()));
+  EXPECT_THROW(buffer_pool<>({.inherit = inheritance{7}}), std::invalid_argument);
 }
 
 }  // namespace

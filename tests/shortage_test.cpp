@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <filesystem>
 #include <functional>
 #include <new>
-#include <span>
 #include <string>
 #include <system_error>
 
@@ -136,9 +136,8 @@ TEST(Shortage, OfAFileCacheThatReadsAheadAndFeedsItsL2) {
     file_cache<> files(options);
     const auto file = files.open(path);
     for (std::size_t at = 0; at < data.size(); at += block) {
-      if (!std::ranges::equal(read_from(file, at, block), std::span(data).subspan(at, block))) {
-        return false;
-      }
+      const bytes got = read_from(file, at, block);
+      if (got.size() != block || std::memcmp(got.data(), &data[at], block) != 0) return false;
     }
     yield_until([&] { return files.stats().l2_feeds > 0; });
     return true;

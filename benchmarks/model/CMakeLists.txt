@@ -50,6 +50,7 @@ target_compile_options(arcline_model_workload INTERFACE -O2 -gdwarf-4 -fsanitize
 
 add_library(arcline_model_main STATIC EXCLUDE_FROM_ALL main.cpp)
 target_link_libraries(arcline_model_main PRIVATE arcline_model_runtime CLI11::CLI11)
+target_compile_options(arcline_model_main PRIVATE -O0)  # CLI11 is slow to optimise, and runs once.
 
 function(arcline_add_model name)
   add_executable(${name} ${ARGN})

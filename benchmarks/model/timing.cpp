@@ -32,13 +32,14 @@ class timing_machine final : public machine {
     fail(self, "each CPU runs one thread, so a workload cannot start more");
   }
 
- private:
-  enum class phase : std::uint8_t { setting_up, warming, measuring, stopping };
-
+ protected:
   void give_up(cpu& self) override {
     if (phase_ == phase::stopping) cpus().halt(self);
     machine::give_up(self);
   }
+
+ private:
+  enum class phase : std::uint8_t { setting_up, warming, measuring, stopping };
 
   void live(cpu& self);
   void count_operation(const cpu& self);

@@ -36,7 +36,7 @@ std::optional<double> fio_iops(const std::string& engine_and_depth) {
       " --invalidate=0 --thread --group_reporting --time_based --output-format=terse --runtime=" +
       std::to_string(depth_length.count()) + "ms --filename=" + file_to_read().path().string() +
       ' ' + engine_and_depth + " 2>/dev/null";
-  std::FILE* const output = popen(command.c_str(), "r");  // NOLINT(cert-env33-c): see above
+  std::FILE* const output = popen(command.c_str(), "r");  // NOLINT(*-command-processor): see above
   if (output == nullptr) return std::nullopt;
   std::array<char, 8192> line{};
   const std::size_t length = std::fread(line.data(), 1, line.size(), output);

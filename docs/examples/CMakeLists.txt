@@ -1,3 +1,16 @@
+arcline_is_tested(is_model_tested model)
+if(is_model_tested AND TARGET arcline_model_runtime)
+  arcline_add_model(example_modelled_counters modelled_counters.cpp)
+  add_test(NAME Example.modelled_counters COMMAND example_modelled_counters --cpus 8)
+  set_tests_properties(Example.modelled_counters PROPERTIES PASS_REGULAR_EXPRESSION
+                       "FALSE sharing.*request_counts::slots.*Model of padded[^F]* 0.00 +0.00\n$")
+endif()
+
+# The others are built only when they are asked for by name.
+if(NOT "examples" IN_LIST ARCLINE_TEST_COMPONENTS)
+  return()
+endif()
+
 function(arcline_add_example name expected_output)
   add_executable(example_${name} ${name}.cpp)
   target_link_libraries(example_${name} PRIVATE arcline::arcline)
@@ -22,22 +35,15 @@ arcline_add_example(cached_files "read: hello, world\npinned: world\nfrom L2: he
 arcline_add_example(power_cut "first\n")
 arcline_add_example(lock_profile ".*40000 [^\n]* shop.till +shop::sell .*")
 
-# ThreadSanitizer cannot see into TBB's library.
+# ThreadSanitizer cannot see into TBB's library, or the databases'.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   arcline_add_example(tbb_tasks "8 loads for 1000 lookups\n")
-  target_link_libraries(example_tbb_tasks PRIVATE "${ARCLINE_TBB_LIBRARY}")
+  target_link_libraries(example_tbb_tasks PRIVATE arcline_tbb)
 endif()
 
-if(TARGET arcline_database_tests AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+if(TARGET arcline_hosts AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   arcline_add_example(rocksdb_blocks "hello, from the cache\n")
   target_link_libraries(example_rocksdb_blocks PRIVATE arcline_hosts)
   arcline_add_example(leveldb_blocks "hello, from the cache\n")
   target_link_libraries(example_leveldb_blocks PRIVATE arcline_hosts)
-endif()
-
-if(TARGET arcline_model_runtime)
-  arcline_add_model(example_modelled_counters modelled_counters.cpp)
-  add_test(NAME Example.modelled_counters COMMAND example_modelled_counters --cpus 8)
-  set_tests_properties(Example.modelled_counters PROPERTIES PASS_REGULAR_EXPRESSION
-                       "FALSE sharing.*request_counts::slots.*Model of padded[^F]* 0.00 +0.00\n$")
 endif()

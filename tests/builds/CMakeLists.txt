@@ -46,7 +46,7 @@ if(NOT CMAKE_CROSSCOMPILING)
                        "the key needs a const operator==")
 endif()
 
-if(TARGET arcline_database_tests)
+if(TARGET arcline_hosts)
   arcline_refuse_host(AnUnsupportedRocksDB rocksdb version.h
                       "#define ROCKSDB_MAJOR 8\n#define ROCKSDB_MINOR 5")
   arcline_refuse_host(AnUnsupportedLevelDB leveldb db.h

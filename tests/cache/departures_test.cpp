@@ -18,7 +18,6 @@
 #include "support/dice.hpp"
 #include "support/forms.hpp"
 #include "support/threads.hpp"
-#include "support/user_policies.hpp"
 
 namespace arcline::test {
 namespace {
@@ -33,23 +32,18 @@ using ::testing::SizeIs;
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(Departures);
 
-/// Under a lock that can tell whether user code runs inside it.
-template <class Form>
-using watched_cache =
-    moded<cache<int, witness, policy<tailq, counting_lock, by_hash>, typename Form::replacement>>;
-
 using notices = std::vector<std::pair<int, removal_cause>>;
 
 cache_options<int, witness> recording(std::size_t capacity, notices& heard) {
   return {.capacity = capacity,
           .weigher =
               [](int /*key*/, const witness& value) {
-                EXPECT_EQ(counting_lock::held, 0);
+                EXPECT_EQ(detail::lock_count::held, 0);
                 return value.number < 0 ? std::size_t{1'000} : 1;
               },
           .on_removal =
               [&heard](int /*key*/, const witness& value, removal_cause cause) {
-                EXPECT_EQ(counting_lock::held, 0);
+                EXPECT_EQ(detail::lock_count::held, 0);
                 heard.emplace_back(value.number, cause);
               }};
 }
@@ -57,7 +51,7 @@ cache_options<int, witness> recording(std::size_t capacity, notices& heard) {
 TYPED_TEST(Departures, EachIsAnnouncedOnceWithItsTrueCause) {
   notices heard;
   {
-    watched_cache<TypeParam> cache(recording(1, heard));
+    witness_cache<TypeParam> cache(recording(1, heard));
     cache.emplace(0, 1);
     cache.emplace(0, 2);
     cache.emplace(9, 3);
@@ -81,9 +75,9 @@ TYPED_TEST(Departures, EachIsAnnouncedOnceWithItsTrueCause) {
 TYPED_TEST(Departures, TheListenerOrADestructorMayCallTheCache) {
   for (const bool from_listener : {true, false}) {
     notices heard;
-    std::unique_ptr<watched_cache<TypeParam>> cache;
+    std::unique_ptr<witness_cache<TypeParam>> cache;
     const auto reenter = [&] {
-      EXPECT_EQ(counting_lock::held, 0);
+      EXPECT_EQ(detail::lock_count::held, 0);
       EXPECT_FALSE(cache->get(1));
       EXPECT_EQ(cache->get(2)->number, 20);
       cache->emplace(2, 21);
@@ -96,7 +90,7 @@ TYPED_TEST(Departures, TheListenerOrADestructorMayCallTheCache) {
       record(key, value, cause);
       if (from_listener && key == 1) reenter();
     };
-    cache = std::make_unique<watched_cache<TypeParam>>(options);
+    cache = std::make_unique<witness_cache<TypeParam>>(options);
 
     cache->emplace(1, 10, from_listener ? std::function<void()>() : reenter);
     EXPECT_EQ(cache->emplace(2, 20)->number, 20);
@@ -107,7 +101,7 @@ TYPED_TEST(Departures, TheListenerOrADestructorMayCallTheCache) {
 }
 
 TYPED_TEST(Departures, AListenerThatThrowsLosesNoOtherNotice) {
-  watched_cache<TypeParam> cache(
+  witness_cache<TypeParam> cache(
       {.capacity = 10, .on_removal = [](int, const witness&, removal_cause) {
          throw std::runtime_error("listener");
        }});
@@ -121,7 +115,7 @@ TYPED_TEST(Departures, TheBacklogIsBoundedInCountAndInWeight) {
   // Light values reach the bound on the count, and heavy ones that on the weight.
   for (const auto& [weight, most_waiting] : {std::pair(1, 63), std::pair(1'000, 12)}) {
     std::atomic<int> alive = 0;
-    watched_cache<TypeParam> cache(
+    witness_cache<TypeParam> cache(
         {.capacity = 100'000,
          .weigher = [](int,
                        const witness& value) { return static_cast<std::size_t>(value.number); },
@@ -144,7 +138,7 @@ TYPED_TEST(Departures, AnErasedValueDoesNotWaitForABatch) {
     if (in_background()) yield_until([&] { return destroyed.load(); });
     return destroyed.exchange(false);
   };
-  watched_cache<TypeParam> cache(100'000);
+  witness_cache<TypeParam> cache(100'000);
   cache.emplace(1, 1, [&] { destroyed = true; });
   cache.erase(1);
   EXPECT_TRUE(is_destroyed());
@@ -158,7 +152,7 @@ TYPED_TEST(Departures, AListenerThatShrinksOrClearsTheCacheDoesNotNestDeeply) {
     int depth = 0;
     int deepest = 0;
     std::function<void()> empty_it;
-    watched_cache<TypeParam> cache(
+    witness_cache<TypeParam> cache(
         {.capacity = 1'000, .on_removal = [&](int, const witness&, removal_cause) {
            deepest = std::max(deepest, ++depth);
            empty_it();
@@ -174,7 +168,7 @@ TYPED_TEST(Departures, AListenerThatShrinksOrClearsTheCacheDoesNotNestDeeply) {
 }
 
 TYPED_TEST(Departures, ReclaimEndsThoughValuesKeepDeparting) {
-  watched_cache<TypeParam> cache(100'000);
+  witness_cache<TypeParam> cache(100'000);
   std::atomic<int> destroyed = 0;
   std::atomic<bool> displacing = true;
   std::function<void()> displace_another = [&] {
@@ -193,21 +187,21 @@ TYPED_TEST(Departures, ReclaimEndsThoughValuesKeepDeparting) {
 }
 
 TYPED_TEST(Departures, HitsStayCheapWhilePinsHoldTheCacheOverItsCapacity) {
-  watched_cache<TypeParam> cache(20);
-  std::vector<typename watched_cache<TypeParam>::handle> pins(20);
+  witness_cache<TypeParam> cache(20);
+  std::vector<typename witness_cache<TypeParam>::handle> pins(20);
   for (int key = 0; auto& pin : pins) pin = cache.emplace(key++, 0);
   cache.set_capacity(1);
-  const int before = counting_lock::taken;
+  const std::size_t before = detail::lock_count::taken;
   EXPECT_TRUE(cache.peek(19));
-  EXPECT_EQ(counting_lock::taken, before);
+  EXPECT_EQ(detail::lock_count::taken, before);
 }
 
 TYPED_TEST(Departures, TheDestructorDestroysValuesThatPinEachOtherAndUseTheCache) {
   int destroyed = 0;
   {
-    watched_cache<TypeParam> cache(100);
+    witness_cache<TypeParam> cache(100);
     for (int key = 0; key < 20; ++key) {
-      auto parent = std::make_shared<typename watched_cache<TypeParam>::handle>(cache.get(key - 1));
+      auto parent = std::make_shared<typename witness_cache<TypeParam>::handle>(cache.get(key - 1));
       cache.emplace(key, key, [&, parent] {
         ++destroyed;
         cache.emplace(100, 0, [&] { ++destroyed; });
@@ -219,8 +213,8 @@ TYPED_TEST(Departures, TheDestructorDestroysValuesThatPinEachOtherAndUseTheCache
 
 TYPED_TEST(Departures, FlushEvictsAllThatIsNotPinned) {
   notices heard;
-  watched_cache<TypeParam> cache(recording(1'000, heard));
-  std::vector<typename watched_cache<TypeParam>::handle> pins;
+  witness_cache<TypeParam> cache(recording(1'000, heard));
+  std::vector<typename witness_cache<TypeParam>::handle> pins;
   for (int key = 0; key < 1'000; ++key) {
     cache.emplace(key, key);
     for (int use = 0; use < key % 4; ++use) EXPECT_TRUE(cache.get(key));
@@ -243,7 +237,7 @@ TYPED_TEST(Departures, FlushEvictsAllThatIsNotPinned) {
 TYPED_TEST(Departures, FlushFindsEntriesThatAreMovedBehindNewOnes) {
   if (in_background()) GTEST_SKIP() << "the listener must run between two batches of the flush";
   std::function<void()> interfere;
-  watched_cache<TypeParam> cache(
+  witness_cache<TypeParam> cache(
       {.capacity = 1'000, .sublists = 1, .on_removal = [&](int, const witness&, removal_cause) {
          if (interfere) std::exchange(interfere, nullptr)();
        }});
@@ -262,7 +256,7 @@ TYPED_TEST(Departures, FlushFindsEntriesThatAreMovedBehindNewOnes) {
 
 TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
   std::atomic<std::uint64_t> heard = 0;
-  watched_cache<TypeParam> cache(
+  witness_cache<TypeParam> cache(
       {.capacity = 512,
        .on_removal = [&](int, const witness&, auto cause) { heard += cause == evicted ? 1 : 0; }});
   // A lookup pins, for a moment, any entry in its bucket that has its tag.
@@ -295,15 +289,15 @@ TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
 
 TEST(Departures, AHitTakesNoLockUnderLazyArcAndTwoUnderExactArc) {
   const auto locks_for_a_hit = []<class Form>(Form /*form*/) {
-    watched_cache<Form> cache(10);
+    witness_cache<Form> cache(10);
     cache.emplace(1, 1);
     EXPECT_TRUE(cache.get(1));
-    const int before = counting_lock::taken;
+    const std::size_t before = detail::lock_count::taken;
     EXPECT_TRUE(cache.get(1));
-    return counting_lock::taken - before;
+    return detail::lock_count::taken - before;
   };
-  EXPECT_EQ(locks_for_a_hit(lazy{}), 0);
-  EXPECT_EQ(locks_for_a_hit(exact{}), 2);
+  EXPECT_EQ(locks_for_a_hit(lazy{}), 0U);
+  EXPECT_EQ(locks_for_a_hit(exact{}), 2U);
 }
 
 }  // namespace

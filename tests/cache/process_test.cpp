@@ -26,7 +26,7 @@ struct global_user {
 };
 
 template <class Form>
-global_user<Form> global;  // NOLINT(cert-err58-cpp): being a global is the point
+global_user<Form> global;  // NOLINT(*-throwing-static-initialization): being a global is the point
 
 TYPED_TEST(Process, ACacheWorksAsAGlobal) { EXPECT_EQ(*global<TypeParam>.cache.get(1), 10); }
 

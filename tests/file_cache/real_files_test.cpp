@@ -40,16 +40,6 @@ static_assert(!takes_empty_braces<file_cache<>>);
 
 class CachedFiles : public ::testing::Test {
  protected:
-  /// Until then, the cache could not tell a later change by the file's times.
-  void await_stamp() const {
-    const auto file = disk_file::open(path);
-    yield_until([&] {
-      return detail::status_of(file->descriptor())
-          .value_or(detail::file_status{})
-          .stamp.has_value();
-    });
-  }
-
   scratch_directory scratch;
   const fs::path path = scratch.path / "data";
   const fs::path l2_path = scratch.path / "l2";
@@ -167,7 +157,7 @@ TEST_F(CachedFiles, AClosedFileKeepsItsBlocksOnlyIfItCannotHaveChanged) {
     if (version % 2 == 0) fs::remove(path);  // The next one is likely to get its inode.
     save(path, filled(10, version));
     const bool is_settled = version % 15 == 0;
-    if (is_settled) await_stamp();
+    if (is_settled) await_stamp(path);
     ASSERT_EQ(contents(), filled(10, version));
     const std::uint64_t hits = files.stats().hits;
     ASSERT_EQ(contents(), filled(10, version));

@@ -16,6 +16,7 @@
 #include <arcline/file_cache.hpp>
 
 #include "support/audit.hpp"
+#include "support/threads.hpp"
 #include "vdev_queue/support.hpp"
 
 namespace arcline::test {
@@ -51,6 +52,14 @@ inline bytes load(const std::filesystem::path& path) {
   std::ifstream(path, std::ios::binary)
       .read(reinterpret_cast<char*>(contents.data()), std::ssize(contents));
   return contents;
+}
+
+/// Until then, the cache could not tell a later change by the file's times.
+inline void await_stamp(const std::filesystem::path& path) {
+  const auto file = disk_file::open(path);
+  yield_until([&] {
+    return detail::status_of(file->descriptor()).value_or(detail::file_status{}).stamp.has_value();
+  });
 }
 
 /// Matches a call that throws this error, with all these words.

@@ -1,7 +1,15 @@
-# The suite has every pair of choices. `tests/run matrix` builds the other forms too.
+# The suite has every pair of choices, or under a sanitizer each choice once. `tests/run matrix`
+# builds the other forms too.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  set(is_sanitized ON)
+else()
+  set(check_of_pairs sample_test.cpp)
+endif()
+
 add_library(arcline_matrix_suite OBJECT shared_suite.cpp)
 target_link_libraries(arcline_matrix_suite PRIVATE arcline_test_support)
-arcline_add_tests(arcline_matrix_tests SOURCES sample_test.cpp LIBRARIES arcline_matrix_suite
+target_compile_options(arcline_matrix_suite PRIVATE -O0)
+arcline_add_tests(arcline_matrix_tests SOURCES ${check_of_pairs} LIBRARIES arcline_matrix_suite
   AGAIN_IN_BACKGROUND "*AModel*:*ForeignValue*")
 add_executable(arcline_full_matrix_tests EXCLUDE_FROM_ALL full_test.cpp)
 target_link_libraries(arcline_full_matrix_tests
@@ -25,6 +33,7 @@ set(lists tailq slist)
 set(locks std::mutex spinlock cache_aligned<std::mutex> cache_aligned<spinlock>)
 set(selectors single by_hash by_cpu by_thread)
 set(replacements lazy_arc exact_arc)
+set(sanitized_locks 0 2 3 1)  # One for each selector, such that the lists and replacements vary too.
 
 set(users policy<ring_list,counting_lock,round_robin>)
 set(sample_0 "form<${users},lazy_arc>")
@@ -32,6 +41,7 @@ set(sample_1 "form<${users},exact_arc>")
 
 foreach(s RANGE 3)
   list(GET selectors ${s} selector)
+  list(GET sanitized_locks ${s} sanitized_lock)
   set(rest)
   foreach(l RANGE 1)
     list(GET lists ${l} list)
@@ -42,7 +52,7 @@ foreach(s RANGE 3)
         set(form "form<policy<${list},${lock},${selector}>,${replacement}>")
         # The two bits in which a lock's number and a selector's differ choose the other two parts.
         math(EXPR mismatch "${k} ^ ${s} ^ (2 * ${r} + ${l})")
-        if(mismatch EQUAL 0)
+        if(mismatch EQUAL 0 AND (NOT is_sanitized OR k EQUAL sanitized_lock))
           list(APPEND sample_${r} "${form}")
         else()
           list(APPEND rest "${form}")

@@ -12,5 +12,28 @@ else()
   find_package(rapidcheck CONFIG REQUIRED)
 endif()
 
-find_library(ARCLINE_TBB_LIBRARY tbb REQUIRED)
-find_library(ARCLINE_URING_LIBRARY uring REQUIRED)
+# Each is empty unless one of the components that follow it is tested.
+function(arcline_add_library_for name)
+  add_library(arcline_${name} INTERFACE)
+  arcline_is_tested(is_needed ${ARGN})
+  if(is_needed)
+    string(TOUPPER ARCLINE_${name}_LIBRARY library)
+    find_library(${library} ${name} REQUIRED)
+    target_link_libraries(arcline_${name} INTERFACE "${${library}}")
+  endif()
+endfunction()
+
+arcline_add_library_for(tbb tbb_locks examples)
+arcline_add_library_for(uring vdev_queue file_cache fork shortage)
+
+# Debian builds the databases for this machine, and for libstdc++.
+arcline_is_tested(needs_databases db_cache examples)
+if(needs_databases AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-stdlib=libc\\+\\+")
+  find_path(ARCLINE_ROCKSDB_INCLUDE_DIR rocksdb/cache.h REQUIRED)
+  find_library(ARCLINE_ROCKSDB_LIBRARY rocksdb REQUIRED)
+  find_library(ARCLINE_LEVELDB_LIBRARY leveldb REQUIRED)
+  add_library(arcline_hosts INTERFACE)
+  target_include_directories(arcline_hosts SYSTEM INTERFACE "${ARCLINE_ROCKSDB_INCLUDE_DIR}")
+  target_link_libraries(arcline_hosts
+                        INTERFACE "${ARCLINE_ROCKSDB_LIBRARY}" "${ARCLINE_LEVELDB_LIBRARY}")
+endif()

@@ -41,28 +41,22 @@ class ring_list {
   node head_;
 };
 
-/// Knows how many of its kind the calling thread holds, and has taken.
+/// Knows how many of its kind the calling thread has taken.
 class counting_lock {
  public:
   static constexpr std::string_view name = "counting";
-  static inline thread_local int held = 0;
   static inline thread_local int taken = 0;
 
   void lock() {
     mutex_.lock();
-    ++held;
     ++taken;
   }
   bool try_lock() {
     if (!mutex_.try_lock()) return false;
-    ++held;
     ++taken;
     return true;
   }
-  void unlock() {
-    --held;
-    mutex_.unlock();
-  }
+  void unlock() { mutex_.unlock(); }
 
  private:
   std::mutex mutex_;

@@ -32,7 +32,7 @@ using enum io_class;
 
 ARCLINE_SUITE_FOR_BOTH_INTAKES(Callbacks);
 
-/// The same form, under a lock that can tell when it is held.
+/// The same form, under a lock that counts how often it is taken.
 template <class Policy>
 using watched_queue =
     vdev_queue<manual_device, policy<tailq, counting_lock, typename Policy::selector>>;
@@ -44,7 +44,7 @@ TYPED_TEST(Callbacks, TheyRunWithNoLockHeldAndMaySubmitWithoutRecursing) {
   int left = 100'000;
   int depth = 0;
   std::function<void(io_result)> again = [&](io_result result) {
-    ASSERT_EQ(counting_lock::held, 0);
+    ASSERT_EQ(detail::lock_count::held, 0);
     ASSERT_EQ(++depth, 1);
     // Every other one is invalid, and is answered without the device.
     if (--left > 0)

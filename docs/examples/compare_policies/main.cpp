@@ -32,10 +32,10 @@ using many_mutexes = arcline::multilist_policy;
 using many_spinlocks =
     arcline::policy<arcline::tailq, arcline::cache_aligned<arcline::spinlock>, arcline::by_hash>;
 
-// NOLINTBEGIN(cert-err58-cpp): Google Benchmark registers through globals
+// NOLINTBEGIN(*-throwing-static-initialization): Google Benchmark registers through globals
 BENCHMARK(look_up_sessions<one_mutex>)->Threads(1)->ThreadPerCpu()->UseRealTime();
 BENCHMARK(look_up_sessions<many_mutexes>)->Threads(1)->ThreadPerCpu()->UseRealTime();
 BENCHMARK(look_up_sessions<many_spinlocks>)->Threads(1)->ThreadPerCpu()->UseRealTime();
-// NOLINTEND(cert-err58-cpp)
+// NOLINTEND(*-throwing-static-initialization)
 
 }  // namespace

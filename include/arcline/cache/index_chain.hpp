@@ -8,6 +8,7 @@
 
 #include <arcline/cache/index_bucket.hpp>
 #include <arcline/cache/index_item.hpp>
+#include <arcline/policy/guard.hpp>
 #include <arcline/policy/watch.hpp>
 
 namespace arcline::detail {
@@ -44,6 +45,7 @@ class locked_chain {
         home.control.compare_exchange_strong(word, word | control_word::lock_bit,
                                              std::memory_order_acquire, relaxed)) {
       home_ = &home;
+      lock_count::acquired();
     }
   }
 
@@ -55,6 +57,7 @@ class locked_chain {
     if (home_ == nullptr) return;
     home_->control.store(home_->control.load(relaxed) & ~control_word::lock_bit, release);
     watch_.released();
+    lock_count::released();
   }
 
   /// Tells `watch` that the chain is locked, and later that it is not.

@@ -10,6 +10,27 @@
 
 namespace arcline::detail {
 
+/// Of every kind of lock, for one thread. The tests define ARCLINE_COUNT_LOCKS, to see that the
+/// user's code runs under none; otherwise nothing is counted.
+struct lock_count {
+  [[gnu::always_inline]] static void acquired() noexcept {
+#if defined(ARCLINE_COUNT_LOCKS)
+    ++held;
+    ++taken;
+#endif
+  }
+  [[gnu::always_inline]] static void released() noexcept {
+#if defined(ARCLINE_COUNT_LOCKS)
+    --held;
+#endif
+  }
+
+#if defined(ARCLINE_COUNT_LOCKS)
+  static inline thread_local constinit int held = 0;
+  static inline thread_local constinit std::size_t taken = 0;
+#endif
+};
+
 /// Holds a lock for a scope, and tells its name and the caller to a lock that wants them. Every
 /// lock of an engine is taken through this.
 template <lock_policy Lock>
@@ -23,6 +44,7 @@ class guard {
     } else {
       lock.lock();
     }
+    lock_count::acquired();
   }
 
   /// Does not wait; the guard is false if the lock was busy.
@@ -33,13 +55,16 @@ class guard {
     } else {
       if (lock.try_lock()) held_ = &lock;
     }
+    if (held_ != nullptr) lock_count::acquired();
   }
 
   guard(guard&& other) noexcept : held_(std::exchange(other.held_, nullptr)) {}
   guard& operator=(guard&&) = delete;
 
   ~guard() {
-    if (held_ != nullptr) held_->unlock();
+    if (held_ == nullptr) return;
+    held_->unlock();
+    lock_count::released();
   }
 
   explicit operator bool() const noexcept { return held_ != nullptr; }
