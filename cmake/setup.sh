@@ -5,6 +5,9 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 compiler=${CXX:-c++}
 
+# On a miss, ccache would otherwise preprocess each file an extra time.
+export CCACHE_DEPEND=1
+
 # A compile takes up to a gigabyte, so memory limits the jobs as well as CPUs do.
 default_jobs() {
   local cpus gigabytes

@@ -92,41 +92,38 @@ arcline_add_tests(arcline_part_tests
           platform_test.cpp policy_test.cpp properties/multilist_test.cpp ${tbb_tests}
   LIBRARIES arcline_other_library arcline_sequences arcline_tbb)
 
-# These need many types of cache for a few calls each, so the optimiser would take most of the time.
-arcline_add_tests(arcline_type_tests
-  SOURCES builds/libraries_test.cpp cache/keys_test.cpp cache/user_code_test.cpp
-          lockstat/engines_test.cpp
-  FLAGS -O0 -DARCLINE_COUNT_LOCKS
-  LIBRARIES arcline_other_library
-  AGAIN_IN_BACKGROUND "Keys/*:UserCode/*")
-
-# These replace operator new and pthread_create, which the other tests leave to the sanitizers. An
-# optimiser may leave out an allocation, which then could not be made to fail.
-arcline_add_tests(arcline_heap_tests
-  SOURCES cache/faults_test.cpp cache/memory_test.cpp vdev_queue/callbacks_test.cpp
-          file_cache/faults_test.cpp file_cache/linux_test.cpp fork_test.cpp shortage_test.cpp
-  SUPPORT support/heap.cpp support/thread_starts.cpp
-  FLAGS -O0 -DARCLINE_COUNT_LOCKS
-  LIBRARIES arcline_uring
-  AGAIN_IN_BACKGROUND "Faults/*:Memory/*")
-if(TARGET arcline_heap_tests AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang"
-   AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+# These two replace operator new, which the other tests leave to the sanitizers. An optimiser may
+# leave out an allocation, which then could not be made to fail; and they need many types of cache
+# for a few calls each.
+add_library(arcline_heap OBJECT EXCLUDE_FROM_ALL support/heap.cpp)
+target_link_libraries(arcline_heap PUBLIC arcline_test_support)
+target_compile_options(arcline_heap INTERFACE -O0)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # The operator new of clang's static runtime cannot be replaced, but that of its shared one can.
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" --print-resource-dir
                   OUTPUT_VARIABLE resources OUTPUT_STRIP_TRAILING_WHITESPACE)
-  target_link_options(arcline_heap_tests PRIVATE -shared-libsan -frtlib-add-rpath
+  target_link_options(arcline_heap INTERFACE -shared-libsan -frtlib-add-rpath
                       "LINKER:-rpath,${resources}/lib/linux")
 endif()
 
-# It counts the basic blocks that a call runs.
+arcline_add_tests(arcline_heap_tests
+  SOURCES builds/libraries_test.cpp cache/faults_test.cpp cache/keys_test.cpp cache/memory_test.cpp
+          cache/user_code_test.cpp lockstat/engines_test.cpp vdev_queue/callbacks_test.cpp
+  FLAGS -DARCLINE_COUNT_LOCKS
+  LIBRARIES arcline_heap arcline_other_library
+  AGAIN_IN_BACKGROUND "Faults/*:Keys/*:Memory/*:UserCode/*")
+
+# This one also replaces pthread_create, and counts the basic blocks that a call runs.
+add_library(arcline_hooks OBJECT EXCLUDE_FROM_ALL support/steps.cpp support/thread_starts.cpp)
+target_link_libraries(arcline_hooks PRIVATE arcline_test_support)
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-  add_library(arcline_steps OBJECT EXCLUDE_FROM_ALL support/steps.cpp)
-  target_link_libraries(arcline_steps PRIVATE arcline_test_support)
-  arcline_add_tests(arcline_complexity_tests
-    SOURCES complexity_test.cpp
-    FLAGS -Og -fsanitize-coverage=trace-pc
-    LIBRARIES arcline_steps)
+  set(counted_tests complexity_test.cpp)
+  target_compile_options(arcline_hooks INTERFACE -fsanitize-coverage=trace-pc)
 endif()
+arcline_add_tests(arcline_system_tests
+  SOURCES file_cache/faults_test.cpp file_cache/linux_test.cpp fork_test.cpp shortage_test.cpp
+          ${counted_tests}
+  LIBRARIES arcline_heap arcline_hooks arcline_uring)
 
 arcline_add_tests(arcline_replay_tests
   SOURCES replay/binary_test.cpp replay/command_test.cpp replay/patterns_test.cpp

@@ -1,19 +1,15 @@
-# The suite has every pair of choices, or under a sanitizer each choice once. `tests/run matrix`
-# builds the other forms too.
-if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-  set(is_sanitized ON)
-else()
-  set(check_of_pairs sample_test.cpp)
-endif()
-
+# Three programs, each with the forms of the last and more. The suite's has each choice once,
+# `tests/run pairs` has every pair of choices, and `tests/run matrix` has all 64 forms.
 add_library(arcline_matrix_suite OBJECT shared_suite.cpp)
 target_link_libraries(arcline_matrix_suite PRIVATE arcline_test_support)
 target_compile_options(arcline_matrix_suite PRIVATE -O0)
-arcline_add_tests(arcline_matrix_tests SOURCES ${check_of_pairs} LIBRARIES arcline_matrix_suite
+arcline_add_tests(arcline_matrix_tests LIBRARIES arcline_matrix_suite
   AGAIN_IN_BACKGROUND "*AModel*:*ForeignValue*")
+add_executable(arcline_pairs_tests EXCLUDE_FROM_ALL sample_test.cpp)
 add_executable(arcline_full_matrix_tests EXCLUDE_FROM_ALL full_test.cpp)
-target_link_libraries(arcline_full_matrix_tests
-                      PRIVATE arcline_matrix_suite arcline_test_support GTest::gmock_main)
+foreach(program arcline_pairs_tests arcline_full_matrix_tests)
+  target_link_libraries(${program} PRIVATE arcline_matrix_suite arcline_test_support GTest::gmock_main)
+endforeach()
 
 # arcline_add_to_matrix(NAME FORM...)
 function(arcline_add_to_matrix name)
@@ -24,7 +20,10 @@ function(arcline_add_to_matrix name)
   target_compile_definitions(${part} PRIVATE "ARCLINE_FORMS=${forms}")
   target_compile_options(${part} PRIVATE -O0)  # Optimising them would treble the build.
   target_link_libraries(arcline_full_matrix_tests PRIVATE ${part})
-  if(name MATCHES "^sample")
+  if(name MATCHES "^(suite|pairs)")
+    target_link_libraries(arcline_pairs_tests PRIVATE ${part})
+  endif()
+  if(name STREQUAL "suite")
     target_link_libraries(arcline_matrix_tests PRIVATE ${part})
   endif()
 endfunction()
@@ -33,15 +32,14 @@ set(lists tailq slist)
 set(locks std::mutex spinlock cache_aligned<std::mutex> cache_aligned<spinlock>)
 set(selectors single by_hash by_cpu by_thread)
 set(replacements lazy_arc exact_arc)
-set(sanitized_locks 0 2 3 1)  # One for each selector, such that the lists and replacements vary too.
+set(suite_locks 0 2 3 1)  # One for each selector, such that the lists and replacements vary too.
 
 set(users policy<ring_list,counting_lock,round_robin>)
-set(sample_0 "form<${users},lazy_arc>")
-set(sample_1 "form<${users},exact_arc>")
+set(suite "form<${users},lazy_arc>" "form<${users},exact_arc>")
 
 foreach(s RANGE 3)
   list(GET selectors ${s} selector)
-  list(GET sanitized_locks ${s} sanitized_lock)
+  list(GET suite_locks ${s} suite_lock)
   set(rest)
   foreach(l RANGE 1)
     list(GET lists ${l} list)
@@ -52,8 +50,10 @@ foreach(s RANGE 3)
         set(form "form<policy<${list},${lock},${selector}>,${replacement}>")
         # The two bits in which a lock's number and a selector's differ choose the other two parts.
         math(EXPR mismatch "${k} ^ ${s} ^ (2 * ${r} + ${l})")
-        if(mismatch EQUAL 0 AND (NOT is_sanitized OR k EQUAL sanitized_lock))
-          list(APPEND sample_${r} "${form}")
+        if(mismatch EQUAL 0 AND k EQUAL suite_lock)
+          list(APPEND suite "${form}")
+        elseif(mismatch EQUAL 0)
+          list(APPEND pairs_${r} "${form}")
         else()
           list(APPEND rest "${form}")
         endif()
@@ -62,5 +62,6 @@ foreach(s RANGE 3)
   endforeach()
   arcline_add_to_matrix(${selector} ${rest})
 endforeach()
-arcline_add_to_matrix(sample_lazy ${sample_0})
-arcline_add_to_matrix(sample_exact ${sample_1})
+arcline_add_to_matrix(suite ${suite})
+arcline_add_to_matrix(pairs_lazy ${pairs_0})
+arcline_add_to_matrix(pairs_exact ${pairs_1})
