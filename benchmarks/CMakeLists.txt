@@ -23,11 +23,11 @@ arcline_benchmark_sources(cache_suites
   main.cpp cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
   cache/entries.cpp cache/footprint_suite.cpp cache/growth_suite.cpp cache/mixes_suite.cpp
   cache/reclaim_suite.cpp cache/sublists_suite.cpp)
+arcline_benchmark_sources(file_suites file_cache/illumos.cpp file_cache/suite.cpp lockstat/suite.cpp)
 arcline_benchmark_sources(other_suites
-  file_cache/illumos.cpp file_cache/suite.cpp buffer_pool/suite.cpp memory_governor/suite.cpp
-  multilist/suite.cpp lockstat/suite.cpp sharing/costs.cpp sharing/suite.cpp
-  vdev_queue/contention.cpp vdev_queue/flood.cpp vdev_queue/iops.cpp)
-add_executable(arcline_benchmarks ${cache_suites} ${other_suites})
+  buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp sharing/costs.cpp
+  sharing/suite.cpp vdev_queue/contention.cpp vdev_queue/flood.cpp vdev_queue/iops.cpp)
+add_executable(arcline_benchmarks ${file_suites} ${other_suites} ${cache_suites})
 target_link_libraries(arcline_benchmarks PRIVATE arcline_benchmark_support arcline_rivals)
 
 add_executable(arcline_databases EXCLUDE_FROM_ALL
