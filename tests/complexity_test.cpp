@@ -61,7 +61,8 @@ void expect_to_ignore_other_files(void (*forget)(file_cache<>::file&)) {
   for (const bool is_filled : {true, false}) {
     const std::uint64_t beside_few = steps_to_forget(200, is_filled, forget);
     EXPECT_LT(beside_few, 50'000U) << "the file has a million blocks";
-    EXPECT_LT(steps_to_forget(2'000, is_filled, forget), 3 * beside_few) << "a tree search may grow";
+    EXPECT_LT(steps_to_forget(2'000, is_filled, forget), 3 * beside_few)
+        << "a tree search may grow";
   }
 }
 

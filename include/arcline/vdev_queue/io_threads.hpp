@@ -132,8 +132,7 @@ class io_threads : immovable {
   std::size_t in_line_ = 0;
   typed_list<sleeper, tailq> sleepers_;
   std::vector<std::thread> threads_;
-  std::size_t waking_ =
-      0;  ///< Threads that were started or roused, and have yet to look at the line.
+  std::size_t waking_ = 0;  ///< Threads that have been started or roused, and have yet to run.
   bool stopping_ = false;
   worker watcher_;
 };
