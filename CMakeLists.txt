@@ -11,7 +11,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
 endif()
 
 # The first two need more libraries. tests/run and benchmarks/run install them, and turn these on.
-option(ARCLINE_BUILD_TESTS "Build the tests and the examples" OFF)
+option(ARCLINE_BUILD_TESTS "Build the tests" OFF)
 option(ARCLINE_BUILD_BENCHMARKS "Build the benchmarks and the trace replayer" OFF)
 option(ARCLINE_INSTALL "Install the headers and the package files" ${PROJECT_IS_TOP_LEVEL})
 option(ARCLINE_WARNINGS_AS_ERRORS "Fail on a warning in arcline's own programs" OFF)

@@ -1,14 +1,14 @@
 # Three programs, each with the forms of the last and more. The suite's has each choice once,
 # `tests/run pairs` has every pair of choices, and `tests/run matrix` has all 64 forms.
-add_library(arcline_matrix_suite OBJECT shared_suite.cpp)
-target_link_libraries(arcline_matrix_suite PRIVATE arcline_test_support)
-target_compile_options(arcline_matrix_suite PRIVATE -O0)
-arcline_add_tests(arcline_matrix_tests LIBRARIES arcline_matrix_suite
+add_library(arcline_shared_suite OBJECT shared_suite.cpp)
+target_link_libraries(arcline_shared_suite PRIVATE arcline_test_support)
+target_compile_options(arcline_shared_suite PRIVATE -O0)
+arcline_add_tests(arcline_matrix_tests LIBRARIES arcline_shared_suite
   AGAIN_IN_BACKGROUND "*AModel*:*ForeignValue*")
 add_executable(arcline_pairs_tests EXCLUDE_FROM_ALL sample_test.cpp)
 add_executable(arcline_full_matrix_tests EXCLUDE_FROM_ALL full_test.cpp)
 foreach(program arcline_pairs_tests arcline_full_matrix_tests)
-  target_link_libraries(${program} PRIVATE arcline_matrix_suite arcline_test_support GTest::gmock_main)
+  target_link_libraries(${program} PRIVATE arcline_shared_suite arcline_test_support GTest::gmock_main)
 endforeach()
 
 # arcline_add_to_matrix(NAME FORM...)
