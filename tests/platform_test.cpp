@@ -15,7 +15,7 @@
 namespace arcline::test {
 namespace {
 
-TEST(Platform, StripedCountersLoseNothingWhenThreadsShareLanes) {
+TEST(Platform, StripedCountersLoseNothingWhenThreadsShareStripes) {
   enum class event : std::uint8_t { one, other, count };
   detail::striped_counters<event> counters;
   on_threads(40, [&](int /*number*/) {
@@ -38,11 +38,11 @@ TEST(Platform, TicksBetweenSurvivesWrapping) {
   EXPECT_EQ(detail::ticks_between<std::uint16_t>(65'534, 3), 5);
 }
 
-TEST(Platform, CollisionsMoveAThreadsLaneButNotItsIdentity) {
+TEST(Platform, CollisionsMoveAThreadsStripeButNotItsIdentity) {
   on_threads(1, [](int /*number*/) {
     const detail::thread_hints before = detail::this_thread_hints();
-    for (int collision = 0; collision < 100; ++collision) detail::note_lane_collision();
-    EXPECT_NE(detail::this_thread_hints().lane, before.lane);
+    for (int collision = 0; collision < 100; ++collision) detail::note_stripe_collision();
+    EXPECT_NE(detail::this_thread_hints().stripe, before.stripe);
     EXPECT_EQ(detail::this_thread_hints().identity, before.identity);
   });
 }

@@ -12,18 +12,18 @@
 #include <thread>
 #include <utility>
 
-#include <arcline/cache/batch.hpp>
-#include <arcline/cache/core.hpp>
-#include <arcline/cache/exact_arc.hpp>
-#include <arcline/cache/handle.hpp>
-#include <arcline/cache/keys.hpp>
-#include <arcline/cache/lazy_arc.hpp>
-#include <arcline/cache/loads.hpp>
+#include <arcline/cache/engine/engine.hpp>
+#include <arcline/cache/engine/put.hpp>
+#include <arcline/cache/engine/upkeep.hpp>
 #include <arcline/cache/options.hpp>
+#include <arcline/cache/replacement/exact/algorithm.hpp>
+#include <arcline/cache/replacement/lazy/algorithm.hpp>
 #include <arcline/cache/stats.hpp>
-#include <arcline/cache/upkeep.hpp>
-#include <arcline/cache/walks.hpp>
-#include <arcline/cache/writer.hpp>
+#include <arcline/cache/typed/batch.hpp>
+#include <arcline/cache/typed/handle.hpp>
+#include <arcline/cache/typed/keys.hpp>
+#include <arcline/cache/typed/loads.hpp>
+#include <arcline/cache/typed/walks.hpp>
 #include <arcline/platform/fork.hpp>
 #include <arcline/policy.hpp>
 
@@ -89,7 +89,7 @@ class cache {
     detail::stop_threads(*core_);
     set_capacity_only(0);
     detail::erase_everything(*core_);
-    core_->destroy_departed();
+    core_->destroy_removed();
   }
 
   // Reading
@@ -296,12 +296,12 @@ class cache {
   /// Evicts down to a lower capacity before it returns; pinned entries go as they are released.
   void set_capacity(std::size_t capacity) noexcept {
     set_capacity_only(capacity);
-    detail::tidy(*core_);  // Departed values may hold the handles that would stop the trim.
+    detail::tidy(*core_);  // Removed values may hold the handles that would stop the trim.
     detail::trim(*core_);
     detail::tidy(*core_);
   }
 
-  /// Returns once all deferred work is done: any excess is evicted, the listener is told, departed
+  /// Returns once all deferred work is done: any excess is evicted, the listener is told, removed
   /// values that have no handle are destroyed, and free memory is given back.
   void reclaim() noexcept { detail::finish_deferred_work(*core_); }
 

@@ -152,12 +152,12 @@ class multilist : detail::immovable {
  private:
   using sublist = detail::sublist<T, Policy, Tag>;
 
-  /// Departures first, so that an element which moves meanwhile is not missed. Acquiring them
-  /// shows the arrivals that came before, so those are read relaxed.
+  /// Removals first, so that an element which moves meanwhile is not missed. Acquiring them
+  /// shows the insertions that came before, so those are read relaxed.
   static std::size_t size_of(std::span<const sublist> sublists) noexcept {
     std::size_t size = 0;
-    for (const sublist& each : sublists) size -= each.departures.load(std::memory_order_acquire);
-    for (const sublist& each : sublists) size += each.arrivals.load(std::memory_order_relaxed);
+    for (const sublist& each : sublists) size -= each.removals.load(std::memory_order_acquire);
+    for (const sublist& each : sublists) size += each.insertions.load(std::memory_order_relaxed);
     return size;
   }
 

@@ -5,7 +5,7 @@
 
 #include <gtest/gtest.h>
 
-#include <arcline/cache/cell_pool.hpp>
+#include <arcline/cache/memory/cell_pool.hpp>
 
 #include "support/threads.hpp"
 
@@ -33,7 +33,7 @@ TEST(CellPool, DoesNotGrowWhenOneThreadAllocatesAndOthersFree) {
       for (void* cell : cells) pool.deallocate(cell);
     });
   }
-  EXPECT_LE(pool.bytes_held(), 48 * (1'500 + (detail::lane_count() * 256)));
+  EXPECT_LE(pool.bytes_held(), 48 * (1'500 + (detail::stripe_count() * 256)));
 }
 
 TEST(CellPool, TrimGivesBackEveryChunkThatIsWhollyFree) {

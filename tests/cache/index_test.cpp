@@ -8,7 +8,7 @@
 
 #include <gtest/gtest.h>
 
-#include <arcline/cache/index.hpp>
+#include <arcline/cache/index/index.hpp>
 
 #include "support/dice.hpp"
 #include "support/threads.hpp"
@@ -112,20 +112,20 @@ TEST(Index, ASearchNoticesAnItemMovingBehindIt) {
   EXPECT_EQ(numbers.index.search(number<100>{7}.hash(), compare), search_result::unsure);
 }
 
-TEST(Index, SpareBucketsDoNotGatherInLanesThatOnlyGiveBack) {
+TEST(Index, SpareBucketsDoNotGatherInStripesThatOnlyGiveBack) {
   detail::spare_buckets<number<1>> spares;
   std::set<const void*> made;
   on_threads(1, [&](int /*thread*/) {
-    std::uint32_t& lane = detail::this_thread_hints().lane;
+    std::uint32_t& stripe = detail::this_thread_hints().stripe;
     for (std::uint32_t round = 0; round < 10'000; ++round) {
-      lane = 0;
+      stripe = 0;
       auto* const taken = spares.take();
       made.insert(taken);
-      lane = round;
+      stripe = round;
       spares.give_back(*taken);
     }
   });
-  EXPECT_LE(made.size(), 2 * detail::lane_count());
+  EXPECT_LE(made.size(), 2 * detail::stripe_count());
 }
 
 TEST(Index, ReadersNeverMissAnItemThatStays) {

@@ -5,10 +5,10 @@
 
 #include <gtest/gtest.h>
 
-#include <arcline/cache/exact_rules.hpp>
-#include <arcline/cache/lazy_ghosts.hpp>
-#include <arcline/cache/lazy_rules.hpp>
-#include <arcline/cache/lazy_target.hpp>
+#include <arcline/cache/replacement/exact/rules.hpp>
+#include <arcline/cache/replacement/lazy/ghosts.hpp>
+#include <arcline/cache/replacement/lazy/rules.hpp>
+#include <arcline/cache/replacement/lazy/target.hpp>
 
 namespace arcline::test {
 namespace {
@@ -30,48 +30,49 @@ TEST(ExactRules, ATieGoesAgainstRecentOnlyForAFrequentGhost) {
   EXPECT_EQ(exact_rules::victim_list(11, 10, none), recent);
 }
 
-/// How many more laps an entry gets that is used so many times in each of its first laps, and
+/// How many more passes an entry gets that is used so many times in each of its first passes, and
 /// then never; and the list that it is evicted from.
-std::pair<int, detail::arc_list> unused_laps_after(std::initializer_list<int> uses_by_lap) {
-  lazy_rules::reprieve place{recent, {}};
-  for (int uses : uses_by_lap) {
-    for (; uses > 0 && !lazy_rules::has_earned_a_lap(place.anew); --uses) {
+std::pair<int, detail::arc_list> unused_passes_after(std::initializer_list<int> uses_by_pass) {
+  lazy_rules::second_chance place{recent, {}};
+  for (int uses : uses_by_pass) {
+    for (; uses > 0 && !lazy_rules::is_referenced(place.anew); --uses) {
       place.anew = lazy_rules::after_use(place.anew);
     }
-    const auto next = lazy_rules::reprieve_for(place.list, place.anew);
+    const auto next = lazy_rules::second_chance_for(place.list, place.anew);
     if (!next) return {0, place.list};
     place = *next;
   }
-  int laps = 1;
-  for (; const auto next = lazy_rules::reprieve_for(place.list, place.anew); ++laps) place = *next;
-  return {laps, place.list};
+  int passes = 1;
+  for (; const auto next = lazy_rules::second_chance_for(place.list, place.anew); ++passes)
+    place = *next;
+  return {passes, place.list};
 }
 
-TEST(LazyRules, RecentNeedsUsesInTwoLapsOrThreeInOne) {
-  EXPECT_EQ(unused_laps_after({0}), std::pair(0, recent));
-  EXPECT_EQ(unused_laps_after({1}), std::pair(1, recent));
-  EXPECT_EQ(unused_laps_after({2}), std::pair(1, recent));
-  EXPECT_EQ(unused_laps_after({1, 1}), std::pair(1, frequent));
-  EXPECT_EQ(unused_laps_after({3}), std::pair(1, frequent));
+TEST(LazyRules, RecentNeedsUsesInTwoPassesOrThreeInOne) {
+  EXPECT_EQ(unused_passes_after({0}), std::pair(0, recent));
+  EXPECT_EQ(unused_passes_after({1}), std::pair(1, recent));
+  EXPECT_EQ(unused_passes_after({2}), std::pair(1, recent));
+  EXPECT_EQ(unused_passes_after({1, 1}), std::pair(1, frequent));
+  EXPECT_EQ(unused_passes_after({3}), std::pair(1, frequent));
 }
 
-TEST(LazyRules, FrequentGivesCreditForLapsAndNotForUses) {
-  EXPECT_EQ(unused_laps_after({3, 100}), std::pair(1, frequent));
-  EXPECT_EQ(unused_laps_after({3, 1, 1}), std::pair(2, frequent));
-  EXPECT_EQ(unused_laps_after({3, 1, 1, 1}), std::pair(3, frequent));
-  EXPECT_EQ(unused_laps_after({3, 1, 1, 1, 1, 1}), std::pair(3, frequent));
-  EXPECT_EQ(unused_laps_after({3, 1, 1, 1, 0, 0, 1}), std::pair(3, frequent));
+TEST(LazyRules, FrequentGivesGraceForPassesAndNotForUses) {
+  EXPECT_EQ(unused_passes_after({3, 100}), std::pair(1, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1}), std::pair(2, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1, 1}), std::pair(3, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1, 1, 1, 1}), std::pair(3, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1, 1, 0, 0, 1}), std::pair(3, frequent));
 }
 
-TEST(LazyRules, OnlyAFirstLapsPromotionAndAUsedLapOfFrequentAreEvidence) {
+TEST(LazyRules, OnlyAFirstPassesPromotionAndAUsedLapOfFrequentAreEvidence) {
   using enum lazy_rules::evidence;
-  const auto shown_by = [](detail::arc_list list, lazy_rules::standing oldest) {
-    return lazy_rules::reprieve_for(list, oldest).value_or(lazy_rules::reprieve{}).shows;
+  const auto shown_by = [](detail::arc_list list, lazy_rules::usage oldest) {
+    return lazy_rules::second_chance_for(list, oldest).value_or(lazy_rules::second_chance{}).shows;
   };
   EXPECT_EQ(shown_by(recent, {.uses_wanted = 0}), hot_entry);
-  EXPECT_EQ(shown_by(recent, {.uses_wanted = 0, .used_laps = 1}), none);
-  EXPECT_EQ(shown_by(frequent, {.uses_wanted = 0}), used_lap);
-  EXPECT_EQ(shown_by(frequent, {.uses_wanted = 1, .credit = 1}), none);
+  EXPECT_EQ(shown_by(recent, {.uses_wanted = 0, .used_passes = 1}), none);
+  EXPECT_EQ(shown_by(frequent, {.uses_wanted = 0}), used_pass);
+  EXPECT_EQ(shown_by(frequent, {.uses_wanted = 1, .grace = 1}), none);
 }
 
 TEST(LazyRules, AGhostRaisesTheTargetOnlyIfMoreRoomWouldHaveKeptIt) {
@@ -90,8 +91,8 @@ TEST(LazyRules, AGhostRaisesTheTargetOnlyIfMoreRoomWouldHaveKeptIt) {
 }
 
 TEST(LazyRules, AUsedEntryOnRecentsRoomWinsItBack) {
-  EXPECT_EQ(lazy_rules::vote_of_a_used_lap(0.5, 0.5), -1.0 / 16);
-  EXPECT_EQ(lazy_rules::vote_of_a_used_lap(0.5, 0.4), -1);
+  EXPECT_EQ(lazy_rules::vote_of_a_used_pass(0.5, 0.5), -1.0 / 16);
+  EXPECT_EQ(lazy_rules::vote_of_a_used_pass(0.5, 0.4), -1);
 }
 
 TEST(LazyRules, AHeavyEntryCannotMoveTheTargetFar) {

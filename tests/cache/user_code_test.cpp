@@ -91,7 +91,7 @@ TEST(LockCount, ItSeesTheLocksOfThePoolAndOfRetirement) {
   const std::size_t at_first = detail::lock_count::taken;
   core.entries.trim();
   const std::size_t after_the_pool = detail::lock_count::taken;
-  core.destroy_departed();
+  core.destroy_removed();
   EXPECT_GT(after_the_pool, at_first);
   EXPECT_GT(detail::lock_count::taken, after_the_pool);
   EXPECT_EQ(detail::lock_count::held, 0);

@@ -160,9 +160,9 @@ TYPED_TEST(Reads, AbandonedReadAheadIsBoundedAndNeverEntersTheLists) {
 }
 
 TYPED_TEST(Reads, ReadAheadThatIsCancelledInTheQueueStaysCountedAndIsBounded) {
-  for (const std::size_t spares : {20U, 1000U}) {
+  for (const std::size_t prefetched : {20U, 1000U}) {
     rig<TypeParam> r(64 * block,
-                     {.capacity = room_for(16 * spares), .queue = {.async_read = {1, 1}}});
+                     {.capacity = room_for(16 * prefetched), .queue = {.async_read = {1, 1}}});
     r.disk.catch_next(io_direction::read);
     std::jthread background([&] { r.read_blocks(63, 64, {.kind = io_class::async_read}); });
     r.disk.await_catch();
@@ -171,7 +171,7 @@ TYPED_TEST(Reads, ReadAheadThatIsCancelledInTheQueueStaysCountedAndIsBounded) {
       other.truncate(64 * block);
       for (std::size_t number = 0; number < 3; ++number) read_from(other, number * block, block);
     }
-    const std::size_t queued = std::min<std::size_t>(spares, std::size_t{64} * 6);
+    const std::size_t queued = std::min<std::size_t>(prefetched, std::size_t{64} * 6);
     EXPECT_EQ(r.file.queue_stats()[io_class::async_read].outstanding, 1 + queued);
     EXPECT_EQ(r.files.stats().prefetch_size, room_for(queued));
     r.disk.release();
@@ -181,7 +181,7 @@ TYPED_TEST(Reads, ReadAheadThatIsCancelledInTheQueueStaysCountedAndIsBounded) {
   }
 }
 
-TYPED_TEST(Reads, ReadAheadThatIsStuckDoesNotKeepOtherSparesFromBeingDropped) {
+TYPED_TEST(Reads, ReadAheadThatIsStuckDoesNotKeepOtherPrefetchedBlocksFromBeingDropped) {
   rig<TypeParam> r(1000 * block, {.capacity = room_for(320)});
   r.read_blocks(0, 3, no_fill);
   r.settle();

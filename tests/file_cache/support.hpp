@@ -78,9 +78,10 @@ template <class Files>
   files.reclaim();
   const file_cache_stats stats = files.stats();
   const std::size_t buffers = core.store.arena.stats().blocks_in_use;
-  if (buffers != stats.entries + core.fetches.spares()) {
-    return ::testing::AssertionFailure() << buffers << " buffers, for " << stats.entries
-                                         << " blocks and " << core.fetches.spares() << " spares";
+  if (buffers != stats.entries + core.fetches.prefetched()) {
+    return ::testing::AssertionFailure()
+           << buffers << " buffers, for " << stats.entries << " blocks and "
+           << core.fetches.prefetched() << " prefetched";
   }
   if (stats.weight > stats.capacity) {
     return ::testing::AssertionFailure()

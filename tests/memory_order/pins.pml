@@ -22,7 +22,7 @@
 #define WORDS  4
 
 #define VETTED   1
-#define DEPARTED 2
+#define REMOVED 2
 #define NOTHING  255
 
 byte memory[WORDS];
@@ -148,7 +148,7 @@ proctype evictor() {
     if
     :: memory[STATUS] == VETTED && memory[INDEX] == 1 ->
       assert(!is_held);
-      buffer(EVICTOR, STATUS) = VETTED | DEPARTED;
+      buffer(EVICTOR, STATUS) = VETTED | REMOVED;
       is_taken = true
     :: else
     fi
@@ -165,7 +165,7 @@ proctype eraser() {
   if
   :: memory[INDEX] == 1 ->
     unlink(ERASER);
-    atomic { is_settled(STATUS) -> buffer(ERASER, STATUS) = memory[STATUS] | DEPARTED }
+    atomic { is_settled(STATUS) -> buffer(ERASER, STATUS) = memory[STATUS] | REMOVED }
     retire(ERASER)
   :: else -> chain_locked = false
   fi

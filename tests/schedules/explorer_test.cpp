@@ -10,7 +10,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <arcline/cache/cell_pool.hpp>
+#include <arcline/cache/memory/cell_pool.hpp>
 
 #include "support/threads.hpp"
 

@@ -32,7 +32,7 @@ template <class Cache>
     core.index.lock_next(cursor).for_each([&](auto item) {
       const auto* const entry = item.entry();
       if (entry == nullptr) return;
-      if (entry->status.has_departed() || entry->list == arc_list::none) ++strays;
+      if (entry->status.is_removed() || entry->list == arc_list::none) ++strays;
       arc_list_stats& sum = entry->list == arc_list::recent ? recent : frequent;
       ++sum.entries;
       sum.weight += entry->weight();

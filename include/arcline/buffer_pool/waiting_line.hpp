@@ -7,9 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include <arcline/multilist/hook.hpp>
+#include <arcline/multilist/wait_queue.hpp>
 #include <arcline/platform/cache_line.hpp>
-#include <arcline/platform/scope.hpp>
 #include <arcline/platform/waiting.hpp>
 #include <arcline/policy/guard.hpp>
 
@@ -62,31 +61,28 @@ class waiting_line {
 
   [[nodiscard]] counts totals() const noexcept {
     const guard lock(mutex_, name_);
-    return counts_;
+    return {waits_, timeouts_, waiters_.size()};
   }
 
   Stock stock;
 
  private:
-  struct waiter : multilist_hook<tailq> {
+  struct request {
     item given{};
-    condition wake;
   };
 
   [[gnu::noinline]] item wait(deadline until) {
     const guard lock(mutex_, name_);
-    if (counts_.waiting == 0) {
+    if (waiters_.size() == 0) {
       if (const item ready = stock.take_or_close()) return ready;
     }
-    waiter self;
-    waiters_.push_back(self);
-    ++counts_.waiting;
-    ++counts_.waits;
-    rollback give_up([&] {
-      leave(self);
-      ++counts_.timeouts;
-    });
-    if (self.wake.wait(mutex_, [&] { return self.given != item{}; }, until)) give_up.keep();
+    typename wait_queue<request>::waiter self;
+    waiters_.push(self);
+    ++waits_;
+    if (!waiters_.wait(self, mutex_, until)) {
+      ++timeouts_;
+      if (waiters_.size() == 0) stock.reopen();
+    }
     return self.given;
   }
 
@@ -94,20 +90,16 @@ class waiting_line {
     const guard lock(mutex_, name_);
     // The stock is open if the last waiter has left meanwhile.
     if (stock.try_put(returned)) return;
-    waiter& first = *waiters_.front();
+    auto& first = *waiters_.front();
     first.given = returned;
-    leave(first);
-    first.wake.notify_one();
-  }
-
-  void leave(waiter& served) noexcept {
-    waiters_.erase(served);
-    if (--counts_.waiting == 0) stock.reopen();
+    waiters_.wake(first);
+    if (waiters_.size() == 0) stock.reopen();
   }
 
   alignas(cache_line_size) mutable std::mutex mutex_;
-  typed_list<waiter, tailq> waiters_;
-  counts counts_;
+  wait_queue<request> waiters_;
+  std::uint64_t waits_ = 0;
+  std::uint64_t timeouts_ = 0;
   std::string_view name_;
 };
 

@@ -47,7 +47,7 @@ struct cache_options {
   /// In background mode, writers run on until the cache is `capacity >> overflow_shift` over.
   unsigned overflow_shift = 8;
 
-  /// In background mode, writers wait while this many departed values await the second thread, or
+  /// In background mode, writers wait while this many removed values await the second thread, or
   /// while their weight is at least both this and a quarter of the capacity.
   std::size_t backlog_limit = 4096;
 

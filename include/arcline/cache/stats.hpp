@@ -42,7 +42,7 @@ struct cache_stats {
   // These three stay 0 in caller mode.
   std::uint64_t reclaim_waits = 0;  ///< Times that a writer waited for room.
   std::uint64_t backlog_waits = 0;  ///< Times that a writer waited for the backlog to fall.
-  std::size_t backlog = 0;          ///< Departed values that await the second thread.
+  std::size_t backlog = 0;          ///< Removed values that await the second thread.
 
   std::size_t entries = 0;
   std::size_t weight = 0;
@@ -143,7 +143,7 @@ struct metrics_of<cache_stats> {
         {counter, "listener_errors", s.listener_errors, "Exceptions from the listener."},
         {counter, "reclaim_waits", s.reclaim_waits, "Waits of writers for room."},
         {counter, "backlog_waits", s.backlog_waits, "Waits of writers for the backlog to fall."},
-        {gauge, "backlog", s.backlog, "Departed values that await the second thread."},
+        {gauge, "backlog", s.backlog, "Removed values that await the second thread."},
     });
   }
 };

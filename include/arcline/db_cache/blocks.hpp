@@ -185,7 +185,7 @@ class db_blocks : immovable {
     }
     const bool has_left = !given.held.cached();
     given.held.reset();
-    if (has_left) core().destroy_departed();
+    if (has_left) core().destroy_removed();
     return is_last && has_left;
   }
 

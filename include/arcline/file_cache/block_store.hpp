@@ -107,15 +107,15 @@ class block_store : immovable {
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_.load(relaxed); }
 
   /// These two are the most that read-ahead, in blocks, and L2's index, in bytes, may take.
-  [[nodiscard]] std::size_t spare_limit() const noexcept {
+  [[nodiscard]] std::size_t prefetch_limit() const noexcept {
     return capacity() / 16 / block_weight();
   }
   [[nodiscard]] std::size_t index_limit() const noexcept { return capacity() / 4; }
 
   void set_capacity(std::size_t bytes) noexcept { rebalance(capacity_, bytes); }
 
-  void charge_spares(std::size_t count) noexcept {
-    if (count > spares_.load(relaxed)) rebalance(spares_, count + (count / 4));
+  void charge_prefetched(std::size_t count) noexcept {
+    if (count > prefetched_.load(relaxed)) rebalance(prefetched_, count + (count / 4));
   }
   void charge_index(std::size_t bytes) noexcept {
     if (bytes != index_bytes_.load(relaxed)) rebalance(index_bytes_, bytes);
@@ -148,17 +148,17 @@ class block_store : immovable {
     const guard lock(mutex_, "files.budget");
     changed.store(value, relaxed);
     const std::size_t index = std::min(index_bytes_.load(relaxed), index_limit());
-    const std::size_t spares = std::min(spares_.load(relaxed), spare_limit());
-    const std::size_t count = ((capacity() - index) / block_weight()) - spares;
+    const std::size_t prefetched = std::min(prefetched_.load(relaxed), prefetch_limit());
+    const std::size_t count = ((capacity() - index) / block_weight()) - prefetched;
     if (count != blocks.capacity()) blocks.set_capacity(count);
-    arena.set_floor((count + spares) * layout.block_size());
+    arena.set_floor((count + prefetched) * layout.block_size());
   }
 
   address_hints hints_;
   std::mutex mutex_;
   // Written under the mutex. Relaxed: a reader without it only needs a recent value.
   std::atomic<std::size_t> capacity_;
-  std::atomic<std::size_t> spares_{0};
+  std::atomic<std::size_t> prefetched_{0};
   std::atomic<std::size_t> index_bytes_{0};
 };
 

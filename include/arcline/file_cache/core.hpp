@@ -31,7 +31,8 @@ namespace arcline::detail {
 ///   1. one range of one file, a file's sync, the feed's pass, a change of capacity, or a file's
 ///      turn and then the file table: the only ones that are held during I/O;
 ///   2. one shard of fetches, the budget, or the feed's pins;
-///   3. the list of spares, a range lock's own mutex, L2's ring, the newest blocks, a file's
+///   3. the list of prefetched blocks, a range lock's own mutex, L2's ring, the newest blocks, a
+///   file's
 ///      streams or list of blocks, a fetch group, or the cache's and the arena's own locks.
 template <complete_policy Policy, replacement_for<Policy> Replacement, storage_device Device,
           storage_device L2Device>
@@ -89,7 +90,7 @@ struct file_cache_core : immovable {
   }
 
   void flush() noexcept {
-    fetches.drop_spares();
+    fetches.drop_prefetched();
     if (!feed) return store.blocks.flush();
     const guard no_pins = feed->lock_pins();
     store.blocks.flush();
@@ -107,7 +108,7 @@ struct file_cache_core : immovable {
     store.describe(all);
     describe(counters, all);
     all.open_files = files.open_files();
-    all.prefetch_size = fetches.spares() * store.block_weight();
+    all.prefetch_size = fetches.prefetched() * store.block_weight();
     all.weight += all.prefetch_size + all.l2_hdr_size;
     return all;
   }

@@ -27,20 +27,22 @@
 namespace arcline::detail {
 
 /// The fetch table's notes on a fetch, under the lock of its shard. A fetch is listed until it is
-/// taken or cancelled. While it is listed it is awaited or spare, and may change between them.
+/// taken or cancelled. While it is listed it is awaited or prefetched, and may change between them.
 struct fetch_standing : multilist_hook<tailq> {
   struct decrement {
     void operator()(std::atomic<std::size_t>* count) const noexcept {
-      count->fetch_sub(1, std::memory_order_relaxed);  // The count of spares only steers.
+      count->fetch_sub(1,
+                       std::memory_order_relaxed);  // The count of prefetched blocks only steers.
     }
   };
 
   bool is_listed = true;
-  bool is_spare = false;
+  bool is_prefetched = false;
   bool is_stale = false;    ///< Cancelled: a change may have overlapped the read.
   bool has_filler = false;  ///< One of its readers will cache it.
   bool is_lent = false;     ///< A reader has been shown its bytes.
-  /// Counts it among the spares. A cancelled one stays counted for as long as it has its buffer.
+  /// Counts it among the prefetched blocks. A cancelled one stays counted for as long as it has its
+  /// buffer.
   std::unique_ptr<std::atomic<std::size_t>, decrement> charge;
 };
 

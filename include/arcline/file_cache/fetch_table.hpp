@@ -27,14 +27,14 @@ namespace arcline::detail {
 enum class interest : std::uint8_t { later, read, read_and_cache };
 
 /// What became of a fetch when a reader took it. After any but the first two, it has the bytes.
-enum class delivery : std::uint8_t { stale, failed, lent, kept_spare, newly_cached };
+enum class delivery : std::uint8_t { stale, failed, lent, kept_prefetched, newly_cached };
 
 /// The blocks that are being read, or have been read and are not in the cache. A block enters the
 /// cache only when a reader takes it from here. So read-ahead is never seen by the replacement:
 /// it counts as no use, leaves no ghost, and cannot be evicted just before its turn.
 ///
-/// A block that no reader waits for is *spare*: it is read-ahead, or a reader who caches nothing
-/// has read part of it. The spares have a limit, and the oldest that is done goes first.
+/// A block that no reader waits for is *prefetched*: it is read-ahead, or a reader who caches
+/// nothing has read part of it. These blocks have a limit, and the oldest that is done goes first.
 template <some_fetch_group Group>
 class fetch_table : immovable {
   using store = typename Group::store_type;
@@ -49,7 +49,7 @@ class fetch_table : immovable {
     typename store::handle cached;
     fetch_pointer fetched;
     bool is_new = false;
-    bool is_revisit = false;  ///< It is a spare that has been read from before.
+    bool is_revisit = false;  ///< It is a prefetched block that has been read from before.
   };
 
   fetch_table(store& blocks, file_counters& counters) noexcept
@@ -64,7 +64,7 @@ class fetch_table : immovable {
     const guard lock(home.lock, lock_name, number_of(home));
     if (const auto listed = home.fetches.find(key); listed != home.fetches.end()) {
       found.fetched = listed->second;
-      found.is_revisit = found.fetched->is_spare && found.fetched->is_lent;
+      found.is_revisit = found.fetched->is_prefetched && found.fetched->is_lent;
     } else {
       found.cached = store_->blocks.peek(key);
       if (!found.cached) found.fetched = start();
@@ -72,7 +72,8 @@ class fetch_table : immovable {
       home.fetches.emplace(key, found.fetched);
       found.is_new = true;
     }
-    if (found.is_new || why != interest::later) set_spare(*found.fetched, why == interest::later);
+    if (found.is_new || why != interest::later)
+      set_prefetched(*found.fetched, why == interest::later);
     found.fetched->has_filler |= why == interest::read_and_cache;
     return found;
   }
@@ -84,11 +85,12 @@ class fetch_table : immovable {
     if (done.is_stale) return delivery::stale;
     if (!done.is_listed) return done.error ? delivery::failed : delivery::lent;
     // It stays for a reader who will cache it, or for this one, who may be back for the rest.
-    const bool is_worth_keeping = part.end < done.bytes.size() && spares() <= store_->spare_limit();
+    const bool is_worth_keeping =
+        part.end < done.bytes.size() && prefetched() <= store_->prefetch_limit();
     if (!fill && !done.error && (done.has_filler || is_worth_keeping)) {
       done.is_lent = true;
-      set_spare(done, !done.has_filler);
-      return done.is_spare ? delivery::kept_spare : delivery::lent;
+      set_prefetched(done, !done.has_filler);
+      return done.is_prefetched ? delivery::kept_prefetched : delivery::lent;
     }
     unlist(home, done);
     if (done.error) return delivery::failed;
@@ -114,36 +116,37 @@ class fetch_table : immovable {
     cancel_if(claimed.key, [&](const fetch& listed) { return &listed == &claimed; });
   }
 
-  void drop_spares() noexcept {
-    cancel_between({}, {UINT64_MAX, no_block}, [](const fetch& each) { return each.is_spare; });
+  void drop_prefetched() noexcept {
+    cancel_between({}, {UINT64_MAX, no_block},
+                   [](const fetch& each) { return each.is_prefetched; });
   }
 
-  /// Drops old spares until `count` more fit, and gives how many do. One that is still being read
-  /// would free nothing, and is passed over, up to two batches of them.
+  /// Drops old prefetched blocks until `count` more fit, and gives how many do. One that is still
+  /// being read would free nothing, and is passed over, up to two batches of them.
   std::size_t make_room(std::size_t count) noexcept {
-    const std::size_t limit = store_->spare_limit();
+    const std::size_t limit = store_->prefetch_limit();
     count = std::min(count, limit);
     for (std::size_t patience = 2 * store_->layout.batch();
-         spares() + count > limit && patience > 0;) {
-      if (const std::optional<block_key> oldest = oldest_spare_if_done()) {
-        cancel_if(*oldest, [](const fetch& each) { return each.is_spare; });
+         prefetched() + count > limit && patience > 0;) {
+      if (const std::optional<block_key> oldest = oldest_prefetched_if_done()) {
+        cancel_if(*oldest, [](const fetch& each) { return each.is_prefetched; });
       } else {
         --patience;
       }
     }
-    const std::size_t held = std::min(spares(), limit);
+    const std::size_t held = std::min(prefetched(), limit);
     count = std::min(count, limit - held);
-    store_->charge_spares(held + count);
+    store_->charge_prefetched(held + count);
     return count;
   }
 
-  [[nodiscard]] std::size_t spares() const noexcept {
-    return spare_count_.load(std::memory_order_relaxed);
+  [[nodiscard]] std::size_t prefetched() const noexcept {
+    return prefetched_count_.load(std::memory_order_relaxed);
   }
 
  private:
   static constexpr const char* lock_name = "files.fetches";
-  static constexpr const char* spares_lock_name = "files.spares";
+  static constexpr const char* prefetched_lock_name = "files.spares";
 
   struct alignas(cache_line_size) shard {
     lock_type lock;
@@ -168,41 +171,41 @@ class fetch_table : immovable {
     spoil.keep();
   }
 
-  void set_spare(fetch& listed, bool is_spare) noexcept {
-    if (std::exchange(listed.is_spare, is_spare) == is_spare) return;
-    if (is_spare) spare_count_.fetch_add(1, std::memory_order_relaxed);
-    listed.charge.reset(is_spare ? &spare_count_ : nullptr);
-    const guard lock(spares_lock_, spares_lock_name);
-    if (is_spare) {
-      spares_.push_back(listed);
+  void set_prefetched(fetch& listed, bool is_prefetched) noexcept {
+    if (std::exchange(listed.is_prefetched, is_prefetched) == is_prefetched) return;
+    if (is_prefetched) prefetched_count_.fetch_add(1, std::memory_order_relaxed);
+    listed.charge.reset(is_prefetched ? &prefetched_count_ : nullptr);
+    const guard lock(prefetched_lock_, prefetched_lock_name);
+    if (is_prefetched) {
+      prefetched_.push_back(listed);
     } else {
-      spares_.erase(listed);
+      prefetched_.erase(listed);
     }
   }
 
   /// If it is not, it goes to the back.
-  std::optional<block_key> oldest_spare_if_done() noexcept {
-    const guard lock(spares_lock_, spares_lock_name);
-    fetch* const oldest = spares_.front();
+  std::optional<block_key> oldest_prefetched_if_done() noexcept {
+    const guard lock(prefetched_lock_, prefetched_lock_name);
+    fetch* const oldest = prefetched_.front();
     if (oldest == nullptr) return std::nullopt;
     if (oldest->group->is_done()) return oldest->key;
-    spares_.erase(*oldest);
-    spares_.push_back(*oldest);
+    prefetched_.erase(*oldest);
+    prefetched_.push_back(*oldest);
     return std::nullopt;
   }
 
   /// This may be the end of it.
   void unlist(shard& locked, fetch& listed) noexcept {
-    set_spare(listed, false);
+    set_prefetched(listed, false);
     listed.is_listed = false;
     locked.fetches.erase(block_key(listed.key));
   }
 
   void cancel(shard& locked, fetch& listed) noexcept {
-    if (listed.is_spare && !listed.is_lent) counters_->add(file_event::prefetch_wasted);
+    if (listed.is_prefetched && !listed.is_lent) counters_->add(file_event::prefetch_wasted);
     listed.is_stale = true;
     auto charge = std::move(listed.charge);  // Its read may go on, and keep the buffer.
-    set_spare(listed, false);
+    set_prefetched(listed, false);
     listed.charge = std::move(charge);
     unlist(locked, listed);
   }
@@ -227,10 +230,10 @@ class fetch_table : immovable {
 
   store* store_;
   file_counters* counters_;
-  std::atomic<std::size_t> spare_count_{0};  ///< Relaxed: it only steers.
+  std::atomic<std::size_t> prefetched_count_{0};  ///< Relaxed: it only steers.
   std::array<shard, 64> shards_;
-  lock_type spares_lock_;
-  typed_list<fetch, tailq> spares_;
+  lock_type prefetched_lock_;
+  typed_list<fetch, tailq> prefetched_;
 };
 
 }  // namespace arcline::detail

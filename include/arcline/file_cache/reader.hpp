@@ -133,7 +133,7 @@ class file_reader {
   }
 
   block_range plan_read_ahead(const demand& wanted) noexcept {
-    const std::size_t most = std::min(core_->read_ahead, core_->store.spare_limit() / 2);
+    const std::size_t most = std::min(core_->read_ahead, core_->store.prefetch_limit() / 2);
     if (most == 0) return {};
     const guard lock(file_->streams_lock, "files.streams");
     const block_range ahead = file_->streams.follow(wanted, most, layout_.batch());
@@ -147,7 +147,8 @@ class file_reader {
       launcher own;
       own.then = submitter::goes_on;
       for (const std::uint64_t end = rest.at_most(layout_.batch()).end; rest.first < end;) {
-        if (core_->fetches.spares() >= core_->store.spare_limit()) return;  // Others took the room.
+        if (core_->fetches.prefetched() >= core_->store.prefetch_limit())
+          return;  // Others took the room.
         claim(rest.first++, own, purpose::read_ahead);
       }
     }
@@ -192,7 +193,7 @@ class file_reader {
       core_->store.count_hit(found.cached, part, how_.fill_cache);
       return pin(std::move(found.cached), part);
     }
-    core_->counters.add(found.is_revisit ? file_event::spare_hit : file_event::miss);
+    core_->counters.add(found.is_revisit ? file_event::revisit_hit : file_event::miss);
     if (!found.fetched) return std::nullopt;
     if (found.fetched->group->is_read_ahead && !found.is_revisit) {
       core_->counters.add(file_event::prefetch_hit);
@@ -210,7 +211,7 @@ class file_reader {
     if (outcome == stale || (outcome == failed && done->group->is_read_ahead)) return std::nullopt;
     if (outcome == failed) raise_for_path(done->error, "cannot read", *name_);
     if (outcome == newly_cached) core_->note_arrival(done->key);
-    if (outcome == kept_spare) core_->fetches.make_room(0);
+    if (outcome == kept_prefetched) core_->fetches.make_room(0);
     const std::span<const std::byte> bytes = done->bytes;
     return pin(std::move(done), bytes, part);
   }

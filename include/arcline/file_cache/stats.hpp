@@ -44,7 +44,7 @@ struct file_cache_stats : cache_stats {
 namespace detail {
 
 enum class file_event : std::uint8_t {
-  spare_hit,
+  revisit_hit,
   miss,
   load,
   load_error,
@@ -61,7 +61,7 @@ using file_counters = striped_counters<file_event>;
 
 inline void describe(const file_counters& counters, file_cache_stats& stats) noexcept {
   using enum file_event;
-  stats.hits += counters.total(spare_hit);
+  stats.hits += counters.total(revisit_hit);
   stats.misses = counters.total(miss);
   stats.loads = counters.total(load);
   stats.load_errors = counters.total(load_error);

@@ -21,14 +21,14 @@ struct bookmark {
 };
 
 /// The lock guards all the rest, but the counts may also be read without it. They only rise, and
-/// are stored with release: whoever acquires a departure then sees every arrival that came before.
+/// are stored with release: whoever acquires a removal then sees every insertion that came before.
 /// Under the lock, a relaxed load of either is exact.
 template <class T, complete_policy Policy, class Tag>
 struct sublist {
   typename Policy::lock lock;
   typed_list<T, typename Policy::list, Tag> elements;
-  std::atomic<std::size_t> arrivals{0};
-  std::atomic<std::size_t> departures{0};
+  std::atomic<std::size_t> insertions{0};
+  std::atomic<std::size_t> removals{0};
   bookmark<T>* bookmarks = nullptr;
 };
 
@@ -83,8 +83,8 @@ class locked_sublist {
 
   [[nodiscard]] std::size_t index() const noexcept { return index_; }
   [[nodiscard]] std::size_t size() const noexcept {
-    return sublist_->arrivals.load(std::memory_order_relaxed) -
-           sublist_->departures.load(std::memory_order_relaxed);
+    return sublist_->insertions.load(std::memory_order_relaxed) -
+           sublist_->removals.load(std::memory_order_relaxed);
   }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
 
@@ -96,11 +96,11 @@ class locked_sublist {
   /// For an unlinked element, which these two do not check.
   void push_newest(T& element) noexcept {
     sublist_->elements.push_back(element);
-    note_arrival(element);
+    note_insertion(element);
   }
   void push_oldest(T& element) noexcept {
     sublist_->elements.push_front(element);
-    note_arrival(element);
+    note_insertion(element);
   }
 
   /// For an element of this sublist, which it does not check. Linear under `slist`.
@@ -109,7 +109,7 @@ class locked_sublist {
       if (mark->upcoming == &element) mark->upcoming = newer(element);
     }
     sublist_->elements.erase(element);
-    increment(sublist_->departures);
+    increment(sublist_->removals);
     list::set_place(element, index_, false);
   }
 
@@ -149,8 +149,8 @@ class locked_sublist {
     count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   }
 
-  void note_arrival(T& element) noexcept {
-    increment(sublist_->arrivals);
+  void note_insertion(T& element) noexcept {
+    increment(sublist_->insertions);
     list::set_place(element, index_, true);
   }
 

@@ -37,7 +37,7 @@ inline std::size_t cpu_count() noexcept {
 /// used at any point of a thread's or a program's life.
 struct thread_hints {
   std::uint32_t identity = 0;  ///< Never changes; 0 until first asked for.
-  std::uint32_t lane = 0;      ///< Chooses among stripes, and moves away from other threads.
+  std::uint32_t stripe = 0;    ///< Chooses among stripes, and moves away from other threads.
   std::uint32_t collisions = 0;
   std::uint64_t random_state = 0;
 };
@@ -51,7 +51,7 @@ struct thread_hints {
       static_cast<std::uint32_t>(mix(std::hash<std::thread::id>{}(std::this_thread::get_id())));
 #endif
   hints.identity = std::max(number, std::uint32_t{1});
-  hints.lane = hints.identity;
+  hints.stripe = hints.identity;
   hints.random_state = mix(hints.identity);
 }
 
@@ -67,12 +67,13 @@ inline std::uint64_t thread_random() noexcept {
   return mix(this_thread_hints().random_state += golden_step);
 }
 
-/// Reports that another thread has used the caller's lane. Threads that run side by side on one
-/// lane collide at once and part; threads that only take turns on it seldom move.
-inline void note_lane_collision() noexcept {
+/// Reports that another thread has used the caller's stripe. Threads that run side by side on one
+/// stripe collide at once and part; threads that only take turns on it seldom move.
+inline void note_stripe_collision() noexcept {
   constexpr std::uint32_t patience = 32;
   thread_hints& hints = this_thread_hints();
-  if (++hints.collisions % patience == 0) hints.lane = static_cast<std::uint32_t>(thread_random());
+  if (++hints.collisions % patience == 0)
+    hints.stripe = static_cast<std::uint32_t>(thread_random());
 }
 
 /// The CPU that the caller was on a moment ago, or its identity where the system does not tell.

@@ -15,31 +15,31 @@
 
 namespace arcline::detail {
 
-/// Enough lanes for every running thread to find one of its own. A power of two.
-inline std::size_t lane_count() noexcept {
+/// Enough stripes for every running thread to find one of its own. A power of two.
+inline std::size_t stripe_count() noexcept {
   return std::bit_ceil(std::max<std::size_t>(8, 2 * cpu_count()));
 }
 
-/// One `T` for each lane, on lines of its own. Threads may share a lane, so `T` must be safe for
-/// concurrent use; no thread registers, so nothing depends on thread exit.
+/// One `T` for each stripe, on lines of its own. Threads may share a stripe, so `T` must be safe
+/// for concurrent use; no thread registers, so nothing depends on thread exit.
 template <std::destructible T>
 class striped {
  public:
-  striped() : stripes_(lane_count()), mask_(stripes_.size() - 1) {}
+  striped() : stripes_(stripe_count()), mask_(stripes_.size() - 1) {}
 
-  T& of(const thread_hints& thread) noexcept { return stripes_[thread.lane & mask_].value; }
+  T& of(const thread_hints& thread) noexcept { return stripes_[thread.stripe & mask_].value; }
   T& local() noexcept { return of(this_thread_hints()); }
   [[nodiscard]] const T& local() const noexcept {
-    return stripes_[this_thread_hints().lane & mask_].value;
+    return stripes_[this_thread_hints().stripe & mask_].value;
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return mask_ + 1; }
 
   void for_each(std::invocable<T&> auto visit) {
-    for (padded<T>& stripe : stripes_) visit(stripe.value);
+    for (padded<T>& each : stripes_) visit(each.value);
   }
   void for_each(std::invocable<const T&> auto visit) const {
-    for (const padded<T>& stripe : stripes_) visit(stripe.value);
+    for (const padded<T>& each : stripes_) visit(each.value);
   }
 
  private:
@@ -72,9 +72,9 @@ class striped_counters {
   striped<row> rows_;
 };
 
-/// A logical clock that many threads advance. Each lane hands its ticks over in batches, so a
-/// reading lags by up to a batch for each other lane; with one thread it is exact. All relaxed,
-/// and threads that share a lane may lose a tick: it only steers heuristics.
+/// A logical clock that many threads advance. Each stripe hands its ticks over in batches, so a
+/// reading lags by up to a batch for each other stripe; with one thread it is exact. All relaxed,
+/// and threads that share a stripe may lose a tick: it only steers heuristics.
 class batched_clock {
  public:
   [[nodiscard]] std::uint32_t now() const noexcept {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <arcline/multilist/hook.hpp>
+#include <arcline/multilist/wait_queue.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/threads.hpp>
@@ -67,11 +68,7 @@ class io_threads : immovable {
  private:
   static constexpr const char* lock_name = "vdev.threads";
 
-  struct sleeper : multilist_hook<tailq> {
-    condition wake;
-    bool roused = false;
-    bool is_new = true;
-  };
+  struct idle {};
 
   static const io_threads*& about_to_be_free() noexcept {
     thread_local constinit const io_threads* owner = nullptr;
@@ -85,10 +82,8 @@ class io_threads : immovable {
 
   /// The one that slept last, whose stack is warmest. False if none sleeps.
   bool rouse_one() noexcept {
-    sleeper* const latest = sleepers_.pop_front();
-    if (latest == nullptr) return false;
-    latest->roused = true;
-    latest->wake.notify_one();
+    if (sleepers_.size() == 0) return false;
+    sleepers_.wake(*sleepers_.back());
     ++waking_;
     return true;
   }
@@ -103,13 +98,14 @@ class io_threads : immovable {
   }
 
   /// Null once it is time to stop.
-  device_request* next_request(sleeper& self) noexcept {
+  device_request* next_request(bool is_first) noexcept {
     const guard lock(mutex_, lock_name);
-    if (std::exchange(self.is_new, false)) --waking_;
+    if (is_first) --waking_;
     while (in_line_ == 0) {
       if (stopping_) return nullptr;
-      sleepers_.push_front(self);
-      self.wake.wait(mutex_, [&] { return std::exchange(self.roused, false); });
+      wait_queue<idle>::waiter self;
+      sleepers_.push(self);
+      sleepers_.wait(self, mutex_);
       --waking_;
     }
     --in_line_;
@@ -117,8 +113,8 @@ class io_threads : immovable {
   }
 
   void run() noexcept {
-    sleeper self;
-    while (device_request* const request = next_request(self)) {
+    for (device_request* request = next_request(true); request != nullptr;
+         request = next_request(false)) {
       perform_(*request);
       about_to_be_free() = this;
       request->finish();
@@ -130,7 +126,7 @@ class io_threads : immovable {
   std::mutex mutex_;
   typed_list<device_request, tailq> line_;
   std::size_t in_line_ = 0;
-  typed_list<sleeper, tailq> sleepers_;
+  wait_queue<idle> sleepers_;
   std::vector<std::thread> threads_;
   std::size_t waking_ = 0;  ///< Threads that have been started or roused, and have yet to run.
   bool stopping_ = false;

@@ -20,15 +20,15 @@ struct alignas(fetch_size) listed_job : io_job, multilist_hook<List> {
   listed_job* next_free = nullptr;
 };
 
-/// Jobs for the callers that bring none. Each goes back to the lane that it came from, and none is
-/// freed before the pool is, so a stale ticket can always be checked.
+/// Jobs for the callers that bring none. Each goes back to the stripe that it came from, and none
+/// is freed before the pool is, so a stale ticket can always be checked.
 template <list_policy List>
 class job_pool {
  public:
   using job = listed_job<List>;
 
   job& take() {
-    lane& local = lanes_.local();
+    stripe& local = stripes_.local();
     const guard lock(local.lock, "vdev.requests");
     // Acquire: the other half of `give_back`.
     if (local.free == nullptr)
@@ -49,14 +49,14 @@ class job_pool {
   }
 
  private:
-  struct lane {
+  struct stripe {
     spinlock lock;
     job* free = nullptr;
     std::deque<job> all;
     alignas(cache_line_size) std::atomic<job*> returned{nullptr};
   };
 
-  striped<lane> lanes_;
+  striped<stripe> stripes_;
 };
 
 }  // namespace arcline::detail

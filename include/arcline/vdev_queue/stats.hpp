@@ -78,7 +78,7 @@ class tally {
   std::atomic<std::uint64_t> value_{0};
 };
 
-/// What finished device requests came to. Each lane has its own counts, all relaxed: they order
+/// What finished device requests came to. Each stripe has its own counts, all relaxed: they order
 /// nothing, and whoever has waited for a request sees them, since they rise before its callback.
 class io_counters {
   using counter = std::atomic<std::uint64_t>;
@@ -93,22 +93,22 @@ class io_counters {
     live_histogram service;
   };
 
-  [[nodiscard]] row& local(io_class kind) noexcept { return lanes_.local()[kind]; }
+  [[nodiscard]] row& local(io_class kind) noexcept { return stripes_.local()[kind]; }
 
   void describe(io_class kind, io_class_stats& sum) const noexcept {
-    lanes_.for_each([&](const per_class<row>& lane) {
-      sum.merged += lane[kind].merged.load(relaxed);
-      sum.bytes += lane[kind].bytes.load(relaxed);
-      sum.errors += lane[kind].errors.load(relaxed);
-      lane[kind].wait.add_to(sum.wait);
-      lane[kind].service.add_to(sum.service);
+    stripes_.for_each([&](const per_class<row>& stripe) {
+      sum.merged += stripe[kind].merged.load(relaxed);
+      sum.bytes += stripe[kind].bytes.load(relaxed);
+      sum.errors += stripe[kind].errors.load(relaxed);
+      stripe[kind].wait.add_to(sum.wait);
+      stripe[kind].service.add_to(sum.service);
     });
     sum.requests = sum.wait.count();
     sum.device_requests = sum.service.count();
   }
 
  private:
-  striped<per_class<row>> lanes_;
+  striped<per_class<row>> stripes_;
 };
 
 inline vdev_stats counted_stats(const striped_counters<vdev_event>& events) noexcept {

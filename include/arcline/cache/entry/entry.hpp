@@ -1,0 +1,79 @@
+#pragma once
+
+#include <atomic>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <utility>
+
+#include <arcline/cache/entry/status.hpp>
+#include <arcline/cache/options.hpp>
+#include <arcline/multilist/hook.hpp>
+
+namespace arcline::detail {
+
+/// A key's hash after seeding and mixing. Entries keep it, for eviction and index growth.
+using hash_bits = std::uint32_t;
+
+enum class arc_list : std::uint8_t { recent, frequent, none };
+
+constexpr arc_list other_than(arc_list list) noexcept {
+  return list == arc_list::recent ? arc_list::frequent : arc_list::recent;
+}
+
+/// All of an entry but its key and value. `Usage` is the replacement's own note of its use. The
+/// small fields come first, to fill the hook's padding: with `lazy_arc` this is 32 bytes.
+template <list_policy List, std::default_initializable Usage>
+struct entry_node : multilist_hook<List> {
+  using list_type = List;
+
+  explicit entry_node(bool weighed) noexcept : status(weighed) {}
+
+  /// A weight lies in front of the node, where a cache with no weigher need not pay for it.
+  [[nodiscard]] std::size_t weight() const noexcept {
+    std::size_t stored = 1;
+    if (status.is_weighed()) {
+      std::memcpy(&stored, reinterpret_cast<const std::byte*>(this) - sizeof stored, sizeof stored);
+    }
+    return stored;
+  }
+  void set_weight(std::size_t weight) noexcept {
+    std::memcpy(reinterpret_cast<std::byte*>(this) - sizeof weight, &weight, sizeof weight);
+  }
+
+  /// A removed entry has no more use for its stamp, and keeps the cause there.
+  [[nodiscard]] removal_cause cause() const noexcept { return static_cast<removal_cause>(stamp); }
+  void set_cause(removal_cause cause) noexcept { stamp = static_cast<std::uint32_t>(cause); }
+
+  Usage usage{};
+  /// Relaxed: changed under the sublist's lock, and read without it only to find that lock, or
+  /// that the entry has left for good. It is set before the index publishes the entry.
+  std::atomic<arc_list> list{arc_list::none};
+  hash_bits hash = 0;
+  std::uint32_t stamp = 0;  ///< The miss count when it was last linked. Under the sublist's lock.
+  entry_status status;
+};
+
+template <class Node>
+concept cache_node = std::derived_from<Node, multilist_hook<typename Node::list_type>> &&
+                     std::same_as<decltype(Node::status), entry_status>;
+
+/// Nodes on their way out of the cache, linked by the hook that their sublist no longer needs.
+template <cache_node Node>
+using node_queue = typed_list<Node, typename Node::list_type>;
+
+template <cache_node Node, class Key, class Value>
+struct cache_entry : Node {
+  /// The value comes from a function, so that it is built in place and need not be movable.
+  template <class KeySource, std::invocable MakeValue>
+  cache_entry(bool weighed, KeySource&& source, MakeValue& make_value)
+      : Node(weighed),
+        key(static_cast<Key>(std::forward<KeySource>(source))),
+        value(make_value()) {}
+
+  const Key key;
+  const Value value;
+};
+
+}  // namespace arcline::detail
