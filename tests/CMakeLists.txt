@@ -5,7 +5,7 @@ option(ARCLINE_JOIN_TESTS "Compile a program's files as one, so that they share 
 
 # Under -O2, most of the suite's time goes on compiling it.
 set(ARCLINE_TEST_OPTIMISATION -Og CACHE STRING "Of the tests, in a release build")
-add_compile_options($<$<CONFIG:Release>:${ARCLINE_TEST_OPTIMISATION}>)
+add_compile_options($<$<CONFIG:Release>:${ARCLINE_TEST_OPTIMISATION}> -UNDEBUG)
 
 add_library(arcline_test_support INTERFACE)
 target_include_directories(arcline_test_support INTERFACE . ../benchmarks)
@@ -61,11 +61,11 @@ set_target_properties(arcline_other_library PROPERTIES
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
 arcline_add_tests(arcline_cache_tests
-  SOURCES cache/adaptation_test.cpp cache/capacity_test.cpp cache/cell_pool_test.cpp
-          cache/departures_test.cpp cache/handle_test.cpp cache/history_test.cpp
-          cache/index_test.cpp cache/loads_test.cpp cache/notifier_test.cpp
-          cache/operations_test.cpp cache/process_test.cpp cache/reclaimer_test.cpp
-          cache/rules_test.cpp properties/cache_test.cpp
+  SOURCES cache/adaptation_test.cpp cache/bounds_test.cpp cache/capacity_test.cpp
+          cache/cell_pool_test.cpp cache/removals_test.cpp cache/handle_test.cpp
+          cache/history_test.cpp cache/index_test.cpp cache/loads_test.cpp
+          cache/notifier_test.cpp cache/operations_test.cpp cache/process_test.cpp
+          cache/reclaimer_test.cpp cache/rules_test.cpp properties/cache_test.cpp
   FLAGS -DARCLINE_COUNT_LOCKS
   LIBRARIES arcline_other_library arcline_sequences
   AGAIN_IN_BACKGROUND "*/0.*:*/1.*-Notifier*:Reclaimer*:*Properties*")
@@ -117,7 +117,8 @@ arcline_add_tests(arcline_heap_tests
 add_library(arcline_hooks OBJECT EXCLUDE_FROM_ALL support/steps.cpp support/thread_starts.cpp)
 target_link_libraries(arcline_hooks PRIVATE arcline_test_support)
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
-  set(counted_tests complexity_test.cpp)
+  set(counted_tests complexity_test.cpp cache/complexity_test.cpp)
+  target_compile_definitions(arcline_hooks PUBLIC ARCLINE_COUNT_LOCKS)
   target_compile_options(arcline_hooks INTERFACE -fsanitize-coverage=trace-pc)
 endif()
 arcline_add_tests(arcline_system_tests

@@ -25,14 +25,6 @@ TEST(Platform, StripedCountersLoseNothingWhenThreadsShareStripes) {
   EXPECT_EQ(counters.total(event::other), 400'000U);
 }
 
-TEST(Platform, BatchedClockIsExactForOneThread) {
-  detail::batched_clock clock;
-  for (std::uint32_t ticks = 1; ticks <= 200; ++ticks) {
-    clock.tick(64);
-    ASSERT_EQ(clock.now(), ticks);
-  }
-}
-
 TEST(Platform, TicksBetweenSurvivesWrapping) {
   EXPECT_EQ(detail::ticks_between<std::uint16_t>(3, 65'534), 5);
   EXPECT_EQ(detail::ticks_between<std::uint16_t>(65'534, 3), 5);

@@ -4,39 +4,34 @@
 
 #include <arcline/platform/standard.hpp>
 
+#include <array>
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <ranges>
 #include <thread>
 #include <utility>
 
-#include <arcline/cache/engine/engine.hpp>
-#include <arcline/cache/engine/put.hpp>
-#include <arcline/cache/engine/upkeep.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/replacement/exact/algorithm.hpp>
 #include <arcline/cache/replacement/lazy/algorithm.hpp>
 #include <arcline/cache/stats.hpp>
-#include <arcline/cache/typed/batch.hpp>
 #include <arcline/cache/typed/handle.hpp>
 #include <arcline/cache/typed/keys.hpp>
 #include <arcline/cache/typed/loads.hpp>
-#include <arcline/cache/typed/walks.hpp>
+#include <arcline/cache/typed/typed_engine.hpp>
 #include <arcline/platform/fork.hpp>
 #include <arcline/policy.hpp>
 
 namespace arcline {
 
 namespace detail {
-/// The inside of a cache, for what is built on it.
-struct cache_access {
-  template <class Cache>
-  static auto& core_of(Cache& cache) noexcept {
-    return *cache.core_;
-  }
-};
+template <class Key, class Value, complete_policy Policy, replacement_for<Policy> Replacement,
+          hash_for<Key> Hash, equality_for<Key> Equal>
+class block_cache;
+
 }  // namespace detail
 
 /// Every member but the destructor may be called from any number of threads at once.
@@ -45,9 +40,10 @@ template <class Key, class Value, detail::checked_policy Policy = default_policy
           detail::checked_hash<Key> Hash = hash<Key>,
           detail::checked_equality<Key> Equal = std::equal_to<>>
 class cache {
-  using core = detail::cache_core<Key, Value, Policy, Replacement, Hash, Equal>;
-  using writer = detail::writer<core>;
-  using item = typename core::item;
+  using engine = detail::typed_engine<Key, Value, typename Replacement::template algorithm<Policy>,
+                                      Hash, Equal>;
+  using node = typename engine::node;
+  using item = typename engine::item;
   using purpose = detail::pin_purpose;
 
   /// A key, or what converts to one, or what `Hash` and `Equal` take in place of one.
@@ -60,36 +56,27 @@ class cache {
   using policy_type = Policy;
   using replacement_type = Replacement;
   using options = cache_options<Key, Value>;
-  using handle = detail::cache_handle<core>;
-  using load_step = detail::load_step<core>;
-  using load_ticket = detail::load_ticket<core>;
-  using pending_load = detail::pending_load<core>;
+  using handle = detail::cache_handle<engine>;
+  using load_step = detail::load_step<engine>;
+  using load_ticket = detail::load_ticket<engine>;
+  using pending_load = detail::pending_load<engine>;
 
   /// `capacity` counts entries, since there is no weigher.
   explicit cache(std::size_t capacity) : cache(options{.capacity = capacity}) {}
   /// Throws `std::invalid_argument` for a bad option, or `std::system_error` if a thread cannot
   /// start.
   explicit cache(options chosen, Hash hasher = Hash(), Equal equal = Equal())
-      : core_(chosen, std::move(hasher), std::move(equal)) {
-    detail::check(chosen);
-    if (chosen.reclaim == reclaim_mode::background) {
-      detail::start_threads(*core_, chosen.backlog_limit);
-    } else {
-      core_.allow_in_children();
-    }
+      : engine_(chosen, std::move(hasher), std::move(equal)) {
+    if (chosen.reclaim == reclaim_mode::caller) engine_.allow_in_children();
   }
 
   cache(const cache&) = delete;
   cache& operator=(const cache&) = delete;
 
-  /// Delivers the notices that are due, joins the threads, and then destroys every value without
+  /// Runs the callbacks that are due, joins the threads, and then destroys every value without
   /// telling the listener. Their destructors may still use the cache.
   ~cache() {
-    if (core_.is_inherited()) return;
-    detail::stop_threads(*core_);
-    set_capacity_only(0);
-    detail::erase_everything(*core_);
-    core_->destroy_removed();
+    if (!engine_.is_inherited()) engine_->shut_down();
   }
 
   // Reading
@@ -99,7 +86,7 @@ class cache {
     requires finds<K>
   [[nodiscard, gnu::always_inline]] handle get(const K& key) {
     const auto& sought = as_sought(key);
-    return use_or_miss(sought, core_->hash_of(sought));
+    return use<true>(sought, engine_->mixed_hash(sought));
   }
 
   /// Calls `visit(key, get(key))` for each key in order, and returns how many hit. It is faster
@@ -110,15 +97,31 @@ class cache {
             std::invocable<std::ranges::range_reference_t<Keys>, handle> Visit>
     requires finds<std::ranges::range_value_t<Keys>>
   std::size_t get_many(Keys&& keys, Visit visit) {
+    // A lookup waits for a bucket and then for an entry, so a group of keys takes each of those
+    // steps together. The group is about as many misses as a core can have outstanding, twice over.
+    std::array<detail::hash_bits, 32> hashes;
     std::size_t hits = 0;
-    detail::look_up_in_batches(
-        *core_, keys, [&](const auto& key) { return core_->hash_of(as_sought(key)); },
-        [&](auto&& key, detail::hash_bits hashed) {
-          // NOLINTNEXTLINE(misc-const-correctness): some visitors take it over
-          handle found = use_or_miss(as_sought(key), hashed);
-          hits += found ? 1U : 0U;
-          visit(std::forward<decltype(key)>(key), std::move(found));
-        });
+    const auto end = std::ranges::end(keys);
+    for (auto next = std::ranges::begin(keys); next != end;) {
+      std::size_t count = 0;
+      for (auto ahead = next; ahead != end && count < hashes.size(); ++ahead, ++count) {
+        hashes[count] = engine_->hash_of(as_sought(*ahead));
+        engine_->prefetch_bucket(hashes[count]);
+      }
+      for (std::size_t at = 0; at < count; ++at) {
+        if (const node* const likely = engine_->likely_entry(hashes[at])) {
+          detail::prefetch_to_read(&likely->usage);
+          detail::prefetch_to_read(engine::value_address(likely));
+        }
+      }
+      for (std::size_t at = 0; at < count && next != end; ++at, ++next) {
+        auto&& key = *next;
+        // NOLINTNEXTLINE(misc-const-correctness): some visitors take it over
+        handle found = use<true>(as_sought(key), hashes[at]);
+        hits += found ? 1U : 0U;
+        visit(std::forward<decltype(key)>(key), std::move(found));
+      }
+    }
     return hits;
   }
 
@@ -127,7 +130,8 @@ class cache {
     requires finds<K>
   [[nodiscard]] handle peek(const K& key) const {
     const auto& sought = as_sought(key);
-    return {*core_, core_->find(sought, core_->hash_of(sought)), purpose::look};
+    return {*engine_, engine_->template find<false>(sought, engine_->mixed_hash(sought)),
+            purpose::look};
   }
 
   /// As `peek`. A key that is still being loaded is absent.
@@ -153,10 +157,10 @@ class cache {
     requires finds<K>
   handle get_or_load(const K& key, Loader&& loader, std::chrono::duration<Rep, Period> limit) {
     const auto& sought = as_sought(key);
-    const detail::hash_bits hashed = core_->hash_of(sought);
-    if (handle found = use(sought, hashed)) return found;
+    const std::uint32_t hashed = engine_->mixed_hash(sought);
+    if (handle found = use<false>(sought, hashed)) return found;
 
-    load_step step = detail::join_or_begin_load(*core_, sought, hashed, std::this_thread::get_id());
+    load_step step = join_or_begin(sought, hashed, std::this_thread::get_id());
     if (step.hit) return std::move(step.hit);
     if (step.ticket) return detail::run_loader(step.ticket, loader);
     if (!step.pending.wait_for(limit)) detail::raise(load_timeout());
@@ -169,9 +173,9 @@ class cache {
     requires finds<K>
   [[nodiscard]] load_step begin_load(const K& key) {
     const auto& sought = as_sought(key);
-    const detail::hash_bits hashed = core_->hash_of(sought);
-    if (handle found = use(sought, hashed)) return {std::move(found), {}, {}};
-    return detail::join_or_begin_load(*core_, sought, hashed, {});
+    const std::uint32_t hashed = engine_->mixed_hash(sought);
+    if (handle found = use<false>(sought, hashed)) return {std::move(found), {}, {}};
+    return join_or_begin(sought, hashed, {});
   }
 
   // Writing. A value that cannot be kept comes back in a handle that is not `cached()`.
@@ -180,16 +184,16 @@ class cache {
   template <class K = Key, class V = Value>
     requires std::constructible_from<Key, K> && std::constructible_from<Value, V>
   handle put(K&& key, V&& value) {
-    return store(create(std::forward<K>(key), std::forward<V>(value)), [](item) { return true; });
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): the value may be a string literal
+    return store(std::forward<K>(key), [&] { return static_cast<Value>(std::forward<V>(value)); });
   }
 
   /// Inserts or replaces, with the value built in place.
   template <class K = Key, class... Arguments>
     requires std::constructible_from<Key, K> && std::constructible_from<Value, Arguments...>
   handle emplace(K&& key, Arguments&&... arguments) {
-    return store(core_->create(std::forward<K>(key),
-                               [&] { return Value(std::forward<Arguments>(arguments)...); }),
-                 [](item) { return true; });
+    return store(std::forward<K>(key),
+                 [&] { return Value(std::forward<Arguments>(arguments)...); });
   }
 
   /// Inserts unless the key has a value. Gives the value that prevailed, and whether it is new.
@@ -197,25 +201,25 @@ class cache {
     requires std::constructible_from<Key, K> && std::constructible_from<Value, V>
   std::pair<handle, bool> insert(K&& key, V&& value) {
     Key owned = static_cast<Key>(std::forward<K>(key));
-    handle existing = peek(owned);
-    if (existing) return {std::move(existing), false};
-    handle added = store(create(std::move(owned), std::forward<V>(value)), [&](item current) {
-      if (current.entry() == nullptr) return true;
-      existing = {*core_, core_->pin_in_place(*current.entry()), purpose::look};
-      return false;
-    });
-    if (existing) return {std::move(existing), false};
-    return {std::move(added), true};
+    if (handle existing = peek(owned)) return {std::move(existing), false};
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): as in `put`
+    const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
+    typename engine::fresh_entry fresh(*engine_, std::move(owned), make_value);
+    const auto pinned = engine_->put(fresh, detail::put_when::absent).first;
+    const bool is_new = fresh.get() == nullptr;
+    return {handle(*engine_, pinned, is_new ? purpose::use : purpose::look), is_new};
   }
 
   /// Replaces the very value that `version` holds. Empty if that is no longer the key's value.
   template <class V = Value>
     requires std::copy_constructible<Key> && std::constructible_from<Value, V>
   handle replace(const handle& version, V&& value) {
-    const auto* const held = entry_of(version, *core_);
+    const node* const held = entry_of(version, *engine_);
     if (held == nullptr || !version.cached()) return {};
-    return store(create(held->key, std::forward<V>(value)),
-                 [&](item current) { return current.entry() == held; });
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): as in `put`
+    const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
+    typename engine::fresh_entry fresh(*engine_, version.key(), make_value);
+    return {*engine_, engine_->replace(*held, fresh), purpose::use};
   }
 
   // Removing. A load of the same key that is in progress is then not cached.
@@ -225,11 +229,14 @@ class cache {
     requires finds<K>
   bool erase(const K& key) {
     const auto& sought = as_sought(key);
-    return detail::erase_key(*core_, sought, core_->hash_of(sought));
+    return engine_->erase(sought, engine_->hash_of(sought));
   }
 
   /// Erases the very value that `version` holds. False if that is no longer the key's value.
-  bool erase(const handle& version) noexcept { return detail::erase_version(*core_, version); }
+  bool erase(const handle& version) noexcept {
+    const node* const held = entry_of(version, *engine_);
+    return held != nullptr && engine_->erase(*held);
+  }
 
   /// Erases what `doomed(key, value)` or `doomed(key)` accepts, and returns how many. The first
   /// form cannot judge a load, so it keeps every load in progress from being cached.
@@ -239,24 +246,31 @@ class cache {
   std::size_t erase_if(Doomed doomed) {
     std::size_t erased = 0;
     if constexpr (std::predicate<Doomed&, const Key&, const Value&>) {
-      erased = detail::erase_matching_entries(*core_, doomed);
+      engine_->walk(detail::on_load::cancel, [&](item each) {
+        const auto& entry = engine::typed(*each.entry());
+        if (doomed(entry.key, entry.value) && engine_->erase(entry)) ++erased;
+      });
     } else {
-      erased = detail::erase_matching_keys(*core_, doomed);
+      // By key and not by identity, since a load may complete while the predicate runs.
+      engine_->walk(detail::on_load::visit, [&](item each) {
+        const Key& key = engine::key_of(each);
+        if (doomed(key) && engine_->erase(key, each.hash())) ++erased;
+      });
     }
-    detail::tidy(*core_);  // The walk's own pins kept the last of them alive.
+    engine_->release_memory();  // The walk's own pins kept the last of them alive.
     return erased;
   }
 
   /// Erases everything, and forgets what the replacement has learnt.
   void clear() noexcept {
-    detail::erase_everything(*core_);
-    detail::tidy(*core_);
+    engine_->remove_all(removal_cause::erased);
+    engine_->release_memory();
   }
 
   /// Evicts all that is not pinned, and forgets likewise. Loads in progress go on.
   void flush() noexcept {
-    detail::evict_everything(*core_);
-    detail::tidy(*core_);
+    engine_->remove_all(removal_cause::evicted);
+    engine_->release_memory();
   }
 
   // Walking. The function runs with no lock held, may call the cache, and records no use.
@@ -264,17 +278,18 @@ class cache {
   /// Visits each key that is cached throughout the call exactly once, and others at most once.
   template <std::invocable<const Key&, const Value&> Visit>
   void for_each(Visit visit) const {
-    detail::walk_index(
-        *core_, [](auto& /*chain*/) {}, [] {},
-        [&](const handle& each) { visit(each.key(), *each); });
+    engine_->walk(detail::on_load::skip, [&](item each) {
+      const auto& entry = engine::typed(*each.entry());
+      visit(entry.key, entry.value);
+    });
   }
 
   /// Visits up to `limit` entries in about the order in which they would be evicted.
   template <std::invocable<const Key&, const Value&> Visit>
   void for_each_coldest(std::size_t limit, Visit visit) const {
     if (limit == 0) return;
-    detail::walk_coldest_first(*core_, [&](const handle& each) {
-      visit(each.key(), *each);
+    engine_->walk_coldest([&](const node& each) {
+      visit(engine::typed(each).key, engine::typed(each).value);
       return --limit > 0;
     });
   }
@@ -282,31 +297,25 @@ class cache {
   // Size and upkeep
 
   /// These take no lock. Without a weigher, each entry weighs 1.
-  [[nodiscard]] std::size_t size() const noexcept { return core_->room.entries(); }
+  [[nodiscard]] std::size_t size() const noexcept { return engine_->weights().entries(); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
-  [[nodiscard]] std::size_t weight() const noexcept { return core_->room.weight(); }
-  [[nodiscard]] std::size_t capacity() const noexcept { return core_->room.capacity(); }
+  [[nodiscard]] std::size_t weight() const noexcept { return engine_->weights().weight(); }
+  [[nodiscard]] std::size_t capacity() const noexcept { return engine_->weights().capacity(); }
   /// Its fields agree with each other only while the cache is quiet.
-  [[nodiscard]] cache_stats stats() const noexcept { return core_->stats(); }
+  [[nodiscard]] cache_stats stats() const noexcept { return engine_->stats(); }
   /// Of each list, as chosen from the option and the policy.
-  [[nodiscard]] std::size_t sublist_count() const noexcept {
-    return core_->replacement.lists().sublist_count();
-  }
+  [[nodiscard]] std::size_t sublist_count() const noexcept { return engine_->sublist_count(); }
 
   /// Evicts down to a lower capacity before it returns; pinned entries go as they are released.
-  void set_capacity(std::size_t capacity) noexcept {
-    set_capacity_only(capacity);
-    detail::tidy(*core_);  // Removed values may hold the handles that would stop the trim.
-    detail::trim(*core_);
-    detail::tidy(*core_);
-  }
+  void set_capacity(std::size_t capacity) noexcept { engine_->set_capacity(capacity); }
 
   /// Returns once all deferred work is done: any excess is evicted, the listener is told, removed
   /// values that have no handle are destroyed, and free memory is given back.
-  void reclaim() noexcept { detail::finish_deferred_work(*core_); }
+  void reclaim() noexcept { engine_->reclaim(); }
 
  private:
-  friend detail::cache_access;
+  friend detail::block_cache<Key, Value, Policy, Replacement, Hash, Equal>;
+  friend detail::cache_inspector;
 
   template <class K>
   static decltype(auto) as_sought(const K& key) {
@@ -317,43 +326,28 @@ class cache {
     }
   }
 
-  template <class K>
-  [[gnu::always_inline]] handle use(const K& key, detail::hash_bits hashed) {
-    const auto found = core_->find(key, hashed);
-    if (found) core_->record_hit(found);
-    return {*core_, found, purpose::use};
+  template <bool CountsMiss, class K>
+  [[gnu::always_inline]] handle use(const K& key, std::uint32_t hashed) {
+    const auto found = engine_->template find<CountsMiss>(key, hashed);
+    if (found) engine_->record_hit(found, purpose::use);
+    return {*engine_, found, purpose::use};
   }
 
   template <class K>
-  [[gnu::always_inline]] handle use_or_miss(const K& key, detail::hash_bits hashed) {
-    handle found = use(key, hashed);
-    if (!found) core_->record_miss(hashed);
-    return found;
+  [[gnu::always_inline]] load_step join_or_begin(const K& key, std::uint32_t hashed,
+                                                 std::thread::id runner) {
+    typename engine::load_start other;
+    auto* const mine = engine_->begin_load(key, detail::with_tag(hashed), runner, other);
+    return {{*engine_, other.hit, purpose::use}, {*engine_, other.joined}, {*engine_, mine}};
   }
 
-  template <class K, class V>
-  typename core::fresh_entry create(K&& key, V&& value) {
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays): the value may be a string literal
-    const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
-    return core_->create(std::forward<K>(key), make_value);
+  template <class K, std::invocable MakeValue>
+  handle store(K&& key, MakeValue make_value) {
+    typename engine::fresh_entry fresh(*engine_, std::forward<K>(key), make_value);
+    return {*engine_, engine_->put(fresh, detail::put_when::always).first, purpose::use};
   }
 
-  template <std::predicate<item> Allowed>
-  handle store(typename core::fresh_entry fresh, Allowed allowed) {
-    writer write(*core_);
-    return {*core_, write.store(fresh, allowed), purpose::use};
-  }
-
-  void set_capacity_only(std::size_t capacity) noexcept {
-    core_->room.set_capacity(capacity);
-    // Of two calls that race, the budget and the replacement must end with the same one.
-    do {
-      capacity = core_->room.capacity();
-      core_->replacement.set_capacity(capacity);
-    } while (capacity != core_->room.capacity());
-  }
-
-  mutable detail::process_owned<core> core_;  // Even a look takes a pin.
+  mutable detail::process_owned<engine> engine_;  // Even a look takes a pin.
 };
 
 /// ZFS's ARC before 2015: each list under one mutex.

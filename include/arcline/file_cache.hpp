@@ -99,7 +99,7 @@ class file_cache : detail::immovable {
   std::size_t feed_l2() { return parts().feed ? parts().feed->run() : 0; }
 
  private:
-  friend detail::cache_access;
+  friend detail::cache_inspector;
 
   [[nodiscard]] core& parts() const noexcept { return **core_; }
 

@@ -67,7 +67,9 @@ class multilist : detail::immovable {
 
   /// With 0 sublists the count follows the CPUs. `name` labels the locks, and is not copied.
   explicit multilist(std::size_t sublists = 0, std::string_view name = "multilist")
-      : sublists_(detail::choose_sublist_count<typename Policy::selector>(sublists)), name_(name) {}
+      : count_(detail::choose_sublist_count<typename Policy::selector>(sublists)),
+        sublists_(count_),
+        name_(name) {}
 
   /// Adds an unlinked element as the newest of the sublist that the selector picks. A linked one
   /// throws `std::invalid_argument`.
@@ -136,11 +138,13 @@ class multilist : detail::immovable {
 
   /// The sublist that the selector picks, here and now, for an element with this hash.
   [[nodiscard]] std::size_t select(std::uint64_t hash) const noexcept {
-    return static_cast<std::size_t>(selector_(detail::mix(hash)) % sublist_count());
+    const auto choice = selector_(detail::mix(hash));
+    const bool is_power_of_two = (count_ & (count_ - 1)) == 0;  // Then no division is needed.
+    return static_cast<std::size_t>(is_power_of_two ? choice & (count_ - 1) : choice % count_);
   }
 
   [[nodiscard]] std::string_view name() const noexcept { return name_; }
-  [[nodiscard]] std::size_t sublist_count() const noexcept { return sublists_.size(); }
+  [[nodiscard]] std::size_t sublist_count() const noexcept { return count_; }
 
   /// The sizes take no lock. While others are at work they may be too high, but never too low.
   [[nodiscard]] std::size_t sublist_size(std::size_t index) const {
@@ -148,6 +152,14 @@ class multilist : detail::immovable {
   }
   [[nodiscard]] std::size_t size() const noexcept { return size_of(sublists_); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
+
+  // These two are for the library's own use.
+  friend locked_sublist lock_unchecked(multilist& list, std::size_t index, site caller) noexcept {
+    return {*detail::not_null(&list.sublists_[index]), list.name_, index, caller};
+  }
+  friend detail::sublist_summary<T>& summary_of(multilist& list, std::size_t index) noexcept {
+    return list.sublists_[index].summary;
+  }
 
  private:
   using sublist = detail::sublist<T, Policy, Tag>;
@@ -173,6 +185,7 @@ class multilist : detail::immovable {
                                     std::to_string(sublist_count())));
   }
 
+  std::size_t count_;
   std::vector<sublist> sublists_;
   std::string_view name_;
   typename Policy::selector selector_{};

@@ -1,6 +1,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -34,6 +35,19 @@ TEST(CellPool, DoesNotGrowWhenOneThreadAllocatesAndOthersFree) {
     });
   }
   EXPECT_LE(pool.bytes_held(), 48 * (1'500 + (detail::stripe_count() * 256)));
+}
+
+TEST(CellPool, AfterATrimNewCellsGatherAtTheLowestAddresses) {
+  detail::cell_pool pool(48, 8);
+  std::vector<void*> kept;
+  for (std::size_t number = 0; void* const cell : allocate(pool, 100'000)) {
+    ++number % 100 == 0 ? kept.push_back(cell) : pool.deallocate(cell);
+  }
+  const std::size_t full = pool.bytes_held();
+  pool.trim();
+  EXPECT_GT(pool.bytes_held(), full / 2) << "nearly every chunk has a cell in use";
+  for (void*& cell : kept) pool.deallocate(std::exchange(cell, pool.allocate()));
+  EXPECT_LT(pool.bytes_held(), full / 4) << "with no further trim";
 }
 
 TEST(CellPool, TrimGivesBackEveryChunkThatIsWhollyFree) {

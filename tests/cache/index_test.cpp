@@ -23,7 +23,7 @@ template <std::uint64_t Colliding>
 struct number {
   void prefetch_hash() const noexcept {}
   [[nodiscard]] detail::hash_bits hash() const noexcept {
-    return static_cast<detail::hash_bits>(detail::mix(value / Colliding));
+    return detail::with_tag(detail::mix_to_32(value / Colliding));
   }
   explicit operator bool() const noexcept { return value != 0; }
   bool operator==(const number&) const = default;
@@ -42,14 +42,16 @@ class number_set {
       auto chain = index.lock(added.hash());
       chain.set(chain.vacancy(), added.hash(), added);
     }
-    index.grow_towards(++size_);
+    index.resize_towards(++size_);
   }
 
   void remove(std::uint64_t value) {
     const item removed{value};
-    auto chain = index.lock(removed.hash());
-    chain.remove(chain.find(removed.hash(), removed));
-    --size_;
+    {
+      auto chain = index.lock(removed.hash());
+      chain.remove(chain.find(removed.hash(), removed));
+    }
+    index.resize_towards(--size_);
   }
 
   [[nodiscard]] search_result search(std::uint64_t value) const {
@@ -84,19 +86,58 @@ TEST(Index, AgreesWithASetThroughGrowthAndLongChains) {
   EXPECT_GE(numbers.index.bucket_count(), model.size() / 4);
 }
 
-TEST(Index, AWalkMeetsEachLastingItemOnceWhileTheIndexGrows) {
+TEST(Index, AWalkMeetsEachLastingItemOnceWhileTheIndexGrowsAndShrinks) {
   number_set<1> numbers;
   constexpr std::uint64_t lasting = 300;
-  std::uint64_t added = 0;
-  while (added < lasting) numbers.add(++added);
-
+  std::uint64_t last = 0;
+  while (last < lasting) numbers.add(++last);
   std::map<std::uint64_t, int> met;
-  for (std::optional<detail::hash_bits> cursor = 0; cursor;) {
-    numbers.index.lock_next(cursor).for_each([&](auto item) { ++met[item.value]; });
-    for (int step = 0; step < 9 && added < 20'000; ++step) numbers.add(++added);
+  std::size_t met_again = 0;
+  bool is_growing = true;
+  for (detail::index_cursor cursor; cursor; is_growing = !is_growing) {
+    numbers.index.visit_next(cursor, [&](const auto& chain) {
+      chain.for_each([&](auto item) {
+        if (cursor.has_passed(item.hash())) {
+          ++met_again;
+        } else {
+          ++met[item.value];
+        }
+      });
+    });
+    while (is_growing && last < 4 * lasting) numbers.add(++last);
+    while (!is_growing && last > lasting) numbers.remove(last--);
   }
   for (std::uint64_t value = 1; value <= lasting; ++value) ASSERT_EQ(met[value], 1) << value;
   EXPECT_TRUE(std::ranges::all_of(met, [](const auto& count) { return count.second == 1; }));
+  EXPECT_GT(met_again, 0U) << "no merge came in the walk's way";
+}
+
+TEST(Index, ShrinksWithItsItems) {
+  number_set<1> numbers;
+  for (int round = 0; round < 2; ++round) {
+    for (std::uint64_t value = 1; value <= 20'000; ++value) numbers.add(value);
+    EXPECT_GT(numbers.index.bucket_count(), 5'000U);
+    for (std::uint64_t value = 20'000; value > 0; --value) {
+      ASSERT_EQ(numbers.search(value), search_result::found);
+      numbers.remove(value);
+      ASSERT_LE(numbers.index.bucket_count(), value + 5);
+    }
+  }
+}
+
+/// The split and the merge leave the shape as the search found it.
+TEST(Index, ASearchNoticesThatTheIndexGrewAndShrankAgain) {
+  number_set<1> numbers;
+  for (std::uint64_t value = 1; value <= 100; ++value) numbers.add(value);
+  numbers.index.resize_towards(0);
+  const std::size_t buckets = numbers.index.bucket_count();
+  const auto resize = [&](const std::atomic<number<1>>& /*slot*/) {
+    numbers.index.resize_towards(1'000);
+    numbers.index.resize_towards(0);
+    return search_result::absent;
+  };
+  EXPECT_EQ(numbers.index.search(number<1>{1}.hash(), resize), search_result::unsure);
+  EXPECT_EQ(numbers.index.bucket_count(), buckets);
 }
 
 /// A move that overtakes a search must make it unsure, not wrong. The visitor plays the writer.
@@ -110,22 +151,6 @@ TEST(Index, ASearchNoticesAnItemMovingBehindIt) {
     return found ? search_result::found : search_result::absent;
   };
   EXPECT_EQ(numbers.index.search(number<100>{7}.hash(), compare), search_result::unsure);
-}
-
-TEST(Index, SpareBucketsDoNotGatherInStripesThatOnlyGiveBack) {
-  detail::spare_buckets<number<1>> spares;
-  std::set<const void*> made;
-  on_threads(1, [&](int /*thread*/) {
-    std::uint32_t& stripe = detail::this_thread_hints().stripe;
-    for (std::uint32_t round = 0; round < 10'000; ++round) {
-      stripe = 0;
-      auto* const taken = spares.take();
-      made.insert(taken);
-      stripe = round;
-      spares.give_back(*taken);
-    }
-  });
-  EXPECT_LE(made.size(), 2 * detail::stripe_count());
 }
 
 TEST(Index, ReadersNeverMissAnItemThatStays) {

@@ -17,6 +17,7 @@
 
 #include "support/audit.hpp"
 #include "support/forms.hpp"
+#include "support/inspector.hpp"
 
 namespace arcline::test {
 namespace {
@@ -48,12 +49,11 @@ TYPED_TEST(Keys, PatternedKeysSpreadAsRandomOnesDo) {
     typename TypeParam::template cache_of<std::uint64_t, int> cache(20'000);
     for (std::uint64_t key = 0; key < 20'000; ++key) cache.put(key << shift, 0);
     std::size_t longest_chain = 0;
-    for (std::optional<detail::hash_bits> cursor = 0; cursor;) {
+    for_each_chain(inside::index(cache), [&](const auto& chain) {
       std::size_t length = 0;
-      detail::cache_access::core_of(cache).index.lock_next(cursor).for_each(
-          [&](auto /*item*/) { ++length; });
+      chain.for_each([&](auto /*item*/) { ++length; });
       longest_chain = std::max(longest_chain, length);
-    }
+    });
     EXPECT_LE(longest_chain, 30U) << "keys shifted by " << shift;
   }
 }
@@ -63,13 +63,13 @@ template <class Key>
 std::size_t hashes_among(const std::vector<Key>& keys, std::optional<std::uint64_t> seed) {
   cache<Key, int> any({.hash_seed = seed});
   std::set<detail::hash_bits> hashes;
-  for (const Key& key : keys) hashes.insert(detail::cache_access::core_of(any).hash_of(key));
+  for (const Key& key : keys) hashes.insert(inside::hash(any, key));
   return hashes.size();
 }
 
 TEST(Keys, ThoseMadeToCollideUnderOneSeedDoNotUnderAnother) {
   cache<int, int> known({.hash_seed = 7});
-  const std::uint64_t secret = detail::cache_access::core_of(known).seed;
+  const std::uint64_t secret = inside::seed(known);
   const std::uint64_t zeroing = secret ^ detail::mix(detail::golden_step);
   std::vector<std::pair<std::uint64_t, std::uint64_t>> pairs;
   std::vector<std::string> strings;
@@ -87,11 +87,13 @@ TEST(Keys, ThoseMadeToCollideUnderOneSeedDoNotUnderAnother) {
 }
 
 TEST(Keys, ThoseThatShareABucketAndASublistInOneCacheDoNotInTheNext) {
-  std::array<cache<int, int, multilist_policy>, 2> caches{cache<int, int, multilist_policy>(0),
-                                                          cache<int, int, multilist_policy>(0)};
+  std::array<cache<int, int, multilist_policy>, 2> caches{
+      cache<int, int, multilist_policy>({.sublists = 16}),
+      cache<int, int, multilist_policy>({.sublists = 16})};
   const auto place_in = [](auto& cache, int key) {
-    auto& core = detail::cache_access::core_of(cache);
-    return std::pair(core.hash_of(key) % 16, core.replacement.lists().home_for(core.hash_of(key)));
+    const detail::hash_bits hash = inside::hash(cache, key);
+    return std::pair(hash >> 28U,
+                     inside::list(cache, detail::arc_list::recent).sublists().select(hash));
   };
   std::set<detail::hash_bits> buckets;
   std::set<std::size_t> sublists;

@@ -15,6 +15,7 @@
 
 #include "support/audit.hpp"
 #include "support/forms.hpp"
+#include "support/inspector.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
@@ -212,7 +213,7 @@ TYPED_TEST(Loads, TheIndexGrowsForLoadsThatAreStillInProgress) {
   int_cache<TypeParam> cache(10);
   std::vector<typename int_cache<TypeParam>::load_step> steps(20'000);
   for (int key = 0; auto& step : steps) step = cache.begin_load(key++);
-  EXPECT_GE(detail::cache_access::core_of(cache).index.bucket_count(), steps.size() / 16);
+  EXPECT_GE(inside::index(cache).bucket_count(), steps.size() / 16);
 }
 
 TYPED_TEST(Loads, ATicketMayFailOrBeEmptyOrBeDropped) {

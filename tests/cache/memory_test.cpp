@@ -42,6 +42,13 @@ TYPED_TEST(Memory, NothingIsAllocatedForAnUnusedCapacity) {
   EXPECT_NEAR(bytes_for(std::numeric_limits<std::size_t>::max()), bytes_for(100), 4'096);
 }
 
+TEST(Memory, AnEmptyCacheIsSmall) {
+  const std::size_t before = heap::bytes_in_use();
+  const cache<std::string, int> empty(1'000'000);
+  const std::size_t bytes = sizeof empty + heap::bytes_in_use() - before;
+  EXPECT_LE(bytes, 1'024 * detail::stripe_count()) << "8 KiB with up to four CPUs";
+}
+
 TYPED_TEST(Memory, ThreadsThatComeAndGoLeaveNothingBehind) {
   text_cache<TypeParam> cache(100);
   const auto run_threads = [&](int first, int count) {

@@ -76,9 +76,7 @@ cache_options<int, std::size_t> stalled(std::size_t capacity) {
 
 void run_freely() { metered_lock::allowed = -1; }
 
-std::size_t writers_in_line(auto& cache) {
-  return detail::cache_access::core_of(cache).reclaim_thread->waiting();
-}
+std::size_t writers_in_line(auto& cache) { return inside::background(cache)->waiting_writers(); }
 
 void await_writers_in_line(auto& cache, std::size_t count) {
   yield_until([&] { return writers_in_line(cache) == count; });
@@ -176,10 +174,9 @@ TYPED_TEST(Reclaimer, AVictimWhoseIndexLockIsHeldIsPassedOver) {
   for (int key = 0; key < 1'000; ++key) cache.put(key, 1U);
   int coldest = 0;
   cache.for_each_coldest(1, [&](int key, std::size_t /*value*/) { coldest = key; });
-  auto& core = detail::cache_access::core_of(cache);
   run_freely();
   {
-    const auto held = core.index.lock(core.hash_of(coldest));
+    const auto held = inside::index(cache).lock(inside::hash(cache, coldest));
     cache.set_capacity(500);
   }
   EXPECT_EQ(cache.size(), 500U);

@@ -8,7 +8,7 @@
 #include <arcline/cache/replacement/exact/rules.hpp>
 #include <arcline/cache/replacement/lazy/ghosts.hpp>
 #include <arcline/cache/replacement/lazy/rules.hpp>
-#include <arcline/cache/replacement/lazy/target.hpp>
+#include <arcline/cache/replacement/summary.hpp>
 
 namespace arcline::test {
 namespace {
@@ -38,13 +38,13 @@ std::pair<int, detail::arc_list> unused_passes_after(std::initializer_list<int> 
     for (; uses > 0 && !lazy_rules::is_referenced(place.anew); --uses) {
       place.anew = lazy_rules::after_use(place.anew);
     }
-    const auto next = lazy_rules::second_chance_for(place.list, place.anew);
-    if (!next) return {0, place.list};
-    place = *next;
+    if (!lazy_rules::is_spared(place.list, place.anew)) return {0, place.list};
+    place = lazy_rules::second_chance_for(place.list, place.anew);
   }
   int passes = 1;
-  for (; const auto next = lazy_rules::second_chance_for(place.list, place.anew); ++passes)
-    place = *next;
+  for (; lazy_rules::is_spared(place.list, place.anew); ++passes) {
+    place = lazy_rules::second_chance_for(place.list, place.anew);
+  }
   return {passes, place.list};
 }
 
@@ -67,7 +67,7 @@ TEST(LazyRules, FrequentGivesGraceForPassesAndNotForUses) {
 TEST(LazyRules, OnlyAFirstPassesPromotionAndAUsedLapOfFrequentAreEvidence) {
   using enum lazy_rules::evidence;
   const auto shown_by = [](detail::arc_list list, lazy_rules::usage oldest) {
-    return lazy_rules::second_chance_for(list, oldest).value_or(lazy_rules::second_chance{}).shows;
+    return lazy_rules::second_chance_for(list, oldest).shows;
   };
   EXPECT_EQ(shown_by(recent, {.uses_wanted = 0}), hot_entry);
   EXPECT_EQ(shown_by(recent, {.uses_wanted = 0, .used_passes = 1}), none);
@@ -101,40 +101,46 @@ TEST(LazyRules, AHeavyEntryCannotMoveTheTargetFar) {
   EXPECT_EQ(lazy_rules::change_by(-1, 0.25), -0.02);
 }
 
-TEST(LazyTarget, AddsUpSmallVotesWithinItsBounds) {
-  detail::lazy_target target;
-  for (int vote = 0; vote < 100'000; ++vote) target.move_by(1e-6);
-  EXPECT_NEAR(target.share(), 0.11, 0.002);
-  target.move_by(5);
-  EXPECT_EQ(target.share(), 0.99);
-  target.move_by(-5);
-  EXPECT_EQ(target.share(), 0.01);
-  target.move_by(0.5);
-  target.reset();
-  EXPECT_EQ(target.share(), 0.01);
+TEST(LazyRules, TheTargetStaysWithinItsBounds) {
+  EXPECT_EQ(lazy_rules::moved_share(0.5, 0.25), 0.75);
+  EXPECT_EQ(lazy_rules::moved_share(0.5, 5), 0.99);
+  EXPECT_EQ(lazy_rules::moved_share(0.5, -5), 0.01);
 }
 
-detail::hash_bits hash_of(std::uint32_t key) {
-  return static_cast<detail::hash_bits>(detail::mix(key));
+TEST(BatchedClock, IsExactForOneSublistAndLagsByLessThanABatchForAnother) {
+  detail::batched_clock clock;
+  detail::batched_clock::pending_ticks own{0};
+  const detail::batched_clock::pending_ticks other{0};
+  for (std::uint32_t ticks = 1; ticks <= 200; ++ticks) {
+    ASSERT_EQ(clock.tick(own, 64), ticks);
+    ASSERT_EQ(clock.now(own), ticks);
+    ASSERT_EQ(clock.now(other), ticks / 64 * 64);
+  }
 }
+
+detail::hash_bits hash_of(std::uint32_t key) { return detail::with_tag(detail::mix_to_32(key)); }
 
 TEST(LazyGhosts, RememberMostKeysForTheirLifetimeAndNoLonger) {
   constexpr std::uint32_t entries = 20'000;
   constexpr std::uint32_t evictions = 400'000;
   detail::lazy_ghosts ghosts;
+  const std::size_t lifetime = lazy_rules::ghost_lifetime(recent, entries);
   for (std::uint32_t key = 0; key < evictions; ++key) {
-    ghosts.remember(hash_of(key), recent, key, entries, 1);
+    if (!ghosts.suits(entries)) ghosts.resize_towards(entries);
+    ghosts.remember(hash_of(key), recent, key, key + 1);
   }
-  EXPECT_NEAR(static_cast<double>(ghosts.estimate(recent, entries)), 30'000, 3'000);
-  EXPECT_EQ(ghosts.estimate(frequent, entries), 0U);
+  EXPECT_NEAR(static_cast<double>(ghosts.estimate(recent, evictions, lifetime)), 30'000, 3'000);
+  EXPECT_EQ(ghosts.estimate(frequent, evictions, lifetime), 0U);
 
   const auto recalled = [&](std::uint32_t least_age, std::uint32_t count) {
     std::uint32_t found = 0;
     for (std::uint32_t age = least_age; age < least_age + count; ++age) {
-      const std::uint32_t key = evictions - 1 - age;
-      const auto ghost = ghosts.recall(hash_of(key), entries);
-      if (!ghost || ghost->stamp != key) continue;
-      EXPECT_NEAR(static_cast<double>(ghost->evictions_since), age, entries / 1'000.0);
+      const detail::hash_bits hash = hash_of(evictions - 1 - age);
+      const auto ghost = detail::lazy_ghosts::recall(ghosts.prefetch(hash), hash);
+      if (!ghost || ghost.age(evictions - 1) != age) continue;
+      const std::size_t depth = ghosts.depth_of(ghost, evictions);
+      EXPECT_NEAR(static_cast<double>(depth), age, entries / 1'000.0);
+      if (depth >= lifetime) continue;
       ++found;
     }
     return found;

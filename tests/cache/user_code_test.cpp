@@ -9,6 +9,7 @@
 #include <arcline/cache.hpp>
 
 #include "support/forms.hpp"
+#include "support/inspector.hpp"
 
 namespace arcline::test {
 namespace {
@@ -87,11 +88,11 @@ TYPED_TEST(UserCode, NoneButEqualRunsUnderAnyLock) {
 
 TEST(LockCount, ItSeesTheLocksOfThePoolAndOfRetirement) {
   int_cache<lazy> cache(10);
-  auto& core = detail::cache_access::core_of(cache);
+  cache.put(1, 1);
   const std::size_t at_first = detail::lock_count::taken;
-  core.entries.trim();
+  inside::entries(cache).trim();
   const std::size_t after_the_pool = detail::lock_count::taken;
-  core.destroy_removed();
+  inside::entries(cache).destroy_retired();
   EXPECT_GT(after_the_pool, at_first);
   EXPECT_GT(detail::lock_count::taken, after_the_pool);
   EXPECT_EQ(detail::lock_count::held, 0);

@@ -74,7 +74,7 @@ auto fails_with(std::errc cause, const Words&... words) {
 /// Checks a quiet cache with no pins: its lists, its budget, and that no buffer has gone astray.
 template <class Files>
 ::testing::AssertionResult is_sound(Files& files) {
-  auto& core = *detail::cache_access::core_of(files);
+  auto& core = inside::core(files);
   files.reclaim();
   const file_cache_stats stats = files.stats();
   const std::size_t buffers = core.store.arena.stats().blocks_in_use;

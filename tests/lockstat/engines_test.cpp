@@ -13,6 +13,7 @@
 #include <arcline/vdev_queue.hpp>
 
 #include "lockstat/rows.hpp"
+#include "support/inspector.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
@@ -43,18 +44,18 @@ TEST_F(Lockstat, TheIndexLocksAreSeenThoughTheyAreBits) {
   ASSERT_TRUE(blocks.get(1));
   EXPECT_TRUE(lockstat::snapshot().empty());
 
-  auto& core = detail::cache_access::core_of(blocks);
+  auto& index = inside::index(blocks);
   std::jthread writer;
   {
-    const auto held = core.index.lock(core.hash_of(1));
+    const auto held = index.lock(inside::hash(blocks, 1));
     writer = std::jthread([&] { blocks.erase(1); });
     yield_until([] { return total("cache.index", &lockstat::row::contended) == 1; });
-    EXPECT_FALSE(core.index.try_lock(core.hash_of(1)));
+    EXPECT_FALSE(index.try_lock(inside::hash(blocks, 1)));
   }
   writer.join();
   const lockstat::row worst = lockstat::snapshot().at(0);
   EXPECT_EQ(worst.lock, "cache.index");
-  EXPECT_EQ(worst.caller, "erase_key");
+  EXPECT_EQ(worst.caller, "engine::erase");
   EXPECT_EQ(worst.wait.count(), 1);
   EXPECT_EQ(worst.hold.count(), 1);
   EXPECT_EQ(total("cache.index", &lockstat::row::failed_tries), 1);

@@ -117,7 +117,7 @@ TYPED_TEST(CacheSchedules, ReleasesAgainstATrim) {
 TYPED_TEST(CacheSchedules, ALookupAgainstTheGrowthOfTheIndex) {
   EXPECT_TRUE(holds_in_every_schedule([](int seed) {
     record_cache<TypeParam> cache(options_for(100, seed));
-    const auto& index = detail::cache_access::core_of(cache).index;
+    const auto& index = inside::index(cache);
     for (int key = 0; key < 3; ++key) cache.put(key, record{key});
     std::atomic<bool> is_growing = true;
     on_threads(3, [&](int thread) {
@@ -129,6 +129,58 @@ TYPED_TEST(CacheSchedules, ALookupAgainstTheGrowthOfTheIndex) {
         if (index.bucket_count() != buckets) reached_the_race();
       }
     });
+    audit(cache);
+  }));
+}
+
+TYPED_TEST(CacheSchedules, ALookupAndAWriteAgainstTheShrinkingOfTheIndex) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(100, seed));
+    auto& index = inside::index(cache);
+    for (int key = 0; key < 4; ++key) cache.put(key, record{key});
+    for (int step = 0; step < 3; ++step) index.resize_towards(42);
+    std::atomic<bool> is_resizing = true;
+    on_threads(3, [&](int thread) {
+      // Down, up and down again, so that a delayed thread may find the shape as it left it.
+      for (int step = 0; thread == 0 && step < 3; ++step) index.resize_towards(step == 1 ? 42 : 0);
+      if (thread == 0) is_resizing = false;
+      for (int step = 0; is_resizing && step < 40; ++step) {
+        const std::size_t buckets = index.bucket_count();
+        if (thread == 2 && step % 4 == 0) cache.put(step / 4 % 4, record{step / 4 % 4});
+        expect(cache.contains(step % 4), "a key that stays is always found");
+        if (index.bucket_count() < buckets) reached_the_race();
+      }
+    });
+    expect(cache.size() == 4, "a write finds its key's old value");
+    audit(cache);
+  }));
+}
+
+TYPED_TEST(CacheSchedules, ShrinksAgainstEachOther) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(8, seed));
+    for (int key = 0; key < 8; ++key) cache.put(key, record{key});
+    on_threads(3, [&](int thread) {
+      if (cache.capacity() == 4 && cache.size() > 4) reached_the_race();
+      thread < 2 ? cache.set_capacity(4) : cache.reclaim();
+    });
+    expect(cache.size() == 4, "the excess is evicted once");
+    audit(cache);
+  }));
+}
+
+TYPED_TEST(CacheSchedules, APutAgainstAClear) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    auto options = options_for(3, seed);
+    options.overflow_shift = 8;
+    record_cache<TypeParam> cache(std::move(options));
+    for (int key = 0; key < 3; ++key) cache.put(key, record{key});
+    on_threads(3, [&](int thread) {
+      if (thread == 0) return seed % 2 == 0 ? cache.clear() : cache.flush();
+      if (!cache.contains(2) && cache.weight() == 3) reached_the_race();
+      cache.put(2 + thread, record{2 + thread});
+    });
+    expect(cache.stats().rejections == 0, "only pins can leave a value without room");
     audit(cache);
   }));
 }

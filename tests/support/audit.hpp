@@ -2,34 +2,34 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <set>
 
 #include <gtest/gtest.h>
 
 #include <arcline/cache.hpp>
 
+#include "support/inspector.hpp"
+
 namespace arcline::test {
 
 /// The byte by which the index tells the keys of a bucket apart.
 template <class Cache>
 std::uint64_t tag_in(Cache& cache, const typename Cache::key_type& key) {
-  return detail::control_word::tag_of(detail::cache_access::core_of(cache).hash_of(key));
+  return detail::control_word::tag_of(inside::hash(cache, key));
 }
 
 /// Checks a quiet cache's counters against its index, and its index against its lists.
 template <class Cache>
 ::testing::AssertionResult is_consistent(Cache& cache) {
   using detail::arc_list;
-  auto& core = detail::cache_access::core_of(cache);
-  if (core.reclaim_thread) cache.reclaim();
+  if (inside::background(cache) != nullptr) cache.reclaim();
 
   arc_list_stats recent;
   arc_list_stats frequent;
   std::set<const void*> linked;
   std::size_t strays = 0;
-  for (std::optional<detail::hash_bits> cursor = 0; cursor;) {
-    core.index.lock_next(cursor).for_each([&](auto item) {
+  for_each_chain(inside::index(cache), [&](const auto& chain) {
+    chain.for_each([&](auto item) {
       const auto* const entry = item.entry();
       if (entry == nullptr) return;
       if (entry->status.is_removed() || entry->list == arc_list::none) ++strays;
@@ -38,9 +38,9 @@ template <class Cache>
       sum.weight += entry->weight();
       if (entry->is_linked()) linked.insert(entry);
     });
-  }
+  });
   for (const arc_list name : {arc_list::recent, arc_list::frequent}) {
-    auto& sublists = core.replacement.lists()[name].sublists();
+    auto& sublists = inside::list(cache, name).sublists();
     for (std::size_t index = 0; index < sublists.sublist_count(); ++index) {
       for (const auto& node : sublists.lock(index)) {
         if (linked.erase(&node) != 1 || node.list != name || node.sublist_index() != index) {

@@ -16,4 +16,14 @@ std::uint64_t steps_of(std::invocable auto work) {
   return steps_taken - before;
 }
 
+inline thread_local constinit std::uint64_t longest_lock_hold = 0;
+
+/// The most steps that it takes in a row with some lock of the library's held. The program must
+/// define ARCLINE_COUNT_LOCKS.
+std::uint64_t longest_lock_hold_of(std::invocable auto work) {
+  longest_lock_hold = 0;
+  work();
+  return longest_lock_hold;
+}
+
 }  // namespace arcline::test

@@ -57,13 +57,23 @@ struct cache_options {
 
 namespace detail {
 
-template <class Key, class Value>
-void check(const cache_options<Key, Value>& options) {
+/// The options that do not depend on the types.
+struct engine_options {
+  std::size_t capacity;
+  std::size_t sublists;
+  reclaim_mode reclaim;
+  std::size_t evict_batch_limit;
+  unsigned overflow_shift;
+  std::size_t backlog_limit;
+};
+
+inline engine_options checked(const engine_options& options) {
   require(options.reclaim == reclaim_mode::caller || options.reclaim == reclaim_mode::background,
           "reclaim is not a reclaim_mode");
   require_within("evict_batch_limit", options.evict_batch_limit, 1);
   require_within("overflow_shift", options.overflow_shift, 0, 63);
   require_within("backlog_limit", options.backlog_limit, 1);
+  return options;
 }
 
 }  // namespace detail

@@ -60,22 +60,15 @@ struct cache_stats {
 namespace detail {
 
 enum class cache_event : std::uint8_t {
-  counted_hit,  // Hits that hold a pin slot are counted beside it.
-  miss,
   load,
   load_error,
   load_ended,
-  eviction,
   examined,
   rejection,
   listener_error,
-  recent_ghost_hit,
-  frequent_ghost_hit,
   mutex_miss,
   evict_skip,
   evict_not_enough,
-  reclaim_wait,
-  backlog_wait,
   count,
 };
 
@@ -84,22 +77,14 @@ using cache_counters = striped_counters<cache_event>;
 inline cache_stats counted_stats(const cache_counters& counters) noexcept {
   using enum cache_event;
   cache_stats all;
-  all.hits = counters.total(counted_hit);
-  all.misses = counters.total(miss);
-  all.loads = counters.total(load);
+  all.misses = all.loads = counters.total(load);
   all.load_errors = counters.total(load_error);
-  all.evictions = counters.total(eviction);
   all.examined = counters.total(examined);
   all.rejections = counters.total(rejection);
   all.listener_errors = counters.total(listener_error);
-  all.recent.ghost_hits = counters.total(recent_ghost_hit);
-  all.frequent.ghost_hits = counters.total(frequent_ghost_hit);
-  all.ghost_hits = all.recent.ghost_hits + all.frequent.ghost_hits;
   all.mutex_miss = counters.total(mutex_miss);
   all.evict_skip = counters.total(evict_skip);
   all.evict_not_enough = counters.total(evict_not_enough);
-  all.reclaim_waits = counters.total(reclaim_wait);
-  all.backlog_waits = counters.total(backlog_wait);
   return all;
 }
 

@@ -1,21 +1,16 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <optional>
-#include <span>
 #include <string_view>
-#include <type_traits>
 #include <utility>
 #include <variant>
-#include <vector>
 
-#include <arcline/cache.hpp>
+#include <arcline/cache/block_cache.hpp>
 #include <arcline/db_cache/block.hpp>
 
 namespace arcline::detail {
@@ -32,7 +27,7 @@ class db_blocks : immovable {
 
  private:
   using store =
-      cache<block, std::monostate, Policy, Replacement, hash<std::string_view>, same_text>;
+      block_cache<block, std::monostate, Policy, Replacement, hash<std::string_view>, same_text>;
   using pin = typename store::handle;
 
  public:
@@ -47,9 +42,7 @@ class db_blocks : immovable {
   explicit db_blocks(std::size_t capacity)
       : capacity_(capacity),
         store_({.capacity = capacity,
-                .weigher = [](const block& each, std::monostate) { return each.charge; }}) {
-    core().has_large_values = true;
-  }
+                .weigher = [](const block& each, std::monostate) { return each.charge; }}) {}
 
   static lease& lease_of(HostHandle* handle) noexcept { return *static_cast<lease*>(handle); }
   static const block& block_of(HostHandle* handle) noexcept { return lease_of(handle).held.key(); }
@@ -127,37 +120,14 @@ class db_blocks : immovable {
 
   /// It reads the whole index: to keep a total, each hit would have to write a shared line.
   [[nodiscard]] std::size_t pinned_usage() const {
-    std::vector<const void*> in_slots;
-    core().pins.for_each_named([&](const void* named) { in_slots.push_back(named); });
-    std::ranges::sort(in_slots);
-    std::size_t sum = uncached_.load();
-    for (std::optional<hash_bits> cursor = 0; cursor;) {
-      core().index.lock_next(cursor).for_each([&](auto item) {
-        const node* const each = item.entry();
-        if (each == nullptr) return;
-        if (each->status.counted_pins() != 0 || std::ranges::binary_search(in_slots, each)) {
-          sum += each->weight();
-        }
-      });
-    }
-    return sum;
+    return uncached_.load() + store_.pinned_weight();
   }
 
  private:
-  using core_type =
-      std::remove_reference_t<decltype(cache_access::core_of(std::declval<store&>()))>;
-  using node = typename core_type::node;
-
-  core_type& core() const noexcept { return cache_access::core_of(store_); }
-
   bool try_store(const block_offer<Deleter>& offered, pin& held) {
-    auto fresh = core().create(offered, [] { return std::monostate{}; });
-    const on_exit if_not_taken([&] {
-      if (fresh) fresh->key.disown();
-    });
-    writer<core_type> write(core());
-    held = pin(core(), write.store(fresh, [](auto /*old*/) { return true; }), pin_purpose::use);
-    return write.has_stored();
+    auto [stored, is_cached] = store_.try_put(offered, {}, [](const block& own) { own.disown(); });
+    held = std::move(stored);
+    return is_cached;
   }
 
   /// Values that found no room take theirs from the store. A lock would be held around deleters, so
@@ -172,20 +142,15 @@ class db_blocks : immovable {
   }
 
   [[gnu::noinline]] bool part_with(lease& given, bool erase_if_last) noexcept {
-    auto& entry = *entry_of(given.held, core());
-    // As a counted pin, ours can be told from the others.
-    given.held = pin(core(), core_type::pin_by_count(entry), pin_purpose::look);
-    std::array<node*, 1> alone{&entry};
-    const bool is_last = entry.status.counted_pins() == 1 &&
-                         core().pins.pinned_among(std::span<node*>(alone)).none();
+    const bool is_last = store_.is_only_handle(given.held);
     if ((is_last && erase_if_last) || given.is_only_for_this_lease) store_.erase(given.held);
     if (given.is_uncached) {
-      uncached_ -= entry.key.charge;
+      uncached_ -= given.held.key().charge;
       fit_store();
     }
     const bool has_left = !given.held.cached();
     given.held.reset();
-    if (has_left) core().destroy_removed();
+    if (has_left) store_.destroy_removed();
     return is_last && has_left;
   }
 

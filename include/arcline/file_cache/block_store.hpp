@@ -10,7 +10,7 @@
 #include <utility>
 
 #include <arcline/block_arena.hpp>
-#include <arcline/cache.hpp>
+#include <arcline/cache/block_cache.hpp>
 #include <arcline/file_cache/address_hints.hpp>
 #include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
@@ -35,7 +35,7 @@ class block_store : immovable {
   using policy_type = Policy;
   using buffer = typename block_arena<Policy>::block;
   using block = cached_block<buffer>;
-  using block_cache = cache<block_key, block, Policy, Replacement, block_key_hash>;
+  using block_cache = detail::block_cache<block_key, block, Policy, Replacement, block_key_hash>;
   using handle = typename block_cache::handle;
 
   explicit block_store(const file_cache_options& options)
@@ -50,7 +50,6 @@ class block_store : immovable {
                 .hash_seed = options.hash_seed}),
         hints_(blocks.capacity()),
         capacity_(options.capacity) {
-    cache_access::core_of(blocks).has_large_values = true;
     set_capacity(options.capacity);
   }
 
@@ -65,8 +64,7 @@ class block_store : immovable {
   /// For a block that `blocks.peek` gave.
   [[gnu::always_inline]] static void count_hit(handle& found, extent part,
                                                bool may_be_use) noexcept {
-    count_as_hit(found,
-                 may_be_use && found->use.revisits(part) ? pin_purpose::use : pin_purpose::look);
+    block_cache::count_hit(found, may_be_use && found->use.revisits(part));
   }
 
   handle put(block_key key, const std::shared_ptr<block_list>& of_file, buffer&& filled,
@@ -85,20 +83,6 @@ class block_store : immovable {
       return;
     }
     for (std::uint64_t each = range.first; each < range.end; ++each) blocks.erase({file, each});
-  }
-
-  /// Shows `visit` those of the `depth` oldest blocks of each list that eviction would not spare.
-  void for_each_near_eviction(std::size_t depth, std::invocable<const handle&> auto visit) {
-    auto& core = cache_access::core_of(blocks);
-    for (const arc_list list : {arc_list::recent, arc_list::frequent}) {
-      std::size_t left = depth;
-      walk_oldest_first(
-          core, list, [](const auto& /*any*/) { return true; },
-          [&](const handle& each) {
-            if (!core.replacement.would_spare(*entry_of(each, core))) visit(each);
-            return --left > 0;
-          });
-    }
   }
 
   [[nodiscard]] std::size_t block_weight() const noexcept {

@@ -90,12 +90,12 @@ class l2_feed : immovable {
     if (store_->blocks.size() + std::min(depth, capacity / 8) < capacity) return;
     const std::uint32_t epoch = tier_->with_ring([](l2_ring& ring) { return ring.epoch(); });
     const guard pinning = lock_pins();
-    store_->for_each_near_eviction(depth, [&](const handle& cold) {
-      if (chosen.size() == most || cold->on_l2_in_epoch == epoch) return;
-      if (tier_->with_ring([&](l2_ring& ring) { return ring.has(cold.key()); })) {
-        cold->on_l2_in_epoch = epoch;
+    store_->blocks.for_each_near_eviction(depth, [&](block_key key, const auto& cold) {
+      if (chosen.size() == most || cold.on_l2_in_epoch == epoch) return;
+      if (tier_->with_ring([&](l2_ring& ring) { return ring.has(key); })) {
+        cold.on_l2_in_epoch = epoch;
       } else {
-        chosen.push_back(cold.key());
+        chosen.push_back(key);
       }
     });
   }

@@ -20,6 +20,11 @@ struct bookmark {
   bookmark* next = nullptr;
 };
 
+/// Specialised by an owner that keeps figures about each sublist of its elements, on the lines that
+/// the sublist's writers have anyway.
+template <class T>
+struct sublist_summary {};
+
 /// The lock guards all the rest, but the counts may also be read without it. They only rise, and
 /// are stored with release: whoever acquires a removal then sees every insertion that came before.
 /// Under the lock, a relaxed load of either is exact.
@@ -30,6 +35,7 @@ struct sublist {
   std::atomic<std::size_t> insertions{0};
   std::atomic<std::size_t> removals{0};
   bookmark<T>* bookmarks = nullptr;
+  [[no_unique_address]] sublist_summary<T> summary;
 };
 
 enum class direction : bool { to_newest, to_oldest };
@@ -80,6 +86,10 @@ class locked_sublist {
   locked_sublist(sublist<T, Policy, Tag>& target, std::string_view name, std::size_t index,
                  std::source_location caller)
       : guard_(target.lock, name, index, caller), sublist_(&target), index_(index) {}
+
+  friend sublist_summary<T>& summary_of(const locked_sublist& locked) noexcept {
+    return locked.sublist_->summary;
+  }
 
   [[nodiscard]] std::size_t index() const noexcept { return index_; }
   [[nodiscard]] std::size_t size() const noexcept {

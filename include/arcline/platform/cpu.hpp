@@ -55,8 +55,14 @@ struct thread_hints {
   hints.random_state = mix(hints.identity);
 }
 
-[[gnu::always_inline]] inline thread_hints& this_thread_hints() noexcept {
+/// All zeros if the thread has not yet called `this_thread_hints`.
+[[gnu::always_inline]] inline thread_hints& unchecked_thread_hints() noexcept {
   thread_local constinit thread_hints hints;
+  return hints;
+}
+
+[[gnu::always_inline]] inline thread_hints& this_thread_hints() noexcept {
+  thread_hints& hints = unchecked_thread_hints();
   if (hints.identity == 0) [[unlikely]] {
     assign_hints(hints);
   }

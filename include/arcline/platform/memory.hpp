@@ -64,6 +64,19 @@ inline void ask_for_pages([[maybe_unused]] void* start,
 #endif
 }
 
+/// Gives the system the pages that lie wholly within some memory of ours, where it takes such a
+/// request. Their addresses stay valid, and each byte is afterwards either 0 or as it was.
+inline void discard_pages_within([[maybe_unused]] void* start,
+                                 [[maybe_unused]] std::size_t size) noexcept {
+#if defined(__linux__)
+  if (size < 4096) return;
+  const std::size_t page = page_size();
+  const std::size_t lead = (0 - reinterpret_cast<std::uintptr_t>(start)) % page;
+  if (size < lead + page) return;
+  madvise(static_cast<std::byte*>(start) + lead, (size - lead) / page * page, MADV_DONTNEED);
+#endif
+}
+
 }  // namespace arcline::detail
 
 #undef ARCLINE_ASAN

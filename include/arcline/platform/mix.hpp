@@ -12,6 +12,13 @@ constexpr std::uint64_t mix(std::uint64_t bits) noexcept {
   return bits ^ (bits >> 31U);
 }
 
+/// The same for a hash of 32 bits, in fewer steps: the top half of a product is well mixed already.
+constexpr std::uint32_t mix_to_32(std::uint64_t bits) noexcept {
+  constexpr std::uint64_t factor = 0xbf58476d1ce4e5b9U;
+  bits *= factor;
+  return static_cast<std::uint32_t>(((bits ^ (bits >> 32U)) * factor) >> 32U);
+}
+
 /// An odd step that visits every 64-bit value: 2^64 over the golden ratio.
 inline constexpr std::uint64_t golden_step = 0x9e3779b97f4a7c15U;
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <type_traits>
@@ -46,8 +48,11 @@ inline void free_table(void* start, [[maybe_unused]] std::size_t size,
 }
 
 /// An array that grows without moving, so that readers need no lock. Each segment is twice the
-/// last, and is touched only as it fills. One thread appends at a time, and tells readers of the
+/// last, and is touched only as it fills. One thread resizes it at a time, and tells readers of the
 /// new size with a release store of its own.
+///
+/// Shrinking gives pages back but keeps their addresses, for a reader who knows an older size. A
+/// removed element may thus turn to zeros, which must be a valid `T`.
 template <class T>
   requires std::is_trivially_destructible_v<T>
 class segmented_array : immovable {
@@ -55,45 +60,75 @@ class segmented_array : immovable {
   static constexpr std::size_t max_size = std::size_t{1} << 30U;
 
   segmented_array() = default;
+
   ~segmented_array() {
-    for (unsigned level = 0; level < segments_.size(); ++level) {
-      free_table(segments_[level], sizeof(T) << level, alignment);
+    for (std::size_t first = 0; first < built_; first += length_from(first)) {
+      free_table(&(*this)[first], length_from(first) * sizeof(T), alignment);
     }
   }
 
-  T& operator[](std::size_t index) const noexcept {
-    const std::size_t place = index + first_segment;
-    const unsigned level = level_of(place);
-    return segments_[level][place ^ (std::size_t{1} << level)];
+  [[gnu::always_inline]] T& operator[](std::size_t index) const noexcept {
+    return at_offset(index * sizeof(T), leading_zeros(index | first_mask));
   }
 
-  /// For the appending thread only.
+  /// For a caller who knows how many leading zeros the index has, as a number of 32 bits.
+  [[nodiscard, gnu::always_inline]] T& at_offset(std::size_t bytes,
+                                                 std::size_t zeros) const noexcept {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): an origin lies outside its segment
+    return *not_null(reinterpret_cast<T*>(origins_[zeros] + bytes));
+  }
+
+  /// For the resizing thread only.
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
-  /// Adds a value-initialised element, or returns null when there is no memory for it.
+  /// Adds an element, or returns null when there is no memory for it. It is value-initialised, or
+  /// else as `shrink_to` left it.
   T* try_append() noexcept {
-    if (size_ == max_size) return nullptr;
-    if (const std::size_t place = size_ + first_segment; std::has_single_bit(place)) {
-      void* const memory = try_allocate_table(place * sizeof(T), alignment);
+    if (size_ == built_ && (size_ == 0 || (size_ > first_mask && std::has_single_bit(size_)))) {
+      const std::size_t bytes = length_from(size_) * sizeof(T);
+      void* const memory = size_ == max_size ? nullptr : try_allocate_table(bytes, alignment);
       if (memory == nullptr) return nullptr;
-      segments_[level_of(place)] = static_cast<T*>(memory);
+      const std::uintptr_t origin = reinterpret_cast<std::uintptr_t>(memory) - (size_ * sizeof(T));
+      for (std::size_t at = leading_zeros(size_ | first_mask); at <= leading_zeros(size_); ++at) {
+        origins_[at] = origin;
+      }
     }
-    if ((size_ + first_segment) % stride == 0) ask_for_pages(&(*this)[size_], stride * sizeof(T));
-    return std::construct_at(&(*this)[size_++]);
+    T* const added = &(*this)[size_];
+    if (size_ != 0 && size_ % stride == 0) ask_for_pages(added, stride * sizeof(T));
+    if (size_++ < built_) return added;
+    ++built_;
+    return std::construct_at(added);
+  }
+
+  void shrink_to(std::size_t size) noexcept {
+    const std::size_t next_stride = std::max(stride, (size + stride - 1) / stride * stride);
+    for (std::size_t first = next_stride; first < size_; first += length_from(first)) {
+      discard_pages_within(&(*this)[first], length_from(first) * sizeof(T));
+    }
+    size_ = size;
   }
 
  private:
-  static constexpr std::size_t first_segment = 4;
+  /// The first segment has four elements, and each later one begins at a power of two.
+  static constexpr std::size_t first_mask = 3;
   /// A power of two, so that it never crosses the end of a segment. It is 64 KiB of buckets.
   static constexpr std::size_t stride = 1024;
   static constexpr std::align_val_t alignment{alignof(T)};
 
-  static unsigned level_of(std::size_t place) noexcept {
-    return static_cast<unsigned>(std::bit_width(place | 1U)) - 1;
+  [[gnu::always_inline]] static std::size_t leading_zeros(std::size_t index) noexcept {
+    return static_cast<unsigned>(std::countl_zero(static_cast<std::uint32_t>(index)));
   }
 
-  std::array<T*, std::bit_width(max_size)> segments_{};
+  /// To the end of the segment.
+  static std::size_t length_from(std::size_t index) noexcept {
+    return std::bit_ceil((index | first_mask) + 1) - index;
+  }
+
+  /// Where element 0 would be if each segment reached back that far. It saves a step in each
+  /// access.
+  std::array<std::uintptr_t, 33> origins_{};
   std::size_t size_ = 0;
+  std::size_t built_ = 0;  ///< The greatest size so far.
 };
 
 }  // namespace arcline::detail

@@ -8,10 +8,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
-#include <vector>
 
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/cpu.hpp>
+#include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
 
@@ -20,31 +20,57 @@ inline std::size_t stripe_count() noexcept {
   return std::bit_ceil(std::max<std::size_t>(8, 2 * cpu_count()));
 }
 
+/// Makes a `striped` take no memory until its `build`.
+inline constexpr struct built_later_t {
+} built_later;
+
 /// One `T` for each stripe, on lines of its own. Threads may share a stripe, so `T` must be safe
 /// for concurrent use; no thread registers, so nothing depends on thread exit.
 template <std::destructible T>
-class striped {
+class striped : immovable {
  public:
-  striped() : stripes_(stripe_count()), mask_(stripes_.size() - 1) {}
+  striped() { build(); }
+  explicit striped(built_later_t /*tag*/) noexcept {}
+  ~striped() { delete[] all(); }
 
-  T& of(const thread_hints& thread) noexcept { return stripes_[thread.stripe & mask_].value; }
-  T& local() noexcept { return of(this_thread_hints()); }
-  [[nodiscard]] const T& local() const noexcept {
-    return stripes_[this_thread_hints().stripe & mask_].value;
+  /// Any number of threads may call it, any number of times. Until then, there are no stripes for
+  /// `for_each` to visit, and `local` must not be called.
+  [[gnu::always_inline]] void build() {
+    if (!is_built()) [[unlikely]] {
+      allocate();
+    }
   }
+  [[nodiscard]] bool is_built() const noexcept { return all() != nullptr; }
 
-  [[nodiscard]] std::size_t size() const noexcept { return mask_ + 1; }
+  [[gnu::always_inline]] T& of(const thread_hints& thread) noexcept {
+    return all()[thread.stripe & mask_].value;
+  }
+  [[gnu::always_inline]] T& local() noexcept { return of(this_thread_hints()); }
+  [[nodiscard]] std::size_t size() const noexcept { return std::size_t{mask_} + 1; }
 
   void for_each(std::invocable<T&> auto visit) {
-    for (padded<T>& each : stripes_) visit(each.value);
+    padded<T>* const first = all();
+    for (std::size_t at = 0; first != nullptr && at < size(); ++at) visit(first[at].value);
   }
   void for_each(std::invocable<const T&> auto visit) const {
-    for (const padded<T>& each : stripes_) visit(each.value);
+    const padded<T>* const first = all();
+    for (std::size_t at = 0; first != nullptr && at < size(); ++at) visit(first[at].value);
   }
 
  private:
-  std::vector<padded<T>> stripes_;
-  std::size_t mask_;
+  /// Acquire, of the release in `allocate`: the stripes are built.
+  [[nodiscard, gnu::always_inline]] padded<T>* all() const noexcept {
+    return stripes_.load(std::memory_order_acquire);
+  }
+
+  [[gnu::noinline]] void allocate() {
+    auto* const made = new padded<T>[size()];
+    padded<T>* none = nullptr;
+    if (!stripes_.compare_exchange_strong(none, made, std::memory_order_acq_rel)) delete[] made;
+  }
+
+  std::atomic<padded<T>*> stripes_{nullptr};
+  std::uint32_t mask_ = static_cast<std::uint32_t>(stripe_count() - 1);
 };
 
 /// An enumeration whose last member, `count`, is the number of the others.
@@ -55,6 +81,11 @@ concept counted_enum = std::is_enum_v<Event> && requires { Event::count; };
 template <counted_enum Event>
 class striped_counters {
  public:
+  striped_counters() = default;
+  explicit striped_counters(built_later_t tag) noexcept : rows_(tag) {}
+
+  void build() { rows_.build(); }
+
   [[gnu::always_inline]] void add(Event event, std::uint64_t amount = 1) noexcept {
     rows_.local()[static_cast<std::size_t>(event)].fetch_add(amount, std::memory_order_relaxed);
   }
@@ -70,31 +101,6 @@ class striped_counters {
  private:
   using row = std::array<std::atomic<std::uint64_t>, static_cast<std::size_t>(Event::count)>;
   striped<row> rows_;
-};
-
-/// A logical clock that many threads advance. Each stripe hands its ticks over in batches, so a
-/// reading lags by up to a batch for each other stripe; with one thread it is exact. All relaxed,
-/// and threads that share a stripe may lose a tick: it only steers heuristics.
-class batched_clock {
- public:
-  [[nodiscard]] std::uint32_t now() const noexcept {
-    return shared_.value.load(std::memory_order_relaxed) +
-           pending_.local().load(std::memory_order_relaxed);
-  }
-
-  /// Returns the new reading.
-  std::uint32_t tick(std::uint32_t batch) noexcept {
-    std::atomic<std::uint32_t>& pending = pending_.local();
-    const std::uint32_t ticks = pending.load(std::memory_order_relaxed) + 1;
-    const bool hand_over = ticks >= batch;
-    pending.store(hand_over ? 0 : ticks, std::memory_order_relaxed);
-    return ticks + (hand_over ? shared_.value.fetch_add(ticks, std::memory_order_relaxed)
-                              : shared_.value.load(std::memory_order_relaxed));
-  }
-
- private:
-  striped<std::atomic<std::uint32_t>> pending_;
-  padded<std::atomic<std::uint32_t>> shared_;
 };
 
 /// The ticks between two readings of a clock that wraps, whichever came first.

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include <arcline/platform/scope.hpp>
 #include <arcline/policy/concepts.hpp>
 
 namespace arcline::detail {
@@ -38,7 +39,7 @@ class guard {
  public:
   guard(Lock& lock, [[maybe_unused]] std::string_view name, [[maybe_unused]] std::size_t index = 0,
         [[maybe_unused]] std::source_location caller = std::source_location::current())
-      : held_(&lock) {
+      : held_(not_null(&lock)) {
     if constexpr (site_aware_lock<Lock>) {
       lock.lock(lock_site{name, index, caller});
     } else {

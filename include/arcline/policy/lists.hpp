@@ -6,6 +6,8 @@
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/slist.hpp>
 
+#include <arcline/platform/scope.hpp>
+
 namespace arcline {
 
 /// Doubly linked, like BSD's TAILQ: two pointers a node, and every operation in constant time.
@@ -20,12 +22,12 @@ class tailq {
   void push_back(node& added) noexcept { nodes_.push_back(added); }
   void erase(node& member) noexcept { nodes_.erase(nodes_.iterator_to(member)); }
 
-  node* front() noexcept { return nodes_.empty() ? nullptr : &nodes_.front(); }
+  node* front() noexcept { return nodes_.empty() ? nullptr : detail::not_null(&nodes_.front()); }
   node* back() noexcept { return nodes_.empty() ? nullptr : &nodes_.back(); }
 
   node* next(node& member) noexcept {
     const auto after = std::next(nodes_.iterator_to(member));
-    return after == nodes_.end() ? nullptr : &*after;
+    return after == nodes_.end() ? nullptr : detail::not_null(&*after);
   }
   node* previous(node& member) noexcept {
     const auto place = nodes_.iterator_to(member);
@@ -49,11 +51,11 @@ class slist {
   void push_back(node& added) noexcept { nodes_.push_back(added); }
   void erase(node& member) noexcept { nodes_.erase(nodes_.iterator_to(member)); }
 
-  node* front() noexcept { return nodes_.empty() ? nullptr : &nodes_.front(); }
+  node* front() noexcept { return nodes_.empty() ? nullptr : detail::not_null(&nodes_.front()); }
 
   node* next(node& member) noexcept {
     const auto after = std::next(nodes_.iterator_to(member));
-    return after == nodes_.end() ? nullptr : &*after;
+    return after == nodes_.end() ? nullptr : detail::not_null(&*after);
   }
 
  private:

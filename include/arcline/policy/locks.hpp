@@ -17,7 +17,9 @@ class spinlock {
   static constexpr std::string_view name = "spinlock";
 
   [[gnu::always_inline]] void lock() noexcept {
-    if (!try_lock()) wait_and_lock();
+    // The exchange acquires what the last unlock released.
+    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+      wait_and_lock();
   }
 
   bool try_lock() noexcept {

@@ -9,15 +9,13 @@
 
 namespace arcline::detail {
 
-/// How far a grant may take the weight. In caller mode there is no overflow, and they are one.
+/// How far a charge may take the weight. In caller mode there is no overflow, and they are one.
 enum class ceiling : bool { capacity, overflow };
 
-/// The one capacity, and what is charged to it. A writer is granted weight before its entry goes
-/// in, so no write takes the cache past its overflow and no sum wraps. The weight of a writer's
-/// victim passes straight to its newcomer, so then a full cache of equal weights only reads these
-/// lines.
+/// The one capacity, and what is charged to it. A writer reserves weight before its entry goes
+/// in, so no write takes the cache past its overflow and no sum wraps.
 ///
-/// Seq_cst unless noted: a grant and a lowering of the capacity each write one field and then
+/// Seq_cst unless noted: a charge and a lowering of the capacity each write one field and then
 /// read the other, and one of them must notice.
 class budget {
  public:
@@ -43,7 +41,7 @@ class budget {
     return charged - std::min(charged, capacity());
   }
 
-  [[nodiscard]] bool try_grant(std::size_t amount, ceiling up_to) noexcept {
+  [[nodiscard]] bool try_charge(std::size_t amount, ceiling up_to) noexcept {
     for (std::size_t charged = weight();;) {
       const std::size_t most = limit(up_to);
       if (charged > most || amount > most - charged) return false;

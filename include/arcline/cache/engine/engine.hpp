@@ -1,322 +1,248 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
+#include <cassert>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
-#include <functional>
 #include <memory>
-#include <utility>
+#include <mutex>
+#include <optional>
 
 #include <arcline/cache/engine/background.hpp>
-#include <arcline/cache/engine/backlog.hpp>
 #include <arcline/cache/engine/budget.hpp>
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/cache/entry/hazard_table.hpp>
 #include <arcline/cache/index/index.hpp>
+#include <arcline/cache/index/item.hpp>
+#include <arcline/cache/load/load.hpp>
 #include <arcline/cache/load/waiting_room.hpp>
 #include <arcline/cache/memory/entry_store.hpp>
-#include <arcline/cache/memory/retirement.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/replacement/replacement.hpp>
 #include <arcline/cache/stats.hpp>
-#include <arcline/cache/typed/keys.hpp>
-#include <arcline/platform/errors.hpp>
-#include <arcline/platform/mix.hpp>
+#include <arcline/platform/function_ref.hpp>
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
 
-/// The parts of one cache, and the read path through them. `writer` is the write path.
+/// Whether the replacement was told of a pin, and so must be told of its release.
+enum class pin_purpose : bool { look, use };
+enum class put_when : std::uint8_t { always, absent, found };
+/// What a walk does with the loads that it meets.
+enum class on_load : std::uint8_t { skip, cancel, visit };
+
+/// A cache, but for its keys and values. The members are defined in the files that are named below.
 ///
-/// An entry's life: built privately; then in the index and a member of a list, which begin and
-/// end together under the lock of its index chain; then removed, and owned by the thread that
-/// removed it or by the notifier, which tells the listener; then retired, until its pins are gone.
+/// An entry's life: built privately; then in the index and a member of a list, which begin and end
+/// together under the lock of its index chain; then removed, and owned by the thread that removed
+/// it or by the backlog until the listener has been told; then retired, until its pins are gone.
 ///
 /// Locking, outermost first:
-///   1. one index chain;
-///   2. a recent sublist, then the frequent sublist of the same number;
-///   3. a shard of ghosts.
+///   1. `eviction_mutex_`, which an ordinary write does not take;
+///   2. one index chain;
+///   3. a recent sublist, then the frequent sublist of the same number;
+///   4. the ghosts, and the pool of overflow buckets.
 /// An evictor starts from a sublist, so it only tries the chain, and passes over the entry if that
-/// fails. The locks of the pool, the retirement, the waiting room and the two threads are taken
-/// with none of these held. Of the user's code, only `Equal` ever runs under a lock.
-template <class Key, class Value, complete_policy Policy, replacement_for<Policy> Replacement,
-          hash_for<Key> Hash, equality_for<Key> Equal>
-struct cache_core : immovable {
-  using key_type = Key;
-  using value_type = Value;
-  using policy_type = Policy;
-  using algorithm = typename Replacement::template algorithm<Policy>;
-  using node = typename algorithm::node;
-  using store = entry_store<node, Key, Value>;
-  using entry = typename store::entry;
-  using fresh_entry = typename store::fresh_entry;
+/// fails. The locks of the entry store, the waiting room and background mode are taken with none of
+/// these held. Of the user's code only `Equal` runs under a lock, or while weight is reserved.
+template <replacement_algorithm Replacement>
+class engine : immovable {
+ public:
+  using node = typename Replacement::node;
+  using load = load_record<node>;
+  using item = index_item<node, load>;
+  using pin = entry_pin<node>;
+  /// Whether an item of the right hash is the one that is sought.
+  using key_match = function_ref<bool(item)>;
 
-  /// A load in progress. Its ticket writes the outcome, and waiters read it once it is finished.
-  struct load : load_progress {
-    template <class KeySource>
-    load(const KeySource& source, hash_bits key_hash)
-        : key(static_cast<Key>(source)), hash(key_hash) {}
-
-    const Key key;
-    const hash_bits hash;
-    bool failed = false;       ///< With no error, it was abandoned.
-    std::exception_ptr error;  // NOLINT(bugprone-throw-keyword-missing): kept for the waiters
-    entry* result = nullptr;   ///< Holds a counted pin.
+  /// All that the engine knows of the types.
+  struct user_code {
+    entry_layout<node> layout;
+    std::size_t load_size;
+    std::size_t load_alignment;
+    void (*destroy_load)(load&) noexcept;
+    void (*on_removal)(const engine&, const node&);  ///< Null without a listener.
   };
 
-  using item = index_item<entry, load>;
-  using index_type = hash_index<item, typename watch_for<typename Policy::lock>::type>;
-  using chain = typename index_type::chain;
-
-  /// Keeps an entry alive and resident: by a slot or, if that is null, by the entry's count.
-  struct pin {
-    explicit operator bool() const noexcept { return held != nullptr; }
-
-    entry* held = nullptr;
-    hazard_pointer* slot = nullptr;
+  /// The terms of a write.
+  struct request {
+    key_match same_key;
+    put_when when = put_when::always;
+    load* completed = nullptr;  ///< The load that made the value, if one did.
+    bool is_cached = false;  ///< The answer. A pin cannot tell: the value may be replaced at once.
   };
 
-  cache_core(cache_options<Key, Value>& options, Hash key_hasher, Equal key_equal)
-      : hasher(std::move(key_hasher)),
-        equal(std::move(key_equal)),
-        seed(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
-        on_removal(std::move(options.on_removal)),
-        evict_batch_limit(options.evict_batch_limit),
-        entries(std::move(options.weigher)),
-        room(options.capacity, options.reclaim == reclaim_mode::caller ? budget::no_overflow
-                                                                       : options.overflow_shift),
-        replacement(options.capacity, options.sublists),
-        retired(pins) {}
+  /// Both are empty if the caller's own load has begun.
+  struct load_start {
+    pin hit;
+    load* joined = nullptr;
+  };
 
-  template <class K>
-  [[nodiscard, gnu::always_inline]] hash_bits hash_of(const K& key) const {
-    return static_cast<hash_bits>(mix(hash_with(hasher, key, hash_seed{seed}) ^ seed));
+  // lookup.hpp
+  template <std::predicate<const node&> Matches>
+  pin try_find(hash_bits hash, Matches matches);
+  pin find(hash_bits hash, key_match matches);
+  [[nodiscard]] bool lacks(hash_bits hash) const noexcept { return index_.lacks(hash); }
+  void record_miss() noexcept { hazards_.count_miss(); }
+  void record_hit(pin found, pin_purpose purpose) noexcept;
+  void release(pin held, pin_purpose purpose) noexcept;
+  static pin pin_by_count(node& held);
+  void prefetch_bucket(hash_bits hash) const noexcept;
+  [[nodiscard]] const node* likely_entry(hash_bits hash) const noexcept;
+
+  // put.hpp
+  /// Memory in which to build an entry.
+  [[nodiscard, gnu::noinline]] void* allocate() {
+    void* const memory = entries_.try_allocate();
+    return memory != nullptr ? memory : allocate_slowly(false);
   }
+  void deallocate(void* unused) noexcept { entries_.deallocate(unused); }
+  void destroy(node& unpublished) noexcept { entries_.destroy(unpublished); }
+  pin put(node& fresh, request& asked);
 
-  template <class KeySource, std::invocable MakeValue>
-  [[nodiscard]] fresh_entry create(KeySource&& key, MakeValue make_value) {
-    fresh_entry made = entries.create(std::forward<KeySource>(key), std::move(make_value));
-    made->hash = hash_of(made->key);
-    return made;
+  // loads.hpp
+  [[nodiscard, gnu::noinline]] void* allocate_load() {
+    void* const memory = loads_.try_allocate();
+    return memory != nullptr ? memory : allocate_slowly(true);
   }
+  void deallocate_load(void* unused) noexcept { loads_.deallocate(unused); }
+  load_start begin_load(load& mine, key_match same_key);
+  pin complete_load(load& mine, node& fresh) noexcept;
+  void cancel_load(load& mine, bool failed, std::exception_ptr error) noexcept;
+  void leave_load(load& joined) noexcept;
+  bool wait_for(const load& joined, deadline until) { return waiting_.wait(joined, until); }
+  pin await_result(const load& joined);
 
-  /// Pins the entry for a key. It takes a lock only after meeting a change in progress.
-  template <class K>
-  [[nodiscard, gnu::always_inline]] pin find(const K& key, hash_bits hash) {
-    // All that most hits need, and little enough to inline at every call.
-    if (const std::atomic<item>* const place = index.likely_slot(hash)) [[likely]] {
-      entry* const candidate = entry_in(*place);
-      hazard_pointer* const slot =
-          candidate == nullptr ? nullptr : pins.fill_first_slot(static_cast<node*>(candidate));
-      if (slot != nullptr) [[likely]] {
-        rollback vacate([slot] { slot->release(); });
-        if (is_protected(*candidate, *place) && equal(candidate->key, key)) [[likely]] {
-          vacate.keep();
-          return {candidate, slot};
-        }
-      }
-    }
-    return search_for(key, hash);
-  }
+  // remove.hpp
+  bool erase(hash_bits hash, key_match matches);
+  void remove_all(removal_cause cause) noexcept;
 
-  /// Where a key's entry or load stands in its locked chain.
-  template <class K>
-  [[nodiscard]] typename chain::position locate(const chain& locked, const K& key,
-                                                hash_bits hash) const {
-    return locked.find(hash,
-                       [&](item each) { return each.hash() == hash && equal(each.key(), key); });
-  }
+  // walks.hpp
+  void walk(on_load treatment, function_ref<void(item)> visit);
+  void walk_coldest(function_ref<bool(const node&)> visit);
+  void walk_near_eviction(std::size_t depth, function_ref<void(const node&)> visit);
+  [[nodiscard]] std::size_t pinned_weight();
+  [[nodiscard]] bool has_one_pin(node& counted) const noexcept;
 
-  /// For an entry that cannot leave meanwhile: its chain is locked, or it is not yet published.
-  [[nodiscard]] pin pin_in_place(entry& held) {
-    const hazard_table::claim claim = pins.fill_slot(static_cast<node*>(&held));
-    if (claim.slot != nullptr && !claim.lent) {
-      static_cast<void>(held.status.confirm_slot_pin());
-      return {&held, claim.slot};
-    }
-    if (claim.lent) claim.slot->release();
-    return pin_by_count(held);
-  }
-
-  [[nodiscard]] static pin pin_by_count(entry& held) {
-    held.status.add_pin();
-    return {&held, nullptr};
-  }
-
-  /// Hold no lock: this may destroy the value. False if a counted pin is known to remain.
-  [[gnu::always_inline]] bool unpin(pin released) noexcept {
-    if (released.slot == nullptr) [[unlikely]] {
-      return released && drop_counted_pin(*released.held);
-    }
-    released.slot->release();
-    return true;
-  }
-
-  [[gnu::always_inline]] void count_hit(pin found) noexcept {
-    if (found.slot != nullptr) [[likely]] {
-      found.slot->count_hit();
-    } else {
-      counters.add(cache_event::counted_hit);
-    }
-  }
-
-  [[gnu::always_inline]] void record_hit(pin found) noexcept {
-    count_hit(found);
-    replacement.on_pin(*found.held);
-  }
-
-  /// Starts to fetch the shared lines that adding or evicting a key will write.
-  [[gnu::always_inline]] void anticipate(hash_bits hash) const noexcept {
-    index.prefetch_bucket(hash);
-    replacement.anticipate(hash);
-  }
-
-  /// A write of the key is likely to follow.
-  [[gnu::noinline]] void record_miss(hash_bits hash) noexcept {
-    counters.add(cache_event::miss);
-    anticipate(hash);
-  }
-
-  /// The plan for an eviction that makes room for no new key.
-  [[nodiscard]] arrival no_arrival(hash_bits hash) noexcept {
-    return {.home = replacement.lists().home_for(hash)};
-  }
-
-  [[nodiscard]] bool is_notice_thread() const noexcept {
-    return notice_thread && notice_thread->is_this_thread();
-  }
-
-  void note_own_change() noexcept {
-    if (notice_thread) notice_thread->note_own_change();
-  }
-
-  /// Hold no lock. With `promptly`, the values do not wait for a batch to fill.
-  void announce_and_retire(node_queue<node>& removed, bool promptly) noexcept {
-    for (node* each = removed.front(); on_removal && each != nullptr; each = removed.next(*each)) {
-      const auto& whole = static_cast<const entry&>(*each);
-      if (!succeeds([&] { on_removal(whole.key, whole.value, whole.cause()); })) {
-        counters.add(cache_event::listener_error);
-      }
-    }
-    node_queue<node> doomed;
-    retired.retire(removed, room.capacity(), promptly || has_large_values, doomed);
-    destroy(doomed);
-  }
-
-  void destroy(node_queue<node>& doomed) noexcept {
-    if (doomed.front() != nullptr) entries.destroy_all(doomed);
-  }
-
-  /// Destroys every removed value that has no pin, and those that only they kept pinned. Each
-  /// round after the first must free one that was pinned, so other writers cannot keep this going.
-  void destroy_removed() noexcept {
-    node_queue<node> doomed;
-    for (std::size_t rounds = retired.sweep_all(doomed); doomed.front() != nullptr; --rounds) {
-      destroy(doomed);
-      if (rounds > 0) retired.sweep_all(doomed);
-    }
-  }
-
-  [[nodiscard]] cache_stats stats() noexcept {
-    cache_stats all = counted_stats(counters);
-    all.hits += pins.hits();
-    all.entries = room.entries();
-    all.weight = room.weight();
-    all.capacity = room.capacity();
-    all.backlog = notice_thread ? notice_thread->backlog() : 0;
-    replacement.lists()[arc_list::recent].describe(all.recent);
-    replacement.lists()[arc_list::frequent].describe(all.frequent);
-    replacement.describe(all);
-    return all;
-  }
-
-  [[no_unique_address]] Hash hasher;
-  [[no_unique_address]] Equal equal;
-  std::uint64_t seed;
-  hazard_table pins;
-  cache_counters counters;
-  std::function<void(const Key&, const Value&, removal_cause)> on_removal;
-  std::size_t evict_batch_limit;
-  bool has_large_values = false;  ///< Too large for removed ones to wait for a batch to fill.
-  index_type index;
-  store entries;
-  budget room;
-  algorithm replacement;
-  retirement<node> retired;
-  alignas(cache_line_size) waiting_room waiting;
-  std::atomic<std::size_t> long_jobs{0};  ///< See `long_job`.
-  /// Null in caller mode. They come last, since their threads use all the rest.
-  alignas(cache_line_size) std::unique_ptr<notifier<node>> notice_thread;
-  std::unique_ptr<reclaimer> reclaim_thread;
+  // upkeep.hpp
+  engine(const engine_options& options, user_code code);
+  void shut_down() noexcept;
+  void set_capacity(std::size_t capacity) noexcept;
+  void reclaim() noexcept;
+  void release_memory() noexcept;
+  void destroy_retired() noexcept { entries_.destroy_retired(); }
+  /// For values too large to wait for a batch. Call it before other threads have the cache.
+  void destroy_promptly() noexcept { entries_.destroy_promptly(); }
+  [[nodiscard]] cache_stats stats() noexcept;
+  [[nodiscard]] const budget& weights() const noexcept { return budget_; }
+  [[nodiscard]] std::size_t sublist_count() noexcept { return replacement_.sublist_count(); }
 
  private:
-  /// Null if the index slot is empty, or has a load. The entry may already be destroyed.
-  [[gnu::always_inline]] static entry* entry_in(const std::atomic<item>& place) noexcept {
-    // Acquire: if the slot has been emptied by a move, the search must then see its version.
-    entry* const candidate = place.load(std::memory_order_acquire).entry();
-    if (candidate != nullptr) prefetch_to_read(&candidate->status);
-    return candidate;
-  }
+  friend cache_inspector;
 
-  /// The heart of a hit: whether the pin slot that was just filled came in time.
-  [[gnu::always_inline]] static bool is_protected(entry& candidate,
-                                                  const std::atomic<item>& place) noexcept {
-    // Seq_cst: if the entry is still here, whoever removes it will see the slot.
-    return place.load(std::memory_order_seq_cst) == item(candidate) &&
-           candidate.status.confirm_slot_pin();
-  }
+  using index = hash_index<item, typename watch_for<typename Replacement::policy_type::lock>::type>;
+  using chain = typename index::chain;
+  using position = typename chain::position;
+  using sublist = locked_sublist<node, typename Replacement::policy_type, void>;
+  using arrival = typename Replacement::arrival;
 
-  template <class K>
-  [[gnu::noinline, gnu::flatten]] pin search_for(const K& key, hash_bits hash) {
-    pin found;
-    auto attempt = [&](const std::atomic<item>& place) {
-      entry* const candidate = entry_in(place);
-      if (candidate == nullptr) return search_result::absent;
-      const hazard_table::claim claim = pins.fill_slot(static_cast<node*>(candidate));
-      if (claim.slot == nullptr) return search_result::unsure;
-      rollback vacate([slot = claim.slot] { slot->release(); });
-      if (!is_protected(*candidate, place)) return search_result::unsure;
-      if (!equal(candidate->key, key)) return search_result::absent;
+  /// What one call has done so far, and has yet to `finish`.
+  struct change {
+    /// Takes charge of an entry that has left the index and its list.
+    void collect(node& gone, removal_cause cause) noexcept {
+      reserved += gone.weight();
+      --entries;
+      gone.set_cause(cause);
+      removed.push_back(gone);
+    }
 
-      if (claim.lent) [[unlikely]] {
-        found = pin_by_count(*candidate);
-      } else {
-        vacate.keep();
-        found = {candidate, claim.slot};
-      }
-      return search_result::found;
-    };
-    return index.search(hash, attempt) == search_result::unsure ? find_under_lock(key, hash)
-                                                                : found;
-  }
+    void pay_for(const node& added) noexcept {
+      added_weight = added.weight();
+      assert(reserved >= added_weight);
+      reserved -= added_weight;
+      ++entries;
+    }
 
-  /// Not secret from the process itself, but not to be guessed by whoever supplies the keys.
-  static std::uint64_t fresh_seed(const void* address) noexcept {
-    const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
-    return combine(reinterpret_cast<std::uintptr_t>(address), static_cast<std::uint64_t>(now));
-  }
+    std::size_t reserved = 0;  ///< Weight that is charged to the budget, but is no entry's.
+    std::ptrdiff_t entries = 0;
+    std::size_t added_weight = 0;
+    pin incumbent;            ///< Keeps a value from being evicted for its own successor.
+    bool may_resize = false;  ///< Even if the number of entries is unchanged.
+    bool has_no_room = false;
+    std::optional<arrival> plan;
+    node_queue<node> removed;
+  };
 
-  template <class K>
-  [[gnu::noinline]] pin find_under_lock(const K& key, hash_bits hash) {
-    const chain locked = index.lock(hash);
-    entry* const held = locate(locked, key, hash).item().entry();
-    return held == nullptr ? pin{} : pin_in_place(*held);
-  }
+  struct shortfall {
+    std::size_t weight = 0;
+    pin incumbent{};
+  };
 
-  [[gnu::noinline]] bool drop_counted_pin(entry& held) noexcept {
-    using after = entry_status::after_unpin;
-    after next{};
-    while ((next = held.status.drop_pin()) == after::unpark_first) replacement.unpark(held);
-    if (next == after::destroy) entries.destroy(held);
-    return next != after::still_pinned;
-  }
+  // evictor.hpp
+  class evictor;
+  void mark_evictable(const sublist& locked) noexcept;
+  verdict take_from_index(node& victim, const sublist& locked_list) noexcept;
+
+  // lookup.hpp
+  static node* entry_in(const std::atomic<item>& place) noexcept;
+  static bool is_still_in(const std::atomic<item>& place, node& candidate) noexcept;
+  static position locate(const chain& locked, hash_bits hash, key_match matches);
+  pin find_under_lock(hash_bits hash, key_match matches);
+  pin pin_in_place(node& held);
+  void unpin(pin held) noexcept;
+  bool drop_counted_pin(node& held) noexcept;
+  void release_counted(node& held) noexcept;
+
+  // put.hpp
+  bool make_room(change& done, std::size_t needed, arrival plan) noexcept;
+  bool reserve(change& done, std::size_t needed, ceiling up_to) noexcept;
+  void make_more_room(change& done, shortfall missing, hash_bits hash) noexcept;
+  bool make_room_slowly(change& done, std::size_t needed, arrival plan) noexcept;
+  bool evict_for(change& done, std::size_t needed, arrival plan) noexcept;
+  pin publish(change& done, chain& locked, position at, node& fresh);
+  pin overwrite(change& done, position at, node& old, node& fresh) noexcept;
+  pin reject(change& done, chain& locked, position at, node& fresh) noexcept;
+  void finish(change& done, bool promptly) noexcept;
+  void finish_slowly(change& done, bool promptly) noexcept;
+  void settle(change& done) noexcept;
+  void resize(change& done) noexcept;
+  void notify(change& done, bool promptly) noexcept;
+  void deliver(node_queue<node>& removed, bool promptly) noexcept;
+  void call_listener(node_queue<node>& removed) noexcept;
+
+  // The rest, in the order of the files above.
+  pin share_result(load& mine, node& fresh, pin stored) noexcept;
+  void join(load& theirs) noexcept;
+  void end_load(load& mine) noexcept;
+  void drop_load(load& owned) noexcept;
+  [[nodiscard]] std::size_t items() const noexcept;
+  bool remove(change& done, chain& locked, position at, removal_cause cause) noexcept;
+  void withdraw(change& done, node& old, removal_cause cause) noexcept;
+  bool visit_counted(node& met, function_ref<bool(const node&)> visit);
+  void* allocate_slowly(bool is_load);
+  void change_capacity(std::size_t capacity) noexcept;
+  trim_step evict_excess(std::size_t most) noexcept;
+  void trim() noexcept;
+  void trim_after_release() noexcept;
+  void free_entries() noexcept;
+
+  // Each lookup reads these, and hardly any call writes them.
+  hazard_table hazards_;
+  cache_counters counters_{built_later};
+  std::unique_ptr<background<node>> background_;  ///< Null in caller mode.
+  void (*destroy_load_)(load&) noexcept;
+  void (*on_removal_)(const engine&, const node&);
+  index index_;
+
+  budget budget_;
+  Replacement replacement_;
+  entry_store<node> entries_;
+  cell_pool loads_;
+  std::mutex eviction_mutex_;
+  waiting_room waiting_;
+  std::atomic<std::size_t> joined_loads_{0};  ///< Relaxed: only an assertion reads it.
 };
-
-template <class Core>
-concept some_cache_core =
-    replacement_algorithm<typename Core::algorithm> && indexable<typename Core::item>;
 
 }  // namespace arcline::detail

@@ -2,81 +2,106 @@
 
 #include <array>
 #include <cstddef>
-#include <ranges>
 #include <span>
 
 #include <arcline/cache/engine/engine.hpp>
-#include <arcline/cache/replacement/arc_lists.hpp>
 
 namespace arcline::detail {
 
-/// Judges the victims that a replacement offers, under the lock of their sublist: takes each out
-/// of the index unless it is pinned.
-template <some_cache_core Core>
-class evictor {
-  using node = typename Core::node;
-  using item = typename Core::item;
+/// Marks the next victims, and starts to fetch the lines that their eviction will write.
+template <replacement_algorithm R>
+[[gnu::noinline]] void engine<R>::mark_evictable(const sublist& locked) noexcept {
+  // Enough to make the scan of the hazard pointers cheap for each, and few enough that most are
+  // evicted before a hit undoes the mark.
+  std::array<void*, 32> window;
+  std::size_t count = 0;
+  node* each = locked.oldest();
+  for (std::size_t seen = 0; each != nullptr && seen < window.size(); ++seen) {
+    if (seen == 0 || !(each->status.is_evictable() || replacement_.would_spare(*each))) {
+      const hash_bits hash = each->hash;
+      prefetch_to_write(&index_.home_of(hash));
+      replacement_.prefetch(hash);
+      each->status.set_evictable();
+      window[count++] = each;
+    }
+    each = locked.newer(*each);
+  }
+  const auto marked = std::span(window).first(count);
+  for (void* const named : marked.subspan(hazards_.unnamed_among(marked).size())) {
+    static_cast<node*>(named)->status.clear_evictable();
+  }
+  counters_.add(cache_event::examined, count);
+}
 
+/// Under the lock of the victim's sublist.
+template <replacement_algorithm R>
+[[gnu::always_inline]] inline verdict engine<R>::take_from_index(
+    node& victim, const sublist& locked_list) noexcept {
+  if (!victim.status.is_evictable()) [[unlikely]]
+    mark_evictable(locked_list);
+  const hash_bits hash = victim.hash;
+  chain locked = index_.try_lock(hash);
+  if (!locked) return verdict::busy;
+  if (!victim.status.try_evict()) return verdict::pinned;
+  locked.remove(locked.find(hash, item(victim)));
+  return verdict::taken;
+}
+
+/// Takes the victims that the replacement offers out of the index, unless they are pinned, and into
+/// a change, until that has enough.
+template <replacement_algorithm R>
+class engine<R>::evictor {
  public:
-  explicit evictor(Core& core) noexcept : core_(&core) {}
+  /// It stops at the first of these that it reaches.
+  struct goal {
+    std::size_t reservation = 0;  ///< 0 for none.
+    bool covers_excess = false;
+    std::size_t victims = ~std::size_t{0};
+    removal_cause cause = removal_cause::evicted;  ///< Pins do not save an entry that is erased.
+  };
 
-  template <std::ranges::input_range Sublist>
-  verdict operator()(const Sublist& sublist, node& oldest) noexcept {
-    ++examined_;
-    if (oldest.status.try_park()) return counted(cache_event::evict_skip, verdict::parked);
-    if (!oldest.status.is_vetted()) vet_oldest(sublist);
+  evictor(engine& owner, change& done, goal aim) noexcept
+      : engine_(owner), done_(done), aim_(aim) {}
 
-    typename Core::chain locked = core_->index.try_lock(oldest.hash);
-    if (!locked) return counted(cache_event::mutex_miss, verdict::busy);
-    if (!oldest.status.try_evict()) return counted(cache_event::evict_skip, verdict::pinned);
-    locked.remove(locked.find(oldest.hash, item(static_cast<typename Core::entry&>(oldest))));
-    return verdict::taken;
+  /// In the replacement's order. False if it runs out of victims first.
+  [[gnu::noinline]] bool run(arrival plan, sweep& last_resort) noexcept {
+    return engine_.replacement_.evict(plan, *this, last_resort);
   }
 
-  /// For an entry from anywhere in a list, whose chain the caller has locked too. If this is true,
-  /// it has no pin and can get none.
-  [[nodiscard]] bool claim(node& member) noexcept {
-    if (member.status.counted_pins() != 0) return false;
-    member.status.vet();
-    node* alone = &member;
-    if (core_->pins.pinned_among(std::span(&alone, 1)).any()) member.status.unvet();
-    return member.status.try_evict();
+  [[nodiscard]] removal_cause cause() const noexcept { return aim_.cause; }
+
+  [[gnu::noinline]] verdict judge(node& oldest, const sublist& locked_list) noexcept {
+    if (aim_.cause == removal_cause::erased) {
+      chain locked = engine_.index_.try_lock(oldest.hash);
+      if (!locked) return verdict::busy;
+      oldest.status.mark_removed();
+      locked.remove(locked.find(oldest.hash, item(oldest)));
+      return verdict::taken;
+    }
+    if (oldest.status.try_park()) return refuse(cache_event::evict_skip, verdict::parked);
+    const verdict answer = engine_.take_from_index(oldest, locked_list);
+    if (answer == verdict::taken) return answer;
+    return refuse(answer == verdict::busy ? cache_event::mutex_miss : cache_event::evict_skip,
+                  answer);
   }
 
-  [[nodiscard]] std::size_t examined() const noexcept { return examined_; }
+  [[gnu::always_inline]] bool collect(node& victim) noexcept {
+    done_.collect(victim, aim_.cause);
+    if (aim_.reservation != 0) return engine_.reserve(done_, aim_.reservation, ceiling::capacity);
+    return --aim_.victims == 0 ||
+           (aim_.covers_excess && done_.reserved >= engine_.budget_.excess());
+  }
 
  private:
-  /// Enough to make reading the pin slots cheap for each, and few enough that most are evicted
-  /// before a hit undoes the vetting.
-  static constexpr std::size_t window = 32;
-
-  [[gnu::noinline]] verdict counted(cache_event event, verdict refusal) noexcept {
-    core_->counters.add(event);
-    return refusal;
+  verdict refuse(cache_event event, verdict answer) noexcept {
+    engine_.counters_.add(event);
+    engine_.counters_.add(cache_event::examined);
+    return answer;
   }
 
-  template <std::ranges::input_range Sublist>
-  [[gnu::noinline]] void vet_oldest(const Sublist& sublist) noexcept {
-    std::array<node*, window> batch;
-    std::size_t count = 0;
-    node* each = sublist.oldest();
-    for (std::size_t seen = 0; each != nullptr && seen < window; ++seen) {
-      if (!each->status.is_vetted() && (seen == 0 || !core_->replacement.would_spare(*each))) {
-        core_->anticipate(each->hash);
-        each->status.vet();
-        batch[count++] = each;
-      }
-      each = sublist.newer(*each);
-    }
-    const auto pinned = core_->pins.pinned_among(std::span(batch).first(count));
-    for (std::size_t at = 0; at < count; ++at) {
-      if (pinned[at]) batch[at]->status.unvet();
-    }
-    examined_ += count;
-  }
-
-  Core* core_;
-  std::size_t examined_ = 0;
+  engine& engine_;
+  change& done_;
+  goal aim_;
 };
 
 }  // namespace arcline::detail

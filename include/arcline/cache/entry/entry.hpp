@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <utility>
 
 #include <arcline/cache/entry/status.hpp>
 #include <arcline/cache/options.hpp>
@@ -13,8 +12,16 @@
 
 namespace arcline::detail {
 
+/// A friend of the parts of the cache. Only the tests define it.
+struct cache_inspector;
+
 /// A key's hash after seeding and mixing. Entries keep it, for eviction and index growth.
 using hash_bits = std::uint32_t;
+
+/// The lowest byte of every `hash_bits` is its tag in the index, where 0 marks an empty slot.
+constexpr hash_bits with_tag(std::uint32_t mixed) noexcept {
+  return mixed + ((mixed & 0xffU) < 1 ? 1U : 0U);
+}
 
 enum class arc_list : std::uint8_t { recent, frequent, none };
 
@@ -31,7 +38,7 @@ struct entry_node : multilist_hook<List> {
   explicit entry_node(bool weighed) noexcept : status(weighed) {}
 
   /// A weight lies in front of the node, where a cache with no weigher need not pay for it.
-  [[nodiscard]] std::size_t weight() const noexcept {
+  [[nodiscard, gnu::always_inline]] std::size_t weight() const noexcept {
     std::size_t stored = 1;
     if (status.is_weighed()) {
       std::memcpy(&stored, reinterpret_cast<const std::byte*>(this) - sizeof stored, sizeof stored);
@@ -51,7 +58,8 @@ struct entry_node : multilist_hook<List> {
   /// that the entry has left for good. It is set before the index publishes the entry.
   std::atomic<arc_list> list{arc_list::none};
   hash_bits hash = 0;
-  std::uint32_t stamp = 0;  ///< The miss count when it was last linked. Under the sublist's lock.
+  std::uint32_t stamp =
+      0;  ///< The count of new keys when it was last linked. Under the sublist's lock.
   entry_status status;
 };
 
@@ -62,18 +70,5 @@ concept cache_node = std::derived_from<Node, multilist_hook<typename Node::list_
 /// Nodes on their way out of the cache, linked by the hook that their sublist no longer needs.
 template <cache_node Node>
 using node_queue = typed_list<Node, typename Node::list_type>;
-
-template <cache_node Node, class Key, class Value>
-struct cache_entry : Node {
-  /// The value comes from a function, so that it is built in place and need not be movable.
-  template <class KeySource, std::invocable MakeValue>
-  cache_entry(bool weighed, KeySource&& source, MakeValue& make_value)
-      : Node(weighed),
-        key(static_cast<Key>(std::forward<KeySource>(source))),
-        value(make_value()) {}
-
-  const Key key;
-  const Value value;
-};
 
 }  // namespace arcline::detail

@@ -1,39 +1,33 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
-#include <bitset>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
 #include <arcline/cache/entry/entry.hpp>
+#include <arcline/cache/stats.hpp>
 #include <arcline/platform/cpu.hpp>
 #include <arcline/platform/striped.hpp>
 
 namespace arcline::detail {
 
-/// A hazard pointer: while it names an entry, that entry is neither evicted nor destroyed.
+/// While it names an entry, that entry is neither evicted nor destroyed.
 class hazard_pointer {
  public:
   /// Release: the holder's reads of the value come before its destruction.
   void release() noexcept { entry_.store(nullptr, std::memory_order_release); }
 
-  /// Only the holder writes the count, and the slot's own hand-over orders the holders.
-  void count_hit() noexcept {
-    hits_.store(hits_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-  }
-
  private:
   friend class hazard_table;
 
-  /// Seq_cst, against `entry_status::vet` and the clearing of an index slot. The relaxed read
-  /// only saves a failing exchange.
-  [[gnu::always_inline]] bool try_fill(const void* entry) noexcept {
+  /// Seq_cst, against `entry_status::set_evictable` and the clearing of an index slot.
+  [[gnu::always_inline]] bool try_set(const void* entry) noexcept {
     const void* vacant = nullptr;
-    return entry_.load(std::memory_order_relaxed) == nullptr &&
-           entry_.compare_exchange_strong(vacant, entry, std::memory_order_seq_cst,
+    return entry_.compare_exchange_strong(vacant, entry, std::memory_order_seq_cst,
                                           std::memory_order_relaxed);
   }
 
@@ -41,91 +35,118 @@ class hazard_pointer {
   std::atomic<std::uint64_t> hits_{0};
 };
 
-/// A line of pin slots for each stripe, so that a pin writes nothing that another thread uses.
-class hazard_table {
- public:
-  static constexpr std::size_t slots_per_line = 7;
-  static constexpr std::size_t max_batch = 64;
+/// Keeps an entry alive and resident: by a hazard pointer or, if that is null, by its count.
+template <cache_node Node>
+struct entry_pin {
+  explicit operator bool() const noexcept { return entry != nullptr; }
 
+  Node* entry = nullptr;
+  hazard_pointer* hazard = nullptr;
+};
+
+/// For each stripe, one line with all that a lookup writes: hazard pointers, and the counts of hits
+/// and misses. The counts are relaxed, since they order nothing.
+class hazard_table {
+  static constexpr auto relaxed = std::memory_order_relaxed;
+
+ public:
   struct claim {
-    hazard_pointer* slot = nullptr;  ///< Null if the line is full.
-    /// The line's last slot is only lent: its holder takes a counted pin and gives it back. So a
+    hazard_pointer* hazard = nullptr;  ///< Null if the line is full.
+    /// The line's last pointer is only lent: its holder takes a counted pin and gives it back. So a
     /// thread that keeps many handles still finds entries without a lock.
     bool lent = false;
   };
 
-  /// The usual case of `fill_slot`: null unless this thread used its line last, and that slot is
-  /// free.
-  [[nodiscard, gnu::always_inline]] hazard_pointer* fill_first_slot(const void* entry) noexcept {
-    const thread_hints& thread = this_thread_hints();
+  /// The usual case of `protect`: null unless this thread used its line last, and the first pointer
+  /// is free.
+  [[nodiscard, gnu::always_inline]] hazard_pointer* try_protect(const void* entry) noexcept {
+    const thread_hints& thread = unchecked_thread_hints();
     line& mine = lines_.of(thread);
-    const bool filled = mine.last_user.load(std::memory_order_relaxed) == thread.identity &&
-                        mine.slots.front().try_fill(entry);
-    return filled ? &mine.slots.front() : nullptr;
+    hazard_pointer& first = mine.hazards.front();
+    return mine.last_user.load(relaxed) == thread.identity && first.try_set(entry)
+               ? not_null(&first)
+               : nullptr;
   }
 
-  /// The entry may already be gone: it is not read here, nor by those who read the slots.
-  [[nodiscard, gnu::always_inline]] claim fill_slot(const void* entry) noexcept {
-    const thread_hints& thread = this_thread_hints();
-    line& mine = lines_.of(thread);
-    if (mine.last_user.load(std::memory_order_relaxed) != thread.identity) [[unlikely]] {
-      take_over(mine, thread.identity);
-    }
-    if (mine.slots.front().try_fill(entry)) [[likely]] {
-      return {&mine.slots.front(), false};
-    }
-    return fill_later_slot(mine, entry);
+  /// The entry may already be gone: it is not read here, nor by those who scan the pointers.
+  [[nodiscard, gnu::always_inline]] claim protect(const void* entry) noexcept {
+    hazard_pointer* const first = try_protect(entry);
+    return first != nullptr ? claim{first} : protect_slowly(entry);
   }
 
-  /// Shows `visit` what each full slot names, which may already be gone.
-  void for_each_named(std::invocable<const void*> auto visit) const {
+  /// Shows `visit` what each pointer names, which may already be gone.
+  void scan(std::invocable<const void*> auto visit) const {
     lines_.for_each([&](const line& each) {
-      for (const hazard_pointer& slot : each.slots) {
-        // Seq_cst: the other half of `try_fill`. It also acquires `release`.
-        if (const void* const named = slot.entry_.load(std::memory_order_seq_cst)) visit(named);
+#pragma GCC unroll 7
+      for (const hazard_pointer& hazard : each.hazards) {
+        // Seq_cst: the other half of `try_set`. It also acquires `release`.
+        if (const void* const named = hazard.entry_.load(std::memory_order_seq_cst)) visit(named);
       }
     });
   }
 
-  /// Which of up to `max_batch` entries some slot names, in one reading of the slots.
-  template <cache_node Node>
-  [[nodiscard]] std::bitset<max_batch> pinned_among(std::span<Node*> batch) const noexcept {
-    std::bitset<max_batch> pinned;
-    for_each_named([&](const void* named) {
-      for (std::size_t at = 0; at < batch.size(); ++at) {
-        if (batch[at] == named) pinned[at] = true;
-      }
-    });
-    return pinned;
+  /// Moves the entries that some pointer names to the end of the batch, and returns the others.
+  [[nodiscard, gnu::noinline]] std::span<void*> unnamed_among(
+      std::span<void*> batch) const noexcept {
+    scan([&](const void* named) { batch = without(named, batch); });
+    return batch;
   }
 
-  /// Relaxed: a count orders nothing.
-  [[nodiscard]] std::uint64_t hits() const noexcept {
-    std::uint64_t sum = 0;
+  [[nodiscard]] bool names(void* entry) const noexcept {
+    return unnamed_among({&entry, 1}).empty();
+  }
+
+  /// `held` is the hit's own pointer, or null for a counted pin.
+  [[gnu::always_inline]] void count_hit(hazard_pointer* held) noexcept {
+    if (held != nullptr) [[likely]] {
+      // Only the holder writes this count, and the pointer's own hand-over orders the holders.
+      held->hits_.store(held->hits_.load(relaxed) + 1, relaxed);
+    } else {
+      lines_.local().hazards.back().hits_.fetch_add(1, relaxed);
+    }
+  }
+
+  void count_miss() noexcept { lines_.local().misses.fetch_add(1, relaxed); }
+
+  void describe(cache_stats& stats) const noexcept {
     lines_.for_each([&](const line& each) {
-      for (const hazard_pointer& slot : each.slots)
-        sum += slot.hits_.load(std::memory_order_relaxed);
+      for (const hazard_pointer& hazard : each.hazards) stats.hits += hazard.hits_.load(relaxed);
+      stats.misses += each.misses.load(relaxed);
     });
-    return sum;
   }
 
  private:
+  static constexpr std::uint32_t nobody = ~std::uint32_t{0};
+
   struct line {
-    std::atomic<std::uint32_t> last_user{0};  ///< Relaxed: only a hint.
-    std::array<hazard_pointer, slots_per_line> slots;
+    std::array<hazard_pointer, 7> hazards;
+    std::atomic<std::uint64_t> misses{0};
+    std::atomic<std::uint32_t> last_user{nobody};  ///< Relaxed: only a hint.
   };
   static_assert(sizeof(line) <= cache_line_size);
 
-  [[gnu::noinline]] static void take_over(line& shared, std::uint32_t identity) noexcept {
-    if (shared.last_user.exchange(identity, std::memory_order_relaxed) != 0)
+  [[gnu::noinline]] claim protect_slowly(const void* entry) noexcept {
+    const thread_hints& thread = this_thread_hints();
+    line& mine = lines_.of(thread);
+    if (mine.last_user.load(relaxed) != thread.identity &&
+        mine.last_user.exchange(thread.identity, relaxed) != nobody) {
       note_stripe_collision();
-  }
-
-  [[gnu::noinline]] static claim fill_later_slot(line& mine, const void* entry) noexcept {
-    for (hazard_pointer& slot : mine.slots) {
-      if (slot.try_fill(entry)) return {&slot, &slot == &mine.slots.back()};
+    }
+    for (hazard_pointer& each : mine.hazards) {
+      // The relaxed read only saves a failing exchange.
+      if (each.entry_.load(relaxed) == nullptr && each.try_set(entry)) {
+        return {&each, &each == &mine.hazards.back()};
+      }
     }
     return {};
+  }
+
+  [[gnu::noinline]] static std::span<void*> without(const void* named,
+                                                    std::span<void*> batch) noexcept {
+    const auto found = std::find(batch.begin(), batch.end(), named);
+    if (found == batch.end()) return batch;
+    std::swap(*found, batch.back());
+    return batch.first(batch.size() - 1);
   }
 
   striped<line> lines_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cassert>
 #include <cstdint>
 #include <stdexcept>
 
@@ -8,18 +9,18 @@
 
 namespace arcline::detail {
 
-/// The word in which an entry's readers, its evictor and its last owner meet: a count of the pins
-/// that hold no slot, and these flags.
+/// The word in which an entry's readers, its evictor and its last owner meet. An entry is pinned by
+/// a hazard pointer or by the count in this word, which also has these flags:
 ///
-///   vetted     no slot held the entry when the slots were last read, and none has taken it since
+///   evictable  no hazard pointer named it when they were last read, and none has done so since
 ///   parked     it left its list because of counted pins; the last of them puts it back
-///   removed   it is out of the cache, or never got in
-///   abandoned  removed, and no slot holds it; the last counted pin destroys it
+///   removed    it is out of the cache, or never got in
+///   orphaned   removed, and no hazard pointer names it; the last counted pin destroys it
 ///   weighed    a weight is stored in front of it (never changes)
 ///
-/// A reader fills a slot and then reads this word; an evictor sets `vetted` and then reads the
-/// slots. All four are seq_cst, so one sees the other: either the evictor finds the slot, or the
-/// reader finds the flag and clears it. That lets one reading of the slots serve many evictions.
+/// A reader sets a hazard pointer and then reads this word; an evictor sets `evictable` and then
+/// reads the hazard pointers. All four are seq_cst, so either the evictor finds the pointer, or the
+/// reader finds the flag and clears it. That lets one scan of the pointers serve many evictions.
 class entry_status {
  public:
   /// Leaves room in the count for threads that pass the check together.
@@ -30,23 +31,25 @@ class entry_status {
   explicit entry_status(bool has_weight) noexcept : word_(has_weight ? weighed : 0) {}
 
   [[nodiscard]] bool is_weighed() const noexcept { return (peek() & weighed) != 0; }
-  [[nodiscard]] bool is_vetted() const noexcept { return (peek() & vetted) != 0; }
-
+  [[nodiscard]] bool is_evictable() const noexcept { return (peek() & evictable) != 0; }
   [[nodiscard]] bool is_removed() const noexcept { return (peek() & removed) != 0; }
   [[nodiscard]] std::uint32_t counted_pins() const noexcept { return peek() / one_pin; }
 
-  /// Follows the filling of a slot. False if the entry left before the pin could protect it.
-  [[nodiscard, gnu::always_inline]] bool confirm_slot_pin() noexcept {
-    if ((word_.load(std::memory_order_seq_cst) & (vetted | removed)) == 0) [[likely]] {
+  /// Either of these follows the setting of a hazard pointer. If the first is true, the pointer
+  /// protects the entry. The second is false only if the entry left before that.
+  [[nodiscard, gnu::always_inline]] bool is_plain() const noexcept {
+    return (word_.load(std::memory_order_seq_cst) & (evictable | removed)) == 0;
+  }
+  [[nodiscard, gnu::always_inline]] bool confirm_hazard() noexcept {
+    if (is_plain()) [[likely]]
       return true;
-    }
-    return (word_.fetch_and(~vetted, std::memory_order_seq_cst) & removed) == 0;
+    return (word_.fetch_and(~evictable, std::memory_order_seq_cst) & removed) == 0;
   }
 
   /// The caller already keeps the entry alive, by a pin or a lock, so relaxed is enough.
   void add_pin() {
     if (counted_pins() >= max_pins) [[unlikely]] {
-      raise(std::length_error("arcline: one entry may have at most 100,000,000 handles"));
+      refuse_pin();
     }
     word_.fetch_add(one_pin, std::memory_order_relaxed);
   }
@@ -54,22 +57,23 @@ class entry_status {
   /// With `unpark_first` the pin is still held, so that the entry survives being put back.
   [[nodiscard]] after_unpin drop_pin() noexcept {
     for (std::uint32_t word = peek();;) {
+      assert(word >= one_pin);
       const bool last = word < 2 * one_pin;
       if (last && (word & parked) != 0) return after_unpin::unpark_first;
       // Each holder releases its reads of the value; whoever destroys it acquires them all.
       if (word_.compare_exchange_weak(word, word - one_pin, std::memory_order_acq_rel,
                                       std::memory_order_relaxed)) {
         if (!last) return after_unpin::still_pinned;
-        return (word & abandoned) != 0 ? after_unpin::destroy : after_unpin::nothing;
+        return (word & orphaned) != 0 ? after_unpin::destroy : after_unpin::nothing;
       }
     }
   }
 
   // The next five are called under the lock of the entry's sublist, while it has one. That lock
-  // orders the lists, so relaxed is enough unless noted; `vet` is seq_cst, as explained above.
+  // orders the lists, so relaxed is enough unless noted; the first is seq_cst, as explained above.
 
-  void vet() noexcept { word_.fetch_or(vetted, std::memory_order_seq_cst); }
-  void unvet() noexcept { word_.fetch_and(~vetted, std::memory_order_relaxed); }
+  void set_evictable() noexcept { word_.fetch_or(evictable, std::memory_order_seq_cst); }
+  void clear_evictable() noexcept { word_.fetch_and(~evictable, std::memory_order_relaxed); }
   void unpark() noexcept { word_.fetch_and(~parked, std::memory_order_relaxed); }
 
   [[nodiscard]] bool try_park() noexcept {
@@ -80,11 +84,10 @@ class entry_status {
   }
 
   /// Succeeds only while the entry has no pin of either kind. Acquire: a counted pin may have come
-  /// and gone since `vet`, and its holder's use of the value comes before the listener's.
+  /// and gone since the scan, and its holder's use of the value comes before the listener's.
   [[nodiscard]] bool try_evict() noexcept {
-    std::uint32_t word = peek();
-    return word < one_pin && (word & vetted) != 0 &&
-           word_.compare_exchange_strong(word, word | removed, std::memory_order_acquire,
+    std::uint32_t word = (peek() & weighed) | evictable;
+    return word_.compare_exchange_strong(word, word | removed, std::memory_order_acquire,
                                          std::memory_order_relaxed);
   }
 
@@ -93,24 +96,29 @@ class entry_status {
 
   /// Gives up the cache's own claim. True if the caller must destroy the entry. Ordered as
   /// `drop_pin` is.
-  [[nodiscard]] bool abandon() noexcept {
+  [[nodiscard]] bool orphan() noexcept {
+    assert(is_removed());
     // No pin can be added to an entry that has none and cannot be found.
     if (word_.load(std::memory_order_acquire) < one_pin) return true;
-    return word_.fetch_or(abandoned, std::memory_order_acq_rel) < one_pin;
+    return word_.fetch_or(orphaned, std::memory_order_acq_rel) < one_pin;
   }
 
   /// For an entry that no other thread has seen: its one owner is now a counted pin.
   void hand_out_uncached() noexcept {
-    word_.store(peek() | removed | abandoned | one_pin, std::memory_order_relaxed);
+    word_.store(peek() | removed | orphaned | one_pin, std::memory_order_relaxed);
   }
 
  private:
-  static constexpr std::uint32_t vetted = 1U << 0U;
+  static constexpr std::uint32_t evictable = 1U << 0U;
   static constexpr std::uint32_t parked = 1U << 1U;
   static constexpr std::uint32_t removed = 1U << 2U;
-  static constexpr std::uint32_t abandoned = 1U << 3U;
+  static constexpr std::uint32_t orphaned = 1U << 3U;
   static constexpr std::uint32_t weighed = 1U << 4U;
   static constexpr std::uint32_t one_pin = 1U << 5U;
+
+  [[noreturn, gnu::noinline]] static void refuse_pin() {
+    raise(std::length_error("arcline: one entry may have at most 100,000,000 handles"));
+  }
 
   /// Relaxed: an exchange checks it again before an entry is parked, evicted or destroyed. For the
   /// rest, a stale reading is no worse than one that is outdated as soon as it is made.

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
+#include <cassert>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -8,10 +10,22 @@
 
 #include <arcline/cache/index/bucket.hpp>
 #include <arcline/cache/index/item.hpp>
+#include <arcline/cache/memory/cell_pool.hpp>
+#include <arcline/platform/errors.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/watch.hpp>
 
 namespace arcline::detail {
+
+/// What the chains of one index have in common.
+struct chain_context {
+  /// Changes when items move between chains, and when a chain's version wraps. Together they never
+  /// repeat, however long a reader is delayed. Release: see `hash_index::search`.
+  void next_epoch() noexcept { epoch.fetch_add(1, std::memory_order_release); }
+
+  std::atomic<std::uint64_t> epoch{0};
+  cell_pool overflow_buckets{fetch_size, fetch_size, late_readers::allowed};
+};
 
 /// A bucket and its overflow, locked for as long as this lives. Every bucket but the last is full.
 ///
@@ -20,6 +34,7 @@ namespace arcline::detail {
 template <indexable Item, lock_watch Watch>
 class locked_chain {
   using bucket = index_bucket<Item>;
+  static_assert(sizeof(bucket) == fetch_size);
   static constexpr auto relaxed = std::memory_order_relaxed;
   static constexpr auto release = std::memory_order_release;
 
@@ -35,53 +50,55 @@ class locked_chain {
     std::size_t slot = 0;
   };
 
-  locked_chain() = default;
-
-  /// Does not wait; the chain is false if it was busy. The exchange decides, and acquires what the
-  /// last holder released.
-  locked_chain(bucket& home, spare_buckets<Item>& spares) noexcept : spares_(&spares) {
+  /// The exchange decides, and acquires what the last holder released.
+  [[nodiscard]] static bool try_lock(bucket& home) noexcept {
     std::uint64_t word = home.control.load(relaxed);
-    if ((word & control_word::lock_bit) == 0 &&
-        home.control.compare_exchange_strong(word, word | control_word::lock_bit,
-                                             std::memory_order_acquire, relaxed)) {
-      home_ = &home;
-      lock_count::acquired();
-    }
+    return (word & control_word::unlocked) != 0 &&
+           home.control.compare_exchange_strong(word, word ^ control_word::unlocked,
+                                                std::memory_order_acquire, relaxed);
   }
 
-  locked_chain(locked_chain&& other) noexcept
-      : home_(std::exchange(other.home_, nullptr)), spares_(other.spares_), watch_(other.watch_) {}
-  locked_chain& operator=(locked_chain&&) = delete;
+  static void unlock(bucket& home) noexcept {
+    home.control.store(home.control.load(relaxed) | control_word::unlocked, release);
+  }
 
-  ~locked_chain() {
+  /// For a bucket that the caller has locked; or null, and then the chain is false.
+  locked_chain(bucket* home, chain_context& context, Watch watch = {}) noexcept
+      : home_(home), context_(&context), watch_(watch) {
+    if (home == nullptr) return;
+    watch_.acquired();
+    lock_count::acquired();
+  }
+
+  locked_chain(const locked_chain&) = delete;
+  locked_chain& operator=(const locked_chain&) = delete;
+
+  [[gnu::always_inline]] ~locked_chain() {
     if (home_ == nullptr) return;
-    home_->control.store(home_->control.load(relaxed) & ~control_word::lock_bit, release);
+    unlock(*home_);
     watch_.released();
     lock_count::released();
   }
 
-  /// Tells `watch` that the chain is locked, and later that it is not.
-  void report_to(Watch watch) noexcept {
-    watch_ = watch;
-    watch_.acquired();
-  }
-
   explicit operator bool() const noexcept { return home_ != nullptr; }
 
-  /// The first item that may have this hash and that `wanted` accepts.
+  /// The first item that may have this hash and that `wanted` accepts. It may be shown an empty
+  /// one.
   template <std::predicate<Item> Wanted>
-  [[nodiscard]] position find(hash_bits hash, Wanted wanted) const {
-    for (bucket* each = home_; each != nullptr; each = each->overflow.load(relaxed)) {
+  [[nodiscard, gnu::always_inline]] position find(hash_bits hash, Wanted wanted) const {
+    bucket* each = home_;
+    do {
       auto hits = control_word::matches(each->control.load(relaxed), control_word::tag_of(hash));
       for (; hits != 0; hits &= hits - 1) {
-        const position at{each, control_word::first_slot(hits)};
-        if (const Item item = at.item(); item && wanted(item)) return at;
+        const std::size_t slot = control_word::first_slot(hits);
+        if (wanted(each->slots[slot].load(relaxed))) [[likely]]
+          return {not_null(each), slot};
       }
-    }
+    } while ((each = each->overflow.load(relaxed)) != nullptr);
     return {};
   }
 
-  [[nodiscard]] position find(hash_bits hash, Item sought) const noexcept {
+  [[nodiscard, gnu::always_inline]] position find(hash_bits hash, Item sought) const noexcept {
     return find(hash, [&](Item item) { return item == sought; });
   }
 
@@ -94,43 +111,42 @@ class locked_chain {
     }
   }
 
+  /// Whether the chain goes on past its first bucket.
+  [[nodiscard]] bool overflows() const noexcept { return home_->overflow.load(relaxed) != nullptr; }
+
   /// More than two buckets, which chance alone seldom brings about.
   [[nodiscard]] bool is_long() const noexcept {
-    const bucket* const second = home_->overflow.load(relaxed);
-    return second != nullptr && second->overflow.load(relaxed) != nullptr;
+    return overflows() && home_->overflow.load(relaxed)->overflow.load(relaxed) != nullptr;
   }
 
-  /// An empty slot, which the caller must go on to fill. False when there is no memory for one.
-  [[nodiscard]] position vacancy() noexcept {
-    bucket& last = *last_two().second;
-    if (const auto empty = control_word::matches(last.control.load(relaxed), 0); empty != 0) {
-      return {&last, control_word::first_slot(empty)};
-    }
-    bucket* const added = spares_->take();
-    last.overflow.store(added, release);
-    return {added, 0};
+  /// An empty slot, which the caller must go on to `set`. False when there is no memory for one.
+  [[nodiscard, gnu::always_inline]] position vacancy() noexcept {
+    bucket* last = home_;
+    while (bucket* const next = last->overflow.load(relaxed)) last = next;
+    const auto empty = control_word::matches(last->control.load(relaxed), 0);
+    return empty != 0 ? position{last, control_word::first_slot(empty)}
+                      : position{extend(*last, *context_), 0};
   }
 
-  /// Fills a vacancy, or takes the place of an item of the same hash with no gap between the two.
-  void set(position at, hash_bits hash, Item item) noexcept {
-    write(at, control_word::tag_of(hash), item);
+  /// Fills a vacancy, or takes the place of an item of the same hash that no reader pins.
+  static void set(position at, hash_bits hash, Item item) noexcept {
+    at.holder->slots[at.slot].store(item, release);
+    std::atomic<std::uint64_t>& control = at.holder->control;
+    control.store(control.load(relaxed) | (control_word::tag_of(hash) << (8 * at.slot)), release);
   }
 
-  void remove(position at) noexcept {
-    const auto [before_last, last] = last_two();
-    if (at.holder != last) {
-      // Copy, new version, clear: a reader that misses the item in both places sees the version.
-      const std::uint64_t tags = last->control.load(relaxed);
-      const position filler{last, control_word::first_slot(tags)};
-      write(at, control_word::tag_at(tags, filler.slot), filler.item());
-      change_version();
-      at = filler;
-    }
-    write(at, 0, Item{});
-    if (before_last != nullptr && last->control.load(relaxed) == 0) {
-      before_last->overflow.store(nullptr, release);
-      change_version();
-      spares_->give_back(*last);
+  /// For an item of the same hash, or none. Seq_cst, so that a reader who sets a hazard pointer and
+  /// then finds the old item still here is seen by whoever reads the hazard pointers next.
+  static void overwrite(position at, Item item) noexcept {
+    at.holder->slots[at.slot].store(item, std::memory_order_seq_cst);
+  }
+
+  [[gnu::always_inline]] void remove(position at) noexcept {
+    assert(at.item());
+    if (!overflows()) [[likely]] {
+      clear(at);
+    } else {
+      remove_and_close_gap(at, *home_, *context_);
     }
   }
 
@@ -141,47 +157,76 @@ class locked_chain {
       for (std::size_t slot = 0; slot < control_word::slots; ++slot) {
         const position at{each, slot};
         while (at.item() && unwanted(at.item())) {
-          const bool frees_bucket = each != home_ && holds_one_item(*each);
-          remove(at);
-          if (frees_bucket) return;
+          if (remove_and_close_gap(at, *home_, *context_) == each) return;
         }
       }
     }
   }
 
+  /// Leaves an empty chain locked for good, as a bucket that is not in use.
+  void close() noexcept {
+    std::exchange(home_, nullptr)->control.store(0, release);
+    watch_.released();
+    lock_count::released();
+  }
+
  private:
-  static void write(position at, std::uint64_t tag, Item item) noexcept {
-    std::atomic<Item>& slot = at.holder->slots[at.slot];
-    // Overwriting is seq_cst, so that a reader who fills a pin slot and then finds the old item
-    // still here is seen by whoever reads the pin slots before destroying it.
-    if (slot.load(relaxed)) {
-      slot.store(item, std::memory_order_seq_cst);
-    } else {
-      slot.store(item, release);
-    }
+  static std::uint64_t tag_at(position at) noexcept {
+    return control_word::tag_at(at.holder->control.load(relaxed), at.slot);
+  }
+
+  static void clear(position at) noexcept {
+    overwrite(at, Item{});
     std::atomic<std::uint64_t>& control = at.holder->control;
-    control.store(control_word::with_tag(control.load(relaxed), at.slot, tag), release);
+    control.store(control.load(relaxed) & ~(std::uint64_t{0xff} << (8 * at.slot)), release);
   }
 
-  static bool holds_one_item(const bucket& overflow) noexcept {
-    const std::uint64_t tags = overflow.control.load(relaxed);
-    return control_word::with_tag(tags, control_word::first_slot(tags), 0) == 0;
+  /// A reader may still be in the cell from its last use, so it is emptied by atomic stores.
+  [[gnu::noinline]] static bucket* extend(bucket& last, chain_context& context) noexcept {
+    bucket* added = nullptr;
+    const auto allocate = [&] {
+      added = static_cast<bucket*>(context.overflow_buckets.allocate());
+    };
+    if (!succeeds(allocate)) return nullptr;
+    added->overflow.store(nullptr, release);
+    added->control.store(0, release);
+    for (std::atomic<Item>& slot : added->slots) slot.store(Item{}, release);
+    last.overflow.store(added, release);
+    return added;
   }
 
-  void change_version() noexcept {
-    home_->control.store(home_->control.load(relaxed) + control_word::one_version, release);
-  }
-
-  [[nodiscard]] std::pair<bucket*, bucket*> last_two() const noexcept {
+  /// Returns the overflow bucket that this has freed, if it has.
+  [[gnu::noinline]] static const bucket* remove_and_close_gap(position at, bucket& home,
+                                                              chain_context& context) noexcept {
+    const auto change_version = [&] {
+      const std::uint64_t word = home.control.load(relaxed) + control_word::one_version;
+      if (word < control_word::one_version) context.next_epoch();
+      home.control.store(word, release);
+    };
     bucket* before = nullptr;
-    bucket* last = home_;
+    bucket* last = &home;
     while (bucket* const next = last->overflow.load(relaxed)) before = std::exchange(last, next);
-    return {before, last};
+    if (at.holder != last) {
+      // Copy, new version, clear: a reader that misses the item in both places sees the version.
+      const position filler{
+          last, static_cast<std::size_t>(std::countr_zero(last->control.load(relaxed))) / 8};
+      overwrite(at, filler.item());
+      std::atomic<std::uint64_t>& tags = at.holder->control;
+      tags.store(tags.load(relaxed) ^ ((tag_at(at) ^ tag_at(filler)) << (8 * at.slot)), release);
+      change_version();
+      at = filler;
+    }
+    clear(at);
+    if (before == nullptr || last->control.load(relaxed) != 0) return nullptr;
+    before->overflow.store(nullptr, release);
+    change_version();
+    context.overflow_buckets.deallocate(last);
+    return last;
   }
 
-  bucket* home_ = nullptr;
-  spare_buckets<Item>* spares_ = nullptr;
-  [[no_unique_address]] Watch watch_{};
+  bucket* home_;
+  chain_context* context_;
+  [[no_unique_address]] Watch watch_;
 };
 
 }  // namespace arcline::detail

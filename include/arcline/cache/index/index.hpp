@@ -8,14 +8,15 @@
 #include <cstdint>
 #include <mutex>
 #include <new>
-#include <optional>
 #include <source_location>
+#include <utility>
 
 #include <arcline/cache/index/bucket.hpp>
 #include <arcline/cache/index/chain.hpp>
 #include <arcline/cache/index/item.hpp>
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/function_ref.hpp>
 #include <arcline/platform/segmented_array.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/locks.hpp>
@@ -29,33 +30,10 @@ enum class search_result : std::uint8_t {
   unsure,  ///< Something moved meanwhile: ask again under the lock.
 };
 
-/// How many buckets linear hashing has made so far. Each new one takes half of the hashes of its
-/// parent, the bucket whose number is the same but for the top bit.
-struct alignas(std::uint64_t) index_shape {
-  [[nodiscard]] constexpr std::uint32_t bucket_of(hash_bits hash) const noexcept {
-    const std::uint32_t wide = hash & mask;
-    return wide & (mask >> (wide < buckets ? 0U : 1U));
-  }
-
-  /// The bits of a hash that decide whether it belongs in this bucket.
-  [[nodiscard]] constexpr std::uint32_t mask_of(std::uint32_t bucket) const noexcept {
-    const std::uint32_t top_bit = mask ^ (mask >> 1U);
-    return (bucket | top_bit) < buckets ? mask : mask >> 1U;
-  }
-
-  [[nodiscard]] constexpr index_shape grown() const noexcept {
-    return {buckets + 1, mask | buckets};
-  }
-
-  std::uint32_t buckets;
-  std::uint32_t mask;
-};
-
-/// A hash table that is read with no lock, and grows a bucket at a time into memory that never
-/// moves: no rehash, no tombstones, and no old table to free under a reader. It does not shrink.
+/// A hash table that is read with no lock. It grows and shrinks a bucket at a time, in memory whose
+/// addresses stay valid: no rehash, no tombstones, and no old table to free under a reader.
 ///
-/// Locking: a writer holds one chain. Growth holds `growth_lock_`, the parent chain, and then the
-/// new chain, which nobody else can reach yet.
+/// Locking: a writer holds one chain. Resizing holds `resize_lock_`, a parent chain, and its child.
 template <indexable Item, lock_watch Watch = no_watch>
 class hash_index {
   using site = std::source_location;
@@ -66,19 +44,19 @@ class hash_index {
 
   hash_index() {
     if (buckets_.try_append() == nullptr) raise(std::bad_alloc());
+    chain::unlock(buckets_[0]);
   }
 
   /// Shows `visit` each slot that may hold this hash, until it answers other than `absent`. The
   /// slot can change at any time, and its item may already be destroyed. Read it with acquire.
   template <std::invocable<const std::atomic<Item>&> Visit>
-  [[gnu::always_inline]] search_result search(hash_bits hash, Visit& visit) const {
+  [[gnu::always_inline]] search_result search(hash_bits hash, Visit visit) const {
     // Acquire throughout: each load that shows the effect of a move must be followed by a sight
-    // of the version or the shape that announced it.
+    // of the version or the epoch that announced it.
     constexpr auto acquire = std::memory_order_acquire;
-    const std::uint32_t number = shape().bucket_of(hash);
-    const bucket& home = buckets_[number];
+    const std::uint64_t epoch = context_.epoch.load(acquire);
+    const bucket& home = home_of(hash);
     const std::uint64_t first_word = home.control.load(acquire);
-
     const bucket* each = &home;
     for (std::uint64_t word = first_word;; word = each->control.load(acquire)) {
       auto hits = control_word::matches(word, control_word::tag_of(hash));
@@ -87,104 +65,164 @@ class hash_index {
         if (result != search_result::absent) return result;
       }
       each = each->overflow.load(acquire);
-      if (each == nullptr) break;
+      // Before the link is followed too, since that of a freed bucket may lead anywhere.
+      if (!control_word::same_version(first_word, home.control.load(acquire)) ||
+          context_.epoch.load(acquire) != epoch) {
+        return search_result::unsure;
+      }
+      if (each == nullptr) return search_result::absent;
     }
-    const bool undisturbed = control_word::same_version(first_word, home.control.load(acquire)) &&
-                             shape().bucket_of(hash) == number;
-    return undisturbed ? search_result::absent : search_result::unsure;
   }
 
   /// The slot that most likely holds this hash, if its first bucket has one. As with `search`, it
-  /// can change at any time; and null proves nothing.
+  /// can change at any time; and null proves nothing. The tags are only a hint here, so the load is
+  /// relaxed, and the rare hash whose tag is not its lowest byte is left to `search`.
   [[nodiscard, gnu::always_inline]] const std::atomic<Item>* likely_slot(
       hash_bits hash) const noexcept {
-    const bucket& home = buckets_[shape().bucket_of(hash)];
-    // Relaxed: the tags are only a hint here.
+    const bucket& home = home_of(hash);
     const std::uint64_t word = home.control.load(std::memory_order_relaxed);
-    const std::uint64_t hits = control_word::matches(word, control_word::tag_of(hash));
+    const auto hits = control_word::matches(word, control_word::tag_of(hash));
     return hits == 0 ? nullptr : &home.slots[control_word::first_slot(hits)];
   }
 
-  /// True only if no item had this hash a moment ago.
-  [[nodiscard]] bool lacks(hash_bits hash) const noexcept {
-    auto any = [](const std::atomic<Item>& /*slot*/) { return search_result::found; };
-    return search(hash, any) == search_result::absent;
+  /// True only if no item had this hash a moment ago. It is the usual case of `search`, and ordered
+  /// as that is. An item that is in a first bucket stays there, so no version is needed.
+  [[nodiscard, gnu::always_inline]] bool lacks(hash_bits hash) const noexcept {
+    const std::uint64_t epoch = context_.epoch.load(std::memory_order_acquire);
+    const bucket& home = home_of(hash);
+    return home.overflow.load(std::memory_order_acquire) == nullptr &&
+           control_word::matches(home.control.load(std::memory_order_acquire),
+                                 control_word::tag_of(hash)) == 0 &&
+           context_.epoch.load(std::memory_order_acquire) == epoch;
   }
 
-  [[nodiscard, gnu::flatten]] chain lock(hash_bits hash, site caller = site::current()) noexcept {
-    Watch watch(lock_site{lock_name, 0, caller});
-    for (backoff waiting;; waiting.pause()) {
-      if (chain locked = try_once(hash, watch)) return locked;
-      watch.waiting();
+  /// Whether `expected`, which may be empty, seems to be the first item with this hash. It is only
+  /// a hint, so the loads are relaxed; but an overflow bucket must be built, hence the acquire. The
+  /// link of that one is not followed, since it may have been freed.
+  [[nodiscard, gnu::always_inline]] static bool seems_first(const bucket& home, hash_bits hash,
+                                                            Item expected) noexcept {
+    for (const bucket* each = &home;;) {
+      const auto word = each->control.load(std::memory_order_relaxed);
+      if (const auto hits = control_word::matches(word, control_word::tag_of(hash))) {
+        return each->slots[control_word::first_slot(hits)].load(std::memory_order_relaxed) ==
+               expected;
+      }
+      const bucket* const next = each->overflow.load(std::memory_order_acquire);
+      if (next == nullptr) [[likely]]
+        return !expected;
+      if (std::exchange(each, next) != &home) return false;
     }
   }
 
-  [[nodiscard]] chain try_lock(hash_bits hash, site caller = site::current()) noexcept {
-    Watch watch(lock_site{lock_name, 0, caller});
-    chain locked = try_once(hash, watch);
-    if (!locked) watch.refused();
-    return locked;
+  [[nodiscard, gnu::always_inline]] bucket& home_of(hash_bits hash) const noexcept {
+    return *address_of(hash).home;
   }
 
-  [[gnu::always_inline]] void prefetch_bucket(hash_bits hash) const noexcept {
-    prefetch_to_write(&buckets_[shape().bucket_of(hash)]);
-  }
+  /// Where a hash belonged at one moment. It saves working that out twice.
+  struct address {
+    bucket* home;
+    index_shape shape;
+  };
 
-  /// Starts to fetch a hash's bucket, for a search.
-  [[gnu::always_inline]] void prefetch_for_search(hash_bits hash) const noexcept {
-    prefetch_to_read(&buckets_[shape().bucket_of(hash)]);
-  }
-
-  /// Locks the next chain of a walk. `cursor` starts at 0, and is empty after the last chain. The
-  /// walk counts with the bits reversed, which puts a bucket's children next to it: so however the
-  /// index grows meanwhile, an item that stays is met exactly once.
-  [[nodiscard]] chain lock_next(std::optional<hash_bits>& cursor,
-                                site caller = site::current()) noexcept {
-    const hash_bits hash = cursor.value_or(0);
-    chain locked = lock(hash, caller);
+  [[nodiscard, gnu::always_inline]] address address_of(hash_bits hash) const noexcept {
     const index_shape now = shape();
-    const std::uint32_t carry = std::bit_floor(~hash & now.mask_of(now.bucket_of(hash)));
-    cursor = carry == 0 ? std::nullopt : std::optional((hash & (carry - 1)) | carry);
-    return locked;
+    // The start of a range, less its trailing zeros and the 1 before them, counts the buckets of
+    // its round; and the leading 1 those of all earlier rounds.
+    const std::uint64_t start = (hash & now.mask_for(hash)) | (std::uint64_t{1} << 32U);
+    const auto zeros = static_cast<std::size_t>(std::countr_zero(start)) & 63U;
+    return {&buckets_.at_offset(((start >> zeros) - 1) * (sizeof(bucket) / 2), zeros), now};
   }
 
-  /// Takes a few steps towards the size that suits this many items. Hold no chain.
-  void grow_towards(std::size_t items) noexcept {
-    if (crowded(items)) grow(items);
+  [[nodiscard, gnu::always_inline]] chain lock(hash_bits hash, address known,
+                                               site caller = site::current()) noexcept {
+    Watch watch(lock_site{lock_name, 0, caller});
+    bucket* const home = try_lock_at(known) ? known.home : wait_for_home(hash, watch);
+    return {not_null(home), context_, watch};
   }
 
-  [[nodiscard]] std::size_t bucket_count() const noexcept { return shape().buckets; }
+  [[nodiscard, gnu::always_inline]] chain lock(hash_bits hash,
+                                               site caller = site::current()) noexcept {
+    return lock(hash, address_of(hash), caller);
+  }
 
- private:
-  /// Far more than an insert needs, to catch up after a grower was preempted.
-  static constexpr int splits_per_call = 4;
-  static constexpr const char* lock_name = "cache.index";
+  /// The chain is false if it was busy, or the index was resized meanwhile.
+  [[nodiscard, gnu::always_inline]] chain try_lock(hash_bits hash,
+                                                   site caller = site::current()) noexcept {
+    Watch watch(lock_site{lock_name, 0, caller});
+    const address known = address_of(hash);
+    const bool is_locked = try_lock_at(known);
+    if (!is_locked) watch.refused();
+    return {is_locked ? known.home : nullptr, context_, watch};
+  }
 
-  [[nodiscard]] chain try_once(hash_bits hash, const Watch& watch) noexcept {
-    const std::uint32_t number = shape().bucket_of(hash);
-    chain locked(buckets_[number], spares_);
-    if (!locked || shape().bucket_of(hash) != number) return {};
-    locked.report_to(watch);
-    return locked;
+  /// Locks the next chain of a walk, and shows it to `visit`.
+  template <std::invocable<chain&> Visit>
+  void visit_next(index_cursor& cursor, Visit visit, site caller = site::current()) {
+    const auto hash = static_cast<hash_bits>(cursor.next);
+    chain locked = lock(hash, caller);
+    visit(locked);
+    cursor.next = std::uint64_t{hash | ~shape().mask_for(hash)} + 1;
   }
 
   /// At 3.5 items to six slots, about one item in 25 is in an overflow bucket.
-  [[nodiscard]] bool crowded(std::size_t items) const noexcept {
-    return std::uint64_t{2} * items > std::uint64_t{7} * shape().buckets;
+  [[nodiscard]] bool is_crowded(std::uint64_t items) const noexcept {
+    return 2 * items > std::uint64_t{7} * bucket_count();
   }
 
+  /// The constant spares a small index from resizing all the time.
+  [[nodiscard]] bool is_sparse(std::uint64_t items) const noexcept {
+    return (2 * items) + 16 < std::uint64_t{3} * bucket_count();
+  }
+
+  /// Takes a few steps towards the size that suits this many items, unless another thread is doing
+  /// so. Hold no chain.
+  [[gnu::noinline]] void resize_towards(std::size_t items) noexcept {
+    const guard lock(std::try_to_lock, resize_lock_, resize_lock_name);
+    if (!lock) return;
+    // Far more than one write needs, to catch up after a thread was preempted here.
+    for (int step = 0; step < 4; ++step) {
+      if (!(is_crowded(items) ? try_split() : is_sparse(items) && try_merge())) break;
+    }
+    prefetch_next_splits();
+  }
+
+  /// Shrinks all the way, and gives back free overflow buckets. Hold no chain.
+  void trim(function_ref<std::size_t()> count_items) noexcept {
+    for (bool has_more = true; has_more;) {
+      const guard lock(resize_lock_, resize_lock_name);
+      const std::size_t items = count_items();
+      for (int step = 0; has_more && step < 64; ++step) has_more = is_sparse(items) && try_merge();
+    }
+    context_.overflow_buckets.trim();
+  }
+
+  [[nodiscard]] std::uint32_t bucket_count() const noexcept {
+    return bucket_count_.load(std::memory_order_relaxed);
+  }
+
+ private:
+  static constexpr const char* lock_name = "cache.index";
+  static constexpr const char* resize_lock_name = "cache.growth";
+
   /// Acquire: the buckets that a shape counts are built and filled.
-  [[nodiscard]] index_shape shape() const noexcept {
+  [[nodiscard, gnu::always_inline]] index_shape shape() const noexcept {
     return shape_.load(std::memory_order_acquire);
   }
 
-  [[gnu::noinline]] void grow(std::size_t items) noexcept {
-    const guard lock(std::try_to_lock, growth_lock_, "cache.growth");
-    if (!lock) return;
-    for (int step = 0; step < splits_per_call && crowded(items); ++step) {
-      if (!try_split()) return;
+  [[nodiscard, gnu::always_inline]] bool try_lock_at(address known) noexcept {
+    if (!chain::try_lock(*known.home)) return false;
+    if (shape().bits == known.shape.bits) [[likely]] {
+      return true;
     }
-    prefetch_next_splits();
+    chain::unlock(*known.home);
+    return false;
+  }
+
+  [[gnu::noinline]] bucket* wait_for_home(hash_bits hash, Watch& watch) noexcept {
+    for (backoff waiting;; waiting.pause()) {
+      if (const address known = address_of(hash); try_lock_at(known)) return known.home;
+      watch.waiting();
+    }
   }
 
   /// A split reads the hash of each item in its parent, and those are seldom in the CPU's cache.
@@ -193,46 +231,67 @@ class hash_index {
   /// hence the acquire.
   void prefetch_next_splits() const noexcept {
     constexpr auto relaxed = std::memory_order_relaxed;
-    const index_shape now = shape();
-    const bucket& parent = buckets_[now.bucket_of(now.buckets)];
+    const bucket& parent = home_of(shape().next_parent());
     for (const bucket* const each :
          std::array<const bucket*, 2>{&parent, parent.overflow.load(std::memory_order_acquire)}) {
       if (each == nullptr) break;
       for (const std::atomic<Item>& slot : each->slots) slot.load(relaxed).prefetch_hash();
     }
-    prefetch_to_write(buckets_[now.bucket_of(now.buckets + 1)].overflow.load(relaxed));
+    prefetch_to_write(
+        home_of(index_shape::of(bucket_count() + 1).next_parent()).overflow.load(relaxed));
   }
 
-  /// Without memory it changes nothing, and the chains just get longer.
   bool try_split() noexcept {
-    const index_shape grown = shape().grown();
-    const std::uint32_t number = grown.buckets - 1;
-    if (buckets_.size() == number && buckets_.try_append() == nullptr) return false;
-    const auto moves = [&](Item item) { return grown.bucket_of(item.hash()) == number; };
+    bucket* const added = buckets_.try_append();
+    if (added == nullptr) return false;
+    chain parent = lock(shape().next_parent());
+    chain child(added, context_);
+    if (try_move(parent, child, shape().next_child(), bucket_count() + 1)) return true;
+    child.close();
+    buckets_.shrink_to(bucket_count());
+    return false;
+  }
 
-    chain parent = lock(number);
-    chain child(buckets_[number], spares_);
-    bool copied = true;
-    parent.for_each([&](Item item) {
-      if (!copied || !moves(item)) return;
-      const auto vacancy = child.vacancy();
-      copied = static_cast<bool>(vacancy);
-      if (copied) child.set(vacancy, item.hash(), item);
-    });
-    if (!copied) {
-      child.remove_if(moves);
-      return false;
+  bool try_merge() noexcept {
+    const index_shape smaller = index_shape::of(bucket_count() - 1);
+    {
+      chain parent = lock(smaller.next_parent());
+      chain child = lock(smaller.next_child());
+      if (!try_move(child, parent, smaller.next_child(), bucket_count() - 1)) return false;
+      child.close();
     }
-    // Copy, new shape, clear: a reader that misses an item in the parent sees the shape.
-    shape_.store(grown, std::memory_order_release);
-    parent.remove_if(moves);
+    buckets_.shrink_to(bucket_count());
     return true;
   }
 
-  std::atomic<index_shape> shape_{index_shape{1, 0}};
+  /// Moves the items from hash `first` up, and changes the number of buckets. Without memory it
+  /// changes nothing.
+  [[gnu::noinline]] bool try_move(chain& from, chain& to, hash_bits first,
+                                  std::uint32_t buckets) noexcept {
+    const auto moves = [&](Item item) { return item.hash() >= first; };
+    bool copied = true;
+    from.for_each([&](Item item) {
+      if (!copied || !moves(item)) return;
+      const auto vacancy = to.vacancy();
+      copied = static_cast<bool>(vacancy);
+      if (copied) chain::set(vacancy, item.hash(), item);
+    });
+    if (copied) {
+      // Copy, new shape, new epoch, clear. A reader with the old shape has the old epoch too, and
+      // sees the new one if it misses an item.
+      shape_.store(index_shape::of(buckets), std::memory_order_release);
+      bucket_count_.store(buckets, std::memory_order_relaxed);
+      context_.next_epoch();
+    }
+    (copied ? from : to).remove_if(moves);
+    return copied;
+  }
+
+  std::atomic<index_shape> shape_{index_shape::of(1)};
   segmented_array<bucket> buckets_;
-  spare_buckets<Item> spares_;
-  spinlock growth_lock_;
+  chain_context context_;
+  std::atomic<std::uint32_t> bucket_count_{1};  ///< Relaxed: without the lock, it only steers.
+  spinlock resize_lock_;
 };
 
 }  // namespace arcline::detail

@@ -6,6 +6,7 @@
 
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
 
@@ -18,38 +19,38 @@ concept indexable = std::is_trivially_copyable_v<Item> && requires(const Item it
   item.operator==(item);  // Not `==`, whose lookup would need the value type to be complete.
 };
 
-/// An entry, or the load that will make one. Loads stand in the index itself, so that one lock
-/// settles every race between a load and a write to its key.
+/// An entry, or the load that will make one.
 template <class Entry, class Load>
 class index_item {
  public:
   index_item() = default;
-  explicit index_item(Entry& entry) noexcept : bits_(reinterpret_cast<std::uintptr_t>(&entry)) {}
-  explicit index_item(Load& load) noexcept
-      : bits_(reinterpret_cast<std::uintptr_t>(&load) | load_bit) {}
+  explicit index_item(Entry& entry) noexcept
+      : bits_(reinterpret_cast<std::uintptr_t>(&entry) + entry_bit) {}
+  explicit index_item(Load& load) noexcept : bits_(reinterpret_cast<std::uintptr_t>(&load)) {}
 
   explicit operator bool() const noexcept { return bits_ != 0; }
   bool operator==(const index_item&) const = default;
 
   // NOLINTBEGIN(performance-no-int-to-ptr): the low bit says which kind it is
   [[nodiscard]] Entry* entry() const noexcept {
-    return is_load() ? nullptr : reinterpret_cast<Entry*>(bits_);
+    return is_entry() ? not_null(reinterpret_cast<Entry*>(bits_ - entry_bit)) : nullptr;
   }
   [[nodiscard]] Load* load() const noexcept {
-    return is_load() ? reinterpret_cast<Load*>(bits_ ^ load_bit) : nullptr;
+    return is_entry() ? nullptr : reinterpret_cast<Load*>(bits_);
   }
   // NOLINTEND(performance-no-int-to-ptr)
 
-  [[nodiscard]] hash_bits hash() const noexcept { return is_load() ? load()->hash : entry()->hash; }
+  [[nodiscard]] hash_bits hash() const noexcept {
+    return is_entry() ? entry()->hash : load()->hash;
+  }
   void prefetch_hash() const noexcept {
     if (const Entry* const held = entry()) prefetch_to_read(&held->hash);
   }
-  [[nodiscard]] const auto& key() const noexcept { return is_load() ? load()->key : entry()->key; }
 
  private:
-  static constexpr std::uintptr_t load_bit = 1;
+  static constexpr std::uintptr_t entry_bit = 1;
 
-  [[nodiscard]] bool is_load() const noexcept { return (bits_ & load_bit) != 0; }
+  [[nodiscard]] bool is_entry() const noexcept { return (bits_ & entry_bit) != 0; }
 
   std::uintptr_t bits_ = 0;
 };

@@ -5,10 +5,11 @@
 #include <mutex>
 #include <stdexcept>
 #include <thread>
+#include <utility>
 
-#include <arcline/multilist/hook.hpp>
+#include <arcline/cache/load/load.hpp>
+#include <arcline/multilist/wait_queue.hpp>
 #include <arcline/platform/errors.hpp>
-#include <arcline/platform/scope.hpp>
 #include <arcline/platform/waiting.hpp>
 #include <arcline/policy/guard.hpp>
 
@@ -34,20 +35,6 @@ class load_abandoned : public std::runtime_error {
 
 namespace detail {
 
-/// The part of a load that waiting needs.
-struct load_progress {
-  /// Acquire: the result and the error are written before the load is finished.
-  [[nodiscard]] bool is_finished() const noexcept {
-    return finished.load(std::memory_order_acquire);
-  }
-
-  std::atomic<bool> finished{false};
-  /// The ticket and the waiters. A waiter is added under the lock of the load's index chain.
-  std::atomic<std::size_t> owners{1};
-  /// The thread that runs the loader; none for a ticket, which any thread may complete.
-  std::thread::id runner;
-};
-
 /// Where threads sleep until a load finishes. It knows who waits for whom, so it can refuse a wait
 /// that would never end. A load with no waiter never touches it.
 ///
@@ -56,15 +43,15 @@ class waiting_room {
  public:
   /// False if the deadline came first.
   bool wait(const load_progress& load, deadline until) {
-    const auto finished = [&] { return load.is_finished(); };
-    if (finished()) return true;
+    if (load.is_finished()) return true;
     waiter self;
+    self.thread = std::this_thread::get_id();
     self.load = &load;
     const guard lock(mutex_, lock_name);
+    if (load.is_finished()) return true;
     if (depends_on(load, self.thread)) raise(load_cycle());
-    waiters_.push_back(self);
-    const on_exit leave([&] { waiters_.erase(self); });
-    return self.wake.wait(mutex_, finished, until);
+    waiters_.push(self);
+    return waiters_.wait(self, mutex_, until);
   }
 
   /// Whether that thread waits, perhaps through others, for a loader that this one is running.
@@ -79,23 +66,28 @@ class waiting_room {
     // Relaxed: the chain's lock has ordered every joining before this.
     if (load.owners.load(std::memory_order_relaxed) == 1) {
       load.finished.store(true, std::memory_order_release);
-      return;
-    }
-    const guard lock(mutex_, lock_name);
-    load.finished.store(true, std::memory_order_release);
-    for (waiter* each = waiters_.front(); each != nullptr; each = waiters_.next(*each)) {
-      if (each->load == &load) each->wake.notify_one();
+    } else {
+      finish_and_wake(load);
     }
   }
 
  private:
+  [[gnu::noinline]] void finish_and_wake(load_progress& load) noexcept {
+    const guard lock(mutex_, lock_name);
+    load.finished.store(true, std::memory_order_release);
+    for (waiter* next = waiters_.front(); next != nullptr;) {
+      waiter& each = *std::exchange(next, waiters_.next(*next));
+      if (each.load == &load) waiters_.wake(each);
+    }
+  }
+
   static constexpr const char* lock_name = "cache.loads";
 
-  struct waiter : multilist_hook<tailq> {
-    std::thread::id thread = std::this_thread::get_id();
-    const load_progress* load = nullptr;
-    condition wake;
+  struct request {
+    std::thread::id thread;
+    const load_progress* load;
   };
+  using waiter = wait_queue<request>::waiter;
 
   /// Follows each load to the load that its runner waits for. This ends, as no cycle is let in.
   bool depends_on(const load_progress& first, std::thread::id thread) noexcept {
@@ -114,7 +106,7 @@ class waiting_room {
   }
 
   std::mutex mutex_;
-  typed_list<waiter, tailq> waiters_;
+  wait_queue<request> waiters_;
 };
 
 }  // namespace detail

@@ -2,76 +2,170 @@
 
 #include <algorithm>
 #include <array>
-#include <concepts>
+#include <bit>
 #include <cstddef>
-#include <functional>
-#include <memory>
-#include <new>
+#include <cstdint>
 #include <span>
-#include <utility>
 
 #include <arcline/cache/entry/entry.hpp>
+#include <arcline/cache/entry/hazard_table.hpp>
 #include <arcline/cache/memory/cell_pool.hpp>
-#include <arcline/platform/scope.hpp>
+#include <arcline/platform/striped.hpp>
+#include <arcline/policy/guard.hpp>
+#include <arcline/policy/locks.hpp>
 
 namespace arcline::detail {
 
-/// Builds, weighs and destroys entries. These run the user's code, so hold no lock around them.
-template <cache_node Node, class Key, class Value>
+/// What the store needs to know of an entry with its key and value.
+template <cache_node Node>
+struct entry_layout {
+  std::size_t size;
+  std::size_t alignment;
+  bool is_weighed;
+  void (*destroy)(Node&) noexcept;  ///< Null if that would do nothing.
+};
+
+/// The memory of entries, from allocation to destruction. A removed entry is *retired*: it waits
+/// until no hazard pointer names it, and one scan of the pointers serves a batch. Apart from
+/// entries that were pinned at the last scan, a stripe holds fewer than a batch, and all stripes
+/// together at most an eighth of the capacity. An entry with counted pins is left to the last of
+/// them.
+///
+/// Locking: one lock a stripe, which is not held around the destructors. Hold no other.
+template <cache_node Node>
 class entry_store {
  public:
-  using entry = cache_entry<Node, Key, Value>;
-  using weigher = std::function<std::size_t(const Key&, const Value&)>;
+  entry_store(entry_layout<Node> layout, const hazard_table& hazards) noexcept
+      : hazards_(&hazards),
+        destroy_(layout.destroy),
+        prefix_(layout.is_weighed ? std::max(sizeof(std::size_t), layout.alignment) : 0),
+        cells_(prefix_ + layout.size, layout.alignment) {}
 
-  struct destroyer {
-    void operator()(entry* unwanted) const noexcept { store->destroy(*unwanted); }
-    entry_store* store;
-  };
+  [[nodiscard]] bool has_destructors() const noexcept { return destroy_ != nullptr; }
 
-  /// An entry that no other thread has seen.
-  using fresh_entry = std::unique_ptr<entry, destroyer>;
+  void destroy_promptly() noexcept { batch_limit_ = 1; }
 
-  explicit entry_store(weigher weigh)
-      : weigh_(std::move(weigh)),
-        weight_room_(weigh_ ? std::max(sizeof(std::size_t), alignof(entry)) : 0),
-        cells_(weight_room_ + sizeof(entry), alignof(entry)) {}
-
-  template <class KeySource, std::invocable MakeValue>
-  [[nodiscard]] fresh_entry create(KeySource&& key, MakeValue make_value) {
-    void* const cell = cells_.allocate();
-    rollback free_cell([&] { cells_.deallocate(cell); });
-    fresh_entry made(::new (static_cast<std::byte*>(cell) + weight_room_)
-                         entry(weight_room_ != 0, std::forward<KeySource>(key), make_value),
-                     destroyer{this});
-    free_cell.keep();
-    if (weigh_) made->set_weight(std::max<std::size_t>(1, weigh_(made->key, made->value)));
-    return made;
+  /// Memory for one entry, with room for its weight in front.
+  [[nodiscard]] void* allocate() {
+    stripes_.build();
+    return static_cast<std::byte*>(cells_.allocate()) + prefix_;
   }
 
-  void destroy(Node& node) noexcept { cells_.deallocate(cell_after_destroying(node)); }
+  /// The same, or null if that would take more than a few steps.
+  [[nodiscard, gnu::always_inline]] void* try_allocate() noexcept {
+    auto* const cell = static_cast<std::byte*>(cells_.try_allocate());
+    return cell == nullptr ? nullptr : not_null(cell + prefix_);
+  }
 
-  [[gnu::noinline]] void destroy_all(node_queue<Node>& doomed) noexcept {
-    std::array<void*, 64> batch;
-    while (doomed.front() != nullptr) {
-      std::size_t count = 0;
-      for (; count < batch.size() && doomed.front() != nullptr; ++count) {
-        batch[count] = cell_after_destroying(*doomed.pop_front());
-      }
-      cells_.deallocate_all(std::span(batch).first(count));
+  void deallocate(void* unused) noexcept { cells_.deallocate(cell_of(unused)); }
+
+  /// For an entry that no other thread can reach.
+  void destroy(Node& entry) noexcept {
+    if (destroy_ != nullptr) destroy_(entry);
+    deallocate(&entry);
+  }
+
+  /// For one entry or more. With `promptly`, they do not wait for a batch to fill.
+  [[gnu::always_inline]] void retire(node_queue<Node>& removed, std::size_t capacity,
+                                     bool promptly) noexcept {
+    stripe& local = stripes_.of(unchecked_thread_hints());  // A sweep assigns them.
+    {
+      const guard lock(local.lock, lock_name);
+      do {
+        Node& entry = *not_null(removed.pop_front());
+        local.retired.push_back(entry);
+        local.new_weight += std::min(entry.weight(), ~local.new_weight);
+        ++local.size;
+      } while (removed.front() != nullptr);
+      promptly = promptly || local.size - local.pinned >= batch_limit_ ||
+                 local.new_weight > capacity >> allowance_shift_;
     }
+    if (promptly) sweep(local);
+  }
+
+  /// Destroys every retired entry that has no pin, and those that only they kept pinned. Each round
+  /// after the first must free one that was pinned, so other writers cannot keep this going.
+  [[gnu::noinline]] void destroy_retired() noexcept {
+    swept round = sweep_all();
+    for (std::size_t left = round.pinned; left > 0 && round.freed > 0; --left) round = sweep_all();
   }
 
   void trim() noexcept { cells_.trim(); }
 
+  /// Right after `trim`, whether every entry has been destroyed.
+  [[nodiscard]] bool empty() noexcept { return cells_.bytes_held() == 0; }
+
  private:
-  void* cell_after_destroying(Node& node) noexcept {
-    auto* const whole = static_cast<entry*>(&node);
-    std::destroy_at(whole);
-    return reinterpret_cast<std::byte*>(whole) - weight_room_;
+  static constexpr const char* lock_name = "cache.retired";
+  static constexpr std::size_t batch_size = cell_pool::max_batch;
+
+  struct stripe {
+    spinlock lock;
+    node_queue<Node> retired;
+    std::size_t size = 0;
+    std::size_t pinned = 0;      ///< How many the last sweep left.
+    std::size_t new_weight = 0;  ///< Since then.
+  };
+
+  struct swept {
+    std::size_t freed = 0;
+    std::size_t pinned = 0;
+  };
+
+  [[nodiscard]] void* cell_of(void* entry) const noexcept {
+    return static_cast<std::byte*>(entry) - prefix_;
   }
 
-  weigher weigh_;
-  std::size_t weight_room_;
+  swept sweep_all() noexcept {
+    swept all;
+    stripes_.for_each([&](stripe& each) {
+      const swept one = sweep(each);
+      all = {all.freed + one.freed, all.pinned + one.pinned};
+    });
+    return all;
+  }
+
+  [[gnu::noinline]] swept sweep(stripe& own) noexcept {
+    swept done;
+    for (std::size_t unseen = ~std::size_t{0}; unseen > 0;) {
+      std::array<void*, batch_size> batch;
+      std::size_t doomed = 0;
+      {
+        const guard lock(own.lock, lock_name);
+        unseen = std::min(unseen, own.size);
+        const auto taken = std::span(batch).first(std::min(unseen, batch.size()));
+        for (void*& each : taken) each = not_null(own.retired.pop_front());
+        const auto free = hazards_->unnamed_among(taken);
+        for (void* const named : taken.subspan(free.size())) {
+          own.retired.push_back(*static_cast<Node*>(named));
+        }
+        for (void* const each : free) {
+          if (static_cast<Node*>(each)->status.orphan()) batch[doomed++] = each;
+        }
+        done = {done.freed + free.size(), done.pinned + taken.size() - free.size()};
+        unseen -= taken.size();
+        own.size -= free.size();
+        own.pinned = std::min(done.pinned, own.size);
+        if (own.size <= done.pinned) own.new_weight = 0;
+      }
+      const auto cells = std::span(batch).first(doomed);
+      if (destroy_ != nullptr || prefix_ != 0) {
+        for (void*& each : cells) {
+          if (destroy_ != nullptr) destroy_(*static_cast<Node*>(each));
+          each = cell_of(each);
+        }
+      }
+      if (doomed != 0) cells_.deallocate_all(cells);
+    }
+    return done;
+  }
+
+  const hazard_table* hazards_;
+  void (*destroy_)(Node&) noexcept;
+  std::size_t prefix_;
+  striped<stripe> stripes_{built_later};
+  std::size_t batch_limit_ = batch_size;
+  int allowance_shift_ = 3 + std::countr_zero(stripes_.size());
   cell_pool cells_;
 };
 

@@ -1,276 +1,369 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <optional>
 #include <source_location>
 
 #include <arcline/cache/entry/entry.hpp>
+#include <arcline/cache/replacement/age_order.hpp>
+#include <arcline/cache/replacement/replacement.hpp>
 #include <arcline/cache/replacement/resident_list.hpp>
-#include <arcline/multilist.hpp>
-#include <arcline/platform/backoff.hpp>
+#include <arcline/cache/replacement/summary.hpp>
+#include <arcline/platform/function_ref.hpp>
 #include <arcline/platform/striped.hpp>
 
 namespace arcline::detail {
 
-/// The engine's answer when a replacement offers it a victim.
-enum class verdict : std::uint8_t {
-  taken,   ///< It is out of the index, and the caller's to dispose of.
-  parked,  ///< Pinned by count: it stays off its list until the last release.
-  pinned,  ///< Pinned by a slot. Slots are few, so it just goes round.
-  busy,    ///< Its index chain is locked.
-};
-
-template <class Judge, class Node, class Policy>
-concept victim_judge = requires(
-    Judge judge, const typename multilist<Node, Policy>::locked_sublist& sublist, Node& node) {
-  { judge(sublist, node) } noexcept -> std::same_as<verdict>;
-};
-
-/// How far one round of all the sublists has got. It meets as many entries as a sublist has
-/// when its turn comes, so other threads' writes cannot keep it going. It misses any that is moved
-/// behind those meanwhile.
-struct sweep {
-  static constexpr std::size_t not_counted = std::numeric_limits<std::size_t>::max();
-
-  std::size_t first = 0;
-  bool waits_for_busy = true;  ///< Or else passes over such an entry.
-  bool passed_busy = false;
-  std::size_t sublists_done = 0;
-  std::size_t unseen = not_counted;
-};
-
-/// The recent and frequent lists, and the ways of moving through them that both replacements
-/// share. An entry keeps one sublist number for life, on either list.
+/// The base of both replacements: the recent and frequent lists, and the ways of moving through
+/// them. An entry keeps one sublist number for life, on either list. `Algorithm` decides:
+///   victim_list(arrival)                 which list to evict from
+///   would_spare(node)                    whether the oldest entry gets a second chance
+///   give_second_chance(view, node, now)  where it then goes
+///   remember(list, home, node, count)    what ghost a victim leaves
 ///
-/// Locking: a thread may hold recent's sublist and then frequent's of the same number.
-template <cache_node Node, complete_policy Policy>
-class residents {
-  static constexpr auto relaxed = std::memory_order_relaxed;
+/// Locking: a thread may hold recent's sublist and then frequent's of the same number. The atomics
+/// are relaxed, and are updated by a load and a store: a race loses one step of a heuristic.
+template <class Algorithm, cache_node Node, complete_policy Policy, std::regular GhostNote>
+class arc_lists {
   using site = std::source_location;
+  using list = resident_list<Node, Policy>;
+  using sublist = typename list::links::locked_sublist;
 
  public:
-  using list = resident_list<Node, Policy>;
-  using view = typename list::view;
-  using hold = typename list::hold;
+  using node = Node;
+  using policy_type = Policy;
 
-  struct victim {
-    Node* node = nullptr;  ///< Null if every entry is pinned.
-    arc_list from = arc_list::none;
-    std::uint32_t stamp = 0;
+  /// What is known of a new key while room is made for it.
+  struct arrival {
+    std::size_t home = 0;  ///< Its sublist.
+    GhostNote ghost{};
   };
 
-  explicit residents(std::size_t sublists)
-      : recent_(arc_list::recent, sublists, slack_),
-        frequent_(arc_list::frequent, recent_.sublists().sublist_count(), slack_) {}
+  [[nodiscard]] std::size_t sublist_count() noexcept { return recent().sublists().sublist_count(); }
 
-  list& operator[](arc_list name) noexcept {
-    return name == arc_list::recent ? recent_ : frequent_;
+  /// The usual eviction: of the oldest entry of the newcomer's own sublist, if nothing speaks
+  /// against that and `take` takes it. Else null.
+  template <std::predicate<Node&, const sublist&> Take>
+  [[gnu::always_inline]] Node* try_evict(const arrival& plan, Take take) noexcept {
+    const arc_list name = self().victim_list(plan);
+    if (!of(name).is_still_old_enough(plan.home) && choose_tail(plan, {}) != tail{name, plan.home})
+        [[unlikely]] {
+      return nullptr;
+    }
+    view locked = of(name).lock(plan.home);
+    Node* const oldest = locked.nodes().oldest();
+    if (oldest == nullptr || self().would_spare(*oldest) || !take(*oldest, locked.nodes()))
+        [[unlikely]] {
+      return nullptr;
+    }
+    locked.prefetch_ahead();
+    evict_with_ghost(locked, *oldest);
+    return oldest;
   }
 
-  [[nodiscard]] std::size_t sublist_count() noexcept { return recent_.sublists().sublist_count(); }
-  [[nodiscard]] std::size_t home_for(hash_bits hash) noexcept {
-    return recent_.sublists().select(hash);
+  template <evictor_for<Node, sublist> Evictor>
+  [[gnu::always_inline]] bool evict(const arrival& plan, Evictor& evictor,
+                                    sweep& last_resort) noexcept {
+    return evict_from_tails(plan, evictor) || sweep_lists(evictor, last_resort, true);
   }
 
-  /// Time is counted in new keys.
-  [[nodiscard]] std::uint32_t now() const noexcept { return clock_.now(); }
-  void tick() noexcept { clock_.tick(clock_batch()); }
+  template <evictor_for<Node, sublist> Evictor>
+  bool drain(Evictor& evictor, sweep& place) noexcept {
+    return sweep_lists(evictor, place, false);
+  }
+
+  [[gnu::noinline]] void remove(Node& member) noexcept { lock_member(member).expel(member); }
+
+  /// `may_go` runs under the sublist's lock. The entry leaves no ghost.
+  bool evict_if(Node& member, function_ref<bool()> may_go) noexcept {
+    view home = lock_member(member);
+    if (!may_go()) return false;
+    home.expel(member);
+    add_unshared(home.summary().evictions, 1);
+    return true;
+  }
+
+  /// First what would go at once, and then what would be spared. Like eviction, it stops looking
+  /// for the former after a long run of the latter.
+  void walk_coldest(function_ref<bool(Node&)> visit) {
+    const arc_list first = self().victim_list(self().no_arrival(0));
+    std::array<std::size_t, 2> sorted{};  // How far the first round got in each list.
+    for (const bool is_first_round : {true, false}) {
+      for (const arc_list name : {first, other_than(first)}) {
+        std::size_t step = 0;
+        std::size_t spared_in_a_row = 0;
+        const auto wanted = [&](const Node& met) {
+          const bool is_spared = self().would_spare(met);
+          if (!is_first_round) return is_spared || step >= sorted[number_of(name)];
+          spared_in_a_row = is_spared ? spared_in_a_row + 1 : 0;
+          return !is_spared;
+        };
+        for (age_order<Node, Policy> walk(of(name).sublists(), now(0));
+             walk && spared_in_a_row < most_second_chances; ++step) {
+          if (Node* const met = walk.next(wanted); met != nullptr && !visit(*met)) return;
+        }
+        sorted[number_of(name)] = step;
+      }
+    }
+  }
+
+  /// Of the `depth` oldest entries of each list, those that would not be spared.
+  void walk_near_eviction(std::size_t depth, function_ref<bool(Node&)> visit) {
+    const auto wanted = [&](const Node& met) { return !self().would_spare(met); };
+    for (list& each : lists_) {
+      age_order<Node, Policy> walk(each.sublists(), now(0));
+      for (std::size_t step = 0; walk && step < depth; ++step) {
+        if (Node* const met = walk.next(wanted); met != nullptr && !visit(*met)) return;
+      }
+    }
+  }
+
+ protected:
+  static constexpr auto relaxed = std::memory_order_relaxed;
+  using view = typename list::view;
+
+  /// A sublist is held for at most `hold_limit` entries at a time.
+  arc_lists(std::size_t sublists, std::size_t hold_limit)
+      : lists_{list(arc_list::recent, sublists != 0 ? sublists : default_sublists(), totals_[0]),
+               list(arc_list::frequent, sublist_count(), totals_[1])},
+        hold_limit_(hold_limit) {}
+
+  list& of(arc_list name) noexcept { return lists_[number_of(name)]; }
+  list& recent() noexcept { return lists_[0]; }
+  list& frequent() noexcept { return lists_[1]; }
+  std::size_t home_for(hash_bits hash) noexcept { return recent().sublists().select(hash); }
+
+  /// Time is counted in new keys. These three read it as the sublist `home` knows it.
+  std::uint32_t now(std::size_t home) noexcept {
+    return arrivals_.now(recent().summary(home).pending_arrivals);
+  }
+  std::uint32_t tick(std::size_t home) noexcept {
+    return arrivals_.tick(recent().summary(home).pending_arrivals, clock_batch_.load(relaxed));
+  }
+  std::uint32_t evictions_from(arc_list name, std::size_t home) noexcept {
+    return evictions_[number_of(name)].now(of(name).summary(home).pending_evictions);
+  }
+
+  /// A real-valued target as a weight. The largest capacities round up to more than fits.
+  static std::size_t to_weight(double target) noexcept {
+    constexpr std::size_t most = ~std::size_t{0};
+    return target < static_cast<double>(most) ? static_cast<std::size_t>(target) : most;
+  }
 
   /// The number of entries, to within a 64th: the scale for everything approximate.
   [[nodiscard]] std::size_t scale() const noexcept { return scale_.load(relaxed); }
-  [[nodiscard]] std::uint32_t clock_batch() const noexcept {
-    return static_cast<std::uint32_t>(std::min<std::size_t>(scale() / 1024, 64));
+
+  [[gnu::always_inline]] void rescale(std::size_t entries) noexcept {
+    if (entries - scale() + (entries / 64) > entries / 32) set_scale(entries);
   }
 
-  void rescale(std::size_t entries) noexcept {
-    if (ticks_between(entries, scale()) <= entries / 64) return;
-    scale_.store(entries, relaxed);
-    slack_.ticks.store(static_cast<std::uint32_t>(entries / 256), relaxed);
+  void count_ghost_hit(arc_list name, std::size_t home) noexcept {
+    of(name).summary(home).ghost_hits.fetch_add(1, relaxed);
   }
 
-  /// Lets a list's reported weight be wrong by this much in all.
-  void allow_weight_error(std::size_t error) noexcept {
-    slack_.weight.store(error / sublist_count(), relaxed);
+  void describe_lists(cache_stats& stats) noexcept {
+    for (list& each : lists_) each.describe(stats);
   }
 
   /// Locks the sublist that an entry belongs to; empty once it has left the cache.
-  [[nodiscard]] std::optional<view> lock_home(Node& node, site caller = site::current()) noexcept {
-    for (arc_list name{}; (name = node.list.load(relaxed)) != arc_list::none;) {
-      view locked = (*this)[name].lock(node.sublist_index(), caller);
-      if (node.list.load(relaxed) == name) return locked;
+  [[nodiscard, gnu::always_inline]] std::optional<view> lock_home(
+      Node& member, site caller = site::current()) noexcept {
+    for (arc_list name{}; (name = member.list.load(relaxed)) != arc_list::none;) {
+      view locked = of(name).lock(member.sublist_index(), caller);
+      if (member.list.load(relaxed) == name) return locked;
     }
     return std::nullopt;
   }
 
-  /// Returns the list that the entry was on.
-  arc_list remove(Node& node) noexcept {
-    return remove_if(node, [] { return true; });
-  }
-
-  /// The same if `may_go`, which runs under the sublist's lock; and else `none`.
-  arc_list remove_if(Node& node, std::predicate auto may_go) noexcept {
-    std::optional<view> home = lock_home(node);
-    if (!home || !may_go()) return arc_list::none;
-    expel(*home, node);
-    return home->name();
+  /// The same for an entry that cannot leave, since its index chain is locked.
+  [[nodiscard, gnu::always_inline]] view lock_member(Node& member,
+                                                     site caller = site::current()) noexcept {
+    for (;;) {
+      const arc_list name = member.list.load(relaxed);
+      view locked = of(name).lock(member.sublist_index(), caller);
+      if (member.list.load(relaxed) == name) [[likely]]
+        return locked;
+    }
   }
 
   /// Moves an entry of the locked recent sublist to frequent, and returns that sublist locked.
-  view promote(view& recent, Node& node, site caller = site::current()) noexcept {
-    view frequent = frequent_.lock(recent.nodes().index(), caller);
-    recent.leave(node);
-    frequent.enter(node, now());
-    return frequent;
+  view promote(view& from, Node& member, site caller = site::current()) noexcept {
+    view to = frequent().lock(from.index(), caller);
+    from.leave(member);
+    to.enter(member, now(from.index()));
+    return to;
   }
 
-  /// Ends a parking. `held_off` says whether the replacement has its own reason not to link it.
-  void unpark(Node& node, std::predicate auto held_off) noexcept {
-    std::optional<view> home = lock_home(node);
-    node.status.unpark();
-    if (home && !node.is_linked() && !held_off()) home->link(node, now());
-  }
-
-  /// Evicts one entry. `choose` names the list to take from; `reprieve` may move the oldest entry
-  /// elsewhere instead, and says whether it did.
-  template <victim_judge<Node, Policy> Judge, std::invocable Choose,
-            std::predicate<view&, Node&, std::uint32_t> Reprieve>
-  victim evict(std::size_t home, hold& held, Judge& judge, Choose choose,
-               Reprieve reprieve) noexcept {
-    arc_list refused = arc_list::none;
-    const auto preferred = [&] {
-      if (refused != arc_list::none) return other_than(refused);
-      return frequent_is_resting() ? arc_list::recent : choose();
-    };
-    for (;;) {
-      const victim found = take_from_tails(home, held, judge, preferred, reprieve);
-      if (found.node != nullptr) return found;
-      if (found.from == arc_list::none || refused != arc_list::none) break;
-      refused = found.from;
-      if (refused == arc_list::frequent) frequent_refused_at_.store(now(), relaxed);
-    }
-    return take_any(home, held, judge);
-  }
-
-  /// Offers the entries of a sweep until one is taken, or the sweep ends. Recent's sublist comes
-  /// before frequent's, so that an entry cannot slip past by being promoted.
-  template <victim_judge<Node, Policy> Judge>
-  [[gnu::noinline]] victim take_next(sweep& place, hold& held, Judge& judge) noexcept {
-    for (backoff waiting; place.sublists_done < 2 * sublist_count();) {
-      const arc_list name = place.sublists_done % 2 == 0 ? arc_list::recent : arc_list::frequent;
-      view& locked =
-          held.on((*this)[name], (place.first + (place.sublists_done / 2)) % sublist_count());
-      place.unseen = std::min(place.unseen, locked.nodes().size());
-      if (place.unseen == 0) {
-        ++place.sublists_done;
-        place.unseen = sweep::not_counted;
-        continue;
-      }
-      Node& oldest = *locked.nodes().oldest();
-      const verdict answer = judge(locked.nodes(), oldest);
-      if (answer == verdict::busy && place.waits_for_busy) {
-        held.release();
-        waiting.pause();
-        continue;
-      }
-      --place.unseen;
-      place.passed_busy |= answer == verdict::busy;
-      carry_out(answer, locked, oldest);
-      if (answer == verdict::taken) return {&oldest, name, oldest.stamp};
-    }
-    return {};
+  /// Ends a parking. `is_held_off` says whether the algorithm has its own reason not to link it.
+  void unpark_unless(Node& member, std::predicate auto is_held_off) noexcept {
+    std::optional<view> home = lock_home(member);
+    member.status.unpark();
+    if (home && !member.is_linked() && !is_held_off()) home->link(member, now(home->index()));
   }
 
  private:
+  friend cache_inspector;
+
   /// How many pinned entries it takes to give up on a list.
   static constexpr std::size_t patience = 16;
+  /// For one victim. It bounds the work of a write when all that it meets has been used.
+  static constexpr std::size_t most_second_chances = 512;
 
-  template <victim_judge<Node, Policy> Judge>
-  [[gnu::noinline]] victim take_any(std::size_t first, hold& held, Judge& judge) noexcept {
-    for (backoff waiting;; waiting.pause()) {
-      sweep place{.first = first, .waits_for_busy = false};
-      const victim found = take_next(place, held, judge);
-      if (found.node != nullptr || !place.passed_busy) return found;
-      held.release();
-    }
+  struct tail {
+    bool operator==(const tail&) const = default;
+
+    arc_list name;
+    std::size_t index;
+  };
+
+  static std::size_t default_sublists() noexcept { return std::min(stripe_count(), max_sublists); }
+  static std::size_t number_of(arc_list name) noexcept { return static_cast<std::size_t>(name); }
+  Algorithm& self() noexcept { return static_cast<Algorithm&>(*this); }
+
+  [[gnu::noinline]] void set_scale(std::size_t entries) noexcept {
+    scale_.store(entries, relaxed);
+    const std::size_t batch = entries / std::max<std::size_t>(1024, 8 * sublist_count());
+    clock_batch_.store(static_cast<std::uint32_t>(std::min<std::size_t>(batch, 64)), relaxed);
+    for (list& each : lists_) each.set_stamp_slack(static_cast<std::uint32_t>(entries / 256));
   }
 
-  /// Without a victim, `from` names the list whose pins stood in the way, if one did.
-  template <victim_judge<Node, Policy> Judge, std::invocable Choose,
-            std::predicate<view&, Node&, std::uint32_t> Reprieve>
-  victim take_from_tails(std::size_t home, hold& held, Judge& judge, Choose choose,
-                         Reprieve& reprieve) noexcept {
-    // A hit or a miss pays for a few reprieves at most, and a pin for each parking. The limit on
-    // steps is for readers that keep paying as fast as this loop collects.
-    std::size_t refusals = 0;
-    const std::uint32_t time = now();
-    for (std::size_t steps = (5 * scale()) + 64; steps > 0; --steps) {
-      arc_list name = choose();
-      auto tail = (*this)[name].old_enough(home, time);
-      if (!tail) {
-        name = other_than(name);
-        tail = (*this)[name].old_enough(home, time);
-      }
-      if (!tail) break;
+  /// What has stood in the way of one eviction.
+  struct setbacks {
+    arc_list avoided = arc_list::none;
+    std::uint16_t chances_left = most_second_chances;
+    std::uint8_t refusals = 0;
+  };
 
-      view& locked = held.on((*this)[name], tail->index);
-      Node* const oldest = first_unspared(locked, reprieve, time);
-      if (oldest == nullptr) continue;
-      const verdict answer = judge(locked.nodes(), *oldest);
-      carry_out(answer, locked, *oldest);
-      if (answer == verdict::taken) return {oldest, name, oldest->stamp};
-      if (answer != verdict::parked && ++refusals >= std::min(patience, locked.nodes().size())) {
-        return {nullptr, name};
+  /// If one list offers only pins, or only entries that deserve a second
+  /// chance, it turns to the other. If that does the same, it gives up in the first case, and takes
+  /// the oldest entry anyway in the second.
+  template <evictor_for<Node, sublist> Evictor>
+  [[gnu::always_inline]] bool evict_from_tails(const arrival& plan, Evictor& evictor) noexcept {
+    setbacks met;
+    for (tail from = choose_tail(plan, met); from.index != list::no_sublist;) {
+      const tail held = from;
+      view locked = of(held.name).lock(held.index);
+      for (std::size_t steps = hold_limit_; steps > 0 && from == held; --steps) {
+        if (Node* const oldest = locked.nodes().oldest()) {
+          locked.prefetch_ahead();
+          if (self().would_spare(*oldest) && met.chances_left > 0) {
+            self().give_second_chance(locked, *oldest, now(plan.home));
+            if (--met.chances_left == 0 && met.avoided == arc_list::none) {
+              met = {held.name, most_second_chances / 8};
+            } else if (held.name == arc_list::frequent && steps > 1) {
+              continue;  // That changed no weight, so the choice stands.
+            }
+          } else if (const verdict answer = evictor.judge(*oldest, locked.nodes());
+                     answer == verdict::taken) [[likely]] {
+            evict_out_of_line(locked, *oldest);
+            if (evictor.collect(*oldest)) [[likely]]
+              return true;
+            met.chances_left = std::max<std::uint16_t>(met.chances_left, most_second_chances / 8);
+          } else if (pass_over(locked, *oldest, answer) &&
+                     ++met.refusals >= std::min(patience, locked.nodes().size())) {
+            if (met.avoided != arc_list::none) return false;
+            met = {held.name, met.chances_left};
+            if (held.name == arc_list::frequent)
+              frequent_refused_at_.store(now(plan.home), relaxed);
+          }
+        }
+        from = choose_tail(plan, met);
       }
     }
-    return {};
+    return false;
   }
 
-  /// Null if the list and the sublist should be chosen afresh. Going round frequent changes no
-  /// weight and little else, so a few entries may do that first.
-  template <std::predicate<view&, Node&, std::uint32_t> Reprieve>
-  static Node* first_unspared(view& locked, Reprieve& reprieve, std::uint32_t time) noexcept {
-    for (int left = locked.name() == arc_list::frequent ? 8 : 1; left > 0; --left) {
-      locked.advance_scout();
-      Node* const oldest = locked.nodes().oldest();
-      if (oldest == nullptr || !reprieve(locked, *oldest, time)) return oldest;
-    }
-    return nullptr;
+  [[gnu::noinline]] tail choose_tail(arrival plan, setbacks met) noexcept {
+    const std::uint32_t time = now(plan.home);
+    arc_list name =
+        met.avoided != arc_list::none ? other_than(met.avoided) : self().victim_list(plan);
+    if (met.avoided == arc_list::none && is_frequent_resting(time)) name = arc_list::recent;
+    const std::size_t index = of(name).old_enough(plan.home, time);
+    if (index != list::no_sublist) return {name, index};
+    return {other_than(name), of(other_than(name)).old_enough(plan.home, time)};
   }
 
   /// A frequent list that is all pinned stays so, since newcomers go to recent. It is left alone
   /// for a while, or every eviction would go through its pins again.
-  [[nodiscard]] bool frequent_is_resting() const noexcept {
+  [[nodiscard]] bool is_frequent_resting(std::uint32_t time) const noexcept {
     const std::uint32_t refused_at = frequent_refused_at_.load(relaxed);
     return refused_at != 0 &&
-           ticks_between(now(), refused_at) < std::min<std::size_t>(scale() / 64, 256);
+           ticks_between(time, refused_at) < std::min<std::size_t>(scale() / 64, 256);
   }
 
-  static void expel(view& locked, Node& node) noexcept {
-    locked.leave(node);
-    node.list.store(arc_list::none, relaxed);
-  }
-
-  void carry_out(verdict answer, view& locked, Node& oldest) noexcept {
-    if (answer == verdict::taken) {
-      expel(locked, oldest);
-    } else if (answer == verdict::parked) {
-      locked.unlink(oldest);
-    } else {
-      locked.requeue(oldest, now());
+  /// Recent's sublist comes before frequent's, so that an entry cannot slip past by being promoted.
+  template <evictor_for<Node, sublist> Evictor>
+  [[gnu::noinline]] bool sweep_lists(Evictor& evictor, sweep& place, bool leaves_ghosts) noexcept {
+    while (place.sublists_done < 2 * sublist_count()) {
+      view locked = lists_[place.sublists_done % 2].lock(place.sublists_done / 2);
+      for (std::size_t steps = hold_limit_; steps > 0; --steps, --place.unseen) {
+        place.unseen = std::min(place.unseen, locked.nodes().size());
+        if (place.unseen == 0) {
+          const bool is_all_pinned = locked.nodes().size() <= place.pinned;
+          if (is_all_pinned) place.pinned_weight += locked.summary().weight.load(relaxed);
+          place = {place.pinned_weight, place.has_passed_busy, place.sublists_done + 1};
+          break;
+        }
+        Node& oldest = *locked.nodes().oldest();
+        const verdict answer = evictor.judge(oldest, locked.nodes());
+        if (answer != verdict::taken) {
+          pass_over(locked, oldest, answer);
+          place.pinned += answer == verdict::pinned ? 1 : 0;
+          place.has_passed_busy |= answer == verdict::busy;
+          continue;
+        }
+        if (leaves_ghosts) {
+          evict_out_of_line(locked, oldest);
+        } else {
+          locked.expel(oldest);
+          if (evictor.cause() == removal_cause::evicted)
+            add_unshared(locked.summary().evictions, 1);
+        }
+        if (evictor.collect(oldest)) {
+          --place.unseen;
+          return true;
+        }
+      }
     }
+    return false;
   }
 
-  list_slack slack_;
-  std::atomic<std::size_t> scale_{0};  // These two are relaxed: they only steer.
+  [[gnu::always_inline]] void evict_with_ghost(view& locked, Node& victim) noexcept {
+    sublist_summary<Node>& own = locked.summary();
+    locked.expel_oldest(victim);
+    add_unshared(own.evictions, 1);
+    batched_clock& clock = evictions_[number_of(locked.name())];
+    self().remember(locked.name(), locked.index(), victim,
+                    clock.tick(own.pending_evictions, clock_batch_.load(relaxed)));
+  }
+
+  [[gnu::noinline]] void evict_out_of_line(view& locked, Node& victim) noexcept {
+    locked.summary().uncompared.store(0, relaxed);
+    evict_with_ghost(locked, victim);
+  }
+
+  /// True if the entry will be met again.
+  [[gnu::noinline]] bool pass_over(view& locked, Node& oldest, verdict answer) noexcept {
+    locked.unlink(oldest);
+    if (answer != verdict::parked) locked.link(oldest, now(locked.index()));
+    return answer != verdict::parked;
+  }
+
+  // Every eviction reads these two lines, and each sublist writes them now and then.
+  alignas(cache_line_size) batched_clock arrivals_;
+  std::array<batched_clock, 2> evictions_;
+  alignas(cache_line_size) std::array<list_total, 2> totals_;
+
+  alignas(cache_line_size) std::array<list, 2> lists_;
+  std::size_t hold_limit_;
+  std::atomic<std::size_t> scale_{0};
+  std::atomic<std::uint32_t> clock_batch_{0};
   std::atomic<std::uint32_t> frequent_refused_at_{0};
-  batched_clock clock_;
-  list recent_;
-  list frequent_;
 };
 
 }  // namespace arcline::detail

@@ -1,15 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <source_location>
-#include <utility>
 #include <vector>
 
 #include <arcline/cache/entry/entry.hpp>
+#include <arcline/cache/replacement/summary.hpp>
 #include <arcline/cache/stats.hpp>
 #include <arcline/multilist.hpp>
 #include <arcline/platform/cache_line.hpp>
@@ -17,131 +18,136 @@
 
 namespace arcline::detail {
 
-/// How far the shared summaries of a list may lag behind its sublists. With both at 0 they are
-/// exact, and every change writes a shared line.
-struct alignas(cache_line_size) list_slack {
-  std::atomic<std::size_t> weight{0};
-  std::atomic<std::uint32_t> ticks{0};
-};
-
-/// One of ARC's two lists: a multilist, with the summaries that let a thread choose a sublist
-/// without locking any. An entry belongs to one sublist, and is counted there even while a pin
-/// keeps it unlinked.
-///
-/// Every atomic here is relaxed. Each is written under its sublist's lock, or is a plain sum, or
-/// only steers, as the rival and the slack do. A stale reading only makes a slightly worse choice.
+/// One of ARC's two lists: a multilist, and its summaries. An entry belongs to one sublist, and is
+/// counted there even while a pin keeps it unlinked. The atomics are relaxed, as in summary.hpp.
 template <cache_node Node, complete_policy Policy>
-class resident_list {
+class alignas(cache_line_size) resident_list {
   static constexpr auto relaxed = std::memory_order_relaxed;
-  using links = multilist<Node, Policy>;
-
-  struct alignas(cache_line_size) ledger {
-    std::atomic<std::size_t> entries{0};
-    std::atomic<std::size_t> weight{0};
-    std::atomic<std::size_t> unreported_weight{0};  ///< These two are differences, modulo 2^n.
-    std::size_t unreported_entries = 0;
-    std::atomic<std::size_t> rival{0};  ///< The next sublist to compare this one with.
-    Node* scout = nullptr;              ///< See `advance_scout`.
-    std::size_t scout_lead = 0;
-  };
 
  public:
+  using links = multilist<Node, Policy>;
+  static constexpr std::size_t no_sublist = ~std::size_t{0};
+
   /// A locked sublist that keeps the summaries in step.
   class view {
    public:
-    view(resident_list& list, std::size_t index, std::source_location caller)
-        : list_(&list), locked_(list.links_.lock(index, caller)) {}
+    [[gnu::always_inline]] view(resident_list& list, std::size_t index, std::source_location caller)
+        : list_(&list), locked_(lock_unchecked(list.links_, index, caller)) {}
 
     [[nodiscard]] arc_list name() const noexcept { return list_->name_; }
+    [[nodiscard]] std::size_t index() const noexcept { return locked_.index(); }
     [[nodiscard]] const typename links::locked_sublist& nodes() const noexcept { return locked_; }
+    [[nodiscard]] sublist_summary<Node>& summary() const noexcept { return summary_of(locked_); }
 
     /// Makes an entry a member, linked as the newest.
-    void enter(Node& node, std::uint32_t now) noexcept {
+    [[gnu::always_inline]] void enter(Node& node, std::uint32_t now) noexcept {
       node.list.store(name(), relaxed);
       account(1, node.weight());
       link(node, now);
     }
 
     /// Ends an entry's membership. It keeps naming this list until it enters another or is
-    /// marked as on none, so that nobody takes an entry in transit for one that has left.
-    void leave(Node& node) noexcept {
+    /// expelled, so that nobody takes an entry in transit for one that has left.
+    [[gnu::always_inline]] void leave(Node& node) noexcept {
+      assert(node.list.load(relaxed) == name() && node.sublist_index() == index());
       if (node.is_linked()) unlink(node);
       account(0 - std::size_t{1}, 0 - node.weight());
     }
 
-    void link(Node& node, std::uint32_t now) noexcept {
-      node.stamp = now;
-      locked_.push_newest(node);
-      if (locked_.size() == 1) publish_oldest();
+    [[gnu::always_inline]] void expel(Node& node) noexcept {
+      leave(node);
+      node.list.store(arc_list::none, relaxed);
     }
 
-    void unlink(Node& node) noexcept {
+    /// The age that it shows may lag until its next comparison.
+    [[gnu::always_inline]] void expel_oldest(Node& node) noexcept {
+      assert(locked_.oldest() == &node);
+      remove(node);
+      if (summary().uncompared.load(relaxed) == 0 || locked_.oldest() == nullptr) publish_oldest();
+      account(0 - std::size_t{1}, 0 - node.weight());
+      node.list.store(arc_list::none, relaxed);
+    }
+
+    /// For a successor with the same home.
+    [[gnu::always_inline]] void exchange(Node& old, Node& successor, std::uint32_t now) noexcept {
+      if (old.is_linked()) unlink(old);
+      old.list.store(arc_list::none, relaxed);
+      successor.list.store(name(), relaxed);
+      link(successor, now);
+      if (successor.status.is_weighed()) account(0, successor.weight() - old.weight());
+    }
+
+    [[gnu::always_inline]] void link(Node& node, std::uint32_t now) noexcept {
+      assert(!node.is_linked());
+      node.stamp = now;
+      const bool was_empty = locked_.oldest() == nullptr;
+      locked_.push_newest(node);
+      if (was_empty) [[unlikely]]
+        list_->oldest_stamp(index()).store(std::max(now, 1U), relaxed);
+    }
+
+    [[gnu::always_inline]] void unlink(Node& node) noexcept {
+      assert(locked_.contains(node));
       const bool was_oldest = locked_.oldest() == &node;
       remove(node);
       if (was_oldest) publish_oldest();
     }
 
     void requeue(Node& node, std::uint32_t now) noexcept {
-      remove(node);
-      node.stamp = now;
-      locked_.push_newest(node);
-      publish_oldest();
+      unlink(node);
+      link(node, now);
     }
 
     /// Call it for each step of eviction. Following links to cold entries is a chain of cache
-    /// misses, so a scout keeps some way ahead of the old end, and takes them one at a time while
+    /// misses, so a cursor keeps some way ahead of the old end, and takes them one at a time while
     /// other work goes on.
-    void advance_scout() noexcept {
+    [[gnu::always_inline]] void prefetch_ahead() noexcept {
       if (locked_.size() < warm_length) return;
-      ledger& books = own_ledger();
-      if (books.scout == nullptr) {
-        books.scout = locked_.oldest();
-        books.scout_lead = 0;
-      } else if (books.scout_lead < scout_distance) {
-        books.scout = locked_.newer(*books.scout);
-        ++books.scout_lead;
+      sublist_summary<Node>& own = summary();
+      Node* ahead = own.prefetch_cursor;
+      if (ahead == nullptr) {
+        ahead = locked_.oldest();
+        own.prefetch_lead = 0;
+      } else if (own.prefetch_lead < prefetch_distance) {
+        ahead = locked_.newer(*ahead);
+        ++own.prefetch_lead;
       }
-      if (books.scout != nullptr) books.scout = locked_.newer(*books.scout);
-      if (books.scout == nullptr) return;
-      prefetch_to_write(books.scout);
-      prefetch_to_write(&books.scout->status);
+      own.prefetch_cursor = ahead = ahead == nullptr ? nullptr : locked_.newer(*ahead);
+      if (ahead == nullptr) return;
+      prefetch_to_write(ahead);
+      prefetch_to_write(&ahead->status);
     }
 
    private:
     /// Further than the evictor reads ahead.
-    static constexpr std::size_t scout_distance = 48;
-
+    static constexpr std::size_t prefetch_distance = 48;
     /// A sublist shorter than this is still in the CPU's cache when it comes round.
     static constexpr std::size_t warm_length = 1024;
 
-    ledger& own_ledger() noexcept { return list_->ledgers_[locked_.index()]; }
-
-    void remove(Node& node) noexcept {
-      if (own_ledger().scout == &node) own_ledger().scout = nullptr;
+    [[gnu::always_inline]] void remove(Node& node) noexcept {
+      if (summary().prefetch_cursor == &node) summary().prefetch_cursor = nullptr;
       locked_.remove(node);
     }
 
-    void account(std::size_t entries, std::size_t weight) noexcept {
-      ledger& books = own_ledger();
-      books.entries.store(books.entries.load(relaxed) + entries, relaxed);
-      books.weight.store(books.weight.load(relaxed) + weight, relaxed);
-      books.unreported_entries += entries;
-      std::size_t drift = books.unreported_weight.load(relaxed) + weight;
-      if (ticks_between(drift, std::size_t{0}) > list_->slack_->weight.load(relaxed)) {
-        list_->entries_.fetch_add(std::exchange(books.unreported_entries, 0), relaxed);
-        list_->weight_.fetch_add(std::exchange(drift, 0), relaxed);
-      }
-      books.unreported_weight.store(drift, relaxed);
+    [[gnu::always_inline]] void account(std::size_t entries, std::size_t weight) noexcept {
+      sublist_summary<Node>& own = summary();
+      add_unshared(own.entries, entries);
+      const std::size_t drift =
+          add_unshared(own.weight, weight) - own.reported_weight.load(relaxed);
+      const std::size_t slack = list_->weight_slack_.load(relaxed);
+      if (drift + slack > 2 * slack) [[unlikely]]
+        list_->report(own);
     }
 
-    void publish_oldest() noexcept {
-      std::atomic<std::uint32_t>& shown = list_->oldest_stamps_[locked_.index()].value;
+    [[gnu::always_inline]] void publish_oldest() noexcept {
+      std::atomic<std::uint32_t>& shown = list_->oldest_stamp(index());
       const std::uint32_t before = shown.load(relaxed);
       const Node* const oldest = locked_.oldest();
-      const std::uint32_t stamp = oldest == nullptr ? no_stamp : std::max(oldest->stamp, 1U);
-      if (stamp == no_stamp || before == no_stamp ||
-          ticks_between(stamp, before) > list_->slack_->ticks.load(relaxed)) {
-        shown.store(stamp, relaxed);
+      const std::uint32_t slack = list_->stamp_slack_.load(relaxed);
+      if (oldest == nullptr) {
+        shown.store(no_stamp, relaxed);
+      } else if (before == no_stamp || oldest->stamp - before + slack > 2 * slack) {
+        shown.store(std::max(oldest->stamp, 1U), relaxed);
       }
     }
 
@@ -149,119 +155,122 @@ class resident_list {
     typename links::locked_sublist locked_;
   };
 
-  /// Keeps a sublist locked from one entry to the next, for `limit` entries at most.
-  class hold {
-   public:
-    explicit hold(std::size_t limit) noexcept : limit_(limit) {}
-
-    /// Call it for each entry. It lets go of any other sublist first.
-    view& on(resident_list& list, std::size_t index,
-             std::source_location caller = std::source_location::current()) noexcept {
-      if (!locked_ || left_ == 0 || locked_->name() != list.name_ ||
-          locked_->nodes().index() != index) {
-        relock(list, index, caller);
-      }
-      --left_;
-      return *locked_;  // NOLINT(bugprone-unchecked-optional-access): `relock` has filled it
-    }
-
-    void release() noexcept { locked_.reset(); }
-
-   private:
-    /// Inlined, it draws a false warning from g++ 12.
-    [[gnu::noinline]] void relock(resident_list& list, std::size_t index,
-                                  std::source_location caller) noexcept {
-      locked_.emplace(list, index, caller);
-      left_ = limit_;
-    }
-
-    std::optional<view> locked_;
-    std::size_t limit_;
-    std::size_t left_ = 0;
-  };
-
-  /// A sublist to evict from, and the age of its oldest entry.
-  struct tail {
-    std::size_t index;
-    std::uint32_t age;
-  };
-
-  resident_list(arc_list name, std::size_t sublists, const list_slack& slack)
+  resident_list(arc_list name, std::size_t sublists, list_total& total)
       : links_(sublists, name == arc_list::recent ? "cache.recent" : "cache.frequent"),
-        ledgers_(links_.sublist_count()),
-        oldest_stamps_(links_.sublist_count()),
-        slack_(&slack),
+        oldest_stamps_((links_.sublist_count() + stamps_per_line - 1) / stamps_per_line),
+        total_(&total),
         name_(name) {}
 
-  [[nodiscard]] view lock(std::size_t index,
-                          std::source_location caller = std::source_location::current()) {
+  [[nodiscard, gnu::always_inline]] view lock(
+      std::size_t index, std::source_location caller = std::source_location::current()) {
     return {*this, index, caller};
   }
 
   [[nodiscard]] links& sublists() noexcept { return links_; }
+  [[nodiscard]] sublist_summary<Node>& summary(std::size_t index) noexcept {
+    return summary_of(links_, index);
+  }
 
-  /// A tail that is old enough: that of `home`, whose lines the caller probably has, unless its
-  /// rival's is clearly older. A rival that wins is kept, so that the sublist of a thread that has
-  /// gone idle is drained at once; one that loses gives way to the next.
-  [[nodiscard]] std::optional<tail> old_enough(std::size_t home, std::uint32_t now) noexcept {
-    const std::optional<tail> own = tail_of(home, now);
-    if (!own) return oldest_tail(now);
+  /// These two say how far the shared figures may lag behind each sublist. At 0 they are exact, and
+  /// every change writes a shared line.
+  void set_weight_slack(std::size_t weight) noexcept { weight_slack_.store(weight, relaxed); }
+  void set_stamp_slack(std::uint32_t ticks) noexcept { stamp_slack_.store(ticks, relaxed); }
 
-    std::atomic<std::size_t>& rival = ledgers_[home].rival;
-    const std::size_t index = rival.load(relaxed);
-    const std::optional<tail> theirs = tail_of(index, now);
-    if (theirs && theirs->age > own->age + (own->age / 16) + slack_->ticks.load(relaxed)) {
-      return theirs;
-    }
-    rival.store(index + 1 == ledgers_.size() ? 0 : index + 1, relaxed);
-    return own;
+  /// A sublist whose oldest entry is old enough, or `no_sublist` if all are empty. It is `home`,
+  /// whose lines the caller probably has, unless its rival's is clearly older. A rival that wins is
+  /// kept, so that the sublist of a thread that has gone idle is drained at once. One that loses
+  /// gives way to the next, after a few victims that are well within the slack.
+  [[nodiscard, gnu::noinline]] std::size_t old_enough(std::size_t home,
+                                                      std::uint32_t now) noexcept {
+    const std::uint32_t own = oldest_stamp(home).load(relaxed);
+    if (own == no_stamp) return oldest_of_all(now);
+    const std::uint32_t rival = summary(home).rival.load(relaxed);
+    const std::uint32_t theirs = oldest_stamp(rival).load(relaxed);
+    const std::uint32_t age = ticks_between(now, own);
+    const std::uint32_t slack = stamp_slack_.load(relaxed);
+    if (theirs != no_stamp && ticks_between(now, theirs) > age + (age / 16) + slack) return rival;
+    const std::size_t count = links_.sublist_count();
+    summary(home).rival.store(rival + 1 == count ? 0 : rival + 1, relaxed);
+    summary(home).uncompared.store(
+        static_cast<std::uint16_t>(std::min<std::size_t>(2 * slack / count, 32)), relaxed);
+    return home;
+  }
+
+  /// Whether the last comparison still stands, which it does for so many calls.
+  [[nodiscard]] bool is_still_old_enough(std::size_t home) noexcept {
+    std::atomic<std::uint16_t>& left = summary(home).uncompared;
+    const std::uint16_t before = left.load(relaxed);
+    if (before != 0) left.store(static_cast<std::uint16_t>(before - 1), relaxed);
+    return before != 0;
   }
 
   /// The list's weight: exact for the sublist `home`, and within the slack for each other.
-  [[nodiscard]] std::size_t weight_seen_from(std::size_t home) const noexcept {
-    return weight_.load(relaxed) + ledgers_[home].unreported_weight.load(relaxed);
+  [[nodiscard]] std::size_t weight_seen_from(std::size_t home) noexcept {
+    const sublist_summary<Node>& own = summary(home);
+    return total_->weight.load(relaxed) + own.weight.load(relaxed) -
+           own.reported_weight.load(relaxed);
   }
-  [[nodiscard]] std::size_t reported_entries() const noexcept { return entries_.load(relaxed); }
 
-  void describe(arc_list_stats& stats) const noexcept {
+  [[nodiscard]] std::size_t reported_entries() const noexcept {
+    return total_->entries.load(relaxed);
+  }
+
+  void describe(cache_stats& stats) noexcept {
+    arc_list_stats& own = name_ == arc_list::recent ? stats.recent : stats.frequent;
     std::size_t longest = 0;
-    for (const ledger& books : ledgers_) {
-      const std::size_t entries = books.entries.load(relaxed);
+    for (std::size_t index = 0; index < links_.sublist_count(); ++index) {
+      const sublist_summary<Node>& each = summary(index);
+      const std::size_t entries = each.entries.load(relaxed);
       longest = std::max(longest, entries);
-      stats.entries += entries;
-      stats.weight += books.weight.load(relaxed);
+      own.entries += entries;
+      own.weight += each.weight.load(relaxed);
+      own.ghost_hits += each.ghost_hits.load(relaxed);
+      stats.evictions += each.evictions.load(relaxed);
+      stats.deleted += each.dropped_ghosts.load(relaxed) + each.expired_ghosts.load(relaxed);
     }
+    stats.ghost_hits += own.ghost_hits;
     if (longest == 0) return;
-    stats.evenness = static_cast<double>(stats.entries) /
-                     (static_cast<double>(longest) * static_cast<double>(ledgers_.size()));
+    own.evenness = static_cast<double>(own.entries) /
+                   (static_cast<double>(longest) * static_cast<double>(links_.sublist_count()));
   }
 
  private:
   static constexpr std::uint32_t no_stamp = 0;
+  static constexpr std::size_t stamps_per_line = cache_line_size / sizeof(std::uint32_t);
 
-  [[nodiscard]] std::optional<tail> tail_of(std::size_t index, std::uint32_t now) const noexcept {
-    const std::uint32_t stamp = oldest_stamps_[index].value.load(relaxed);
-    if (stamp == no_stamp) return std::nullopt;
-    return tail{index, ticks_between(now, stamp)};
+  std::atomic<std::uint32_t>& oldest_stamp(std::size_t index) noexcept {
+    return oldest_stamps_[index / stamps_per_line].value[index % stamps_per_line];
   }
 
-  [[nodiscard]] std::optional<tail> oldest_tail(std::uint32_t now) const noexcept {
-    std::optional<tail> oldest;
-    for (std::size_t index = 0; index < ledgers_.size(); ++index) {
-      const std::optional<tail> each = tail_of(index, now);
-      if (each && (!oldest || each->age > oldest->age)) oldest = each;
+  [[gnu::noinline]] void report(sublist_summary<Node>& locked) noexcept {
+    const auto entries = static_cast<std::uint32_t>(locked.entries.load(relaxed));
+    const auto added = static_cast<std::int32_t>(entries - locked.reported_entries);
+    locked.reported_entries = entries;
+    total_->entries.fetch_add(static_cast<std::size_t>(added), relaxed);
+    const std::size_t weight = locked.weight.load(relaxed);
+    total_->weight.fetch_add(weight - locked.reported_weight.load(relaxed), relaxed);
+    locked.reported_weight.store(weight, relaxed);
+  }
+
+  std::size_t oldest_of_all(std::uint32_t now) noexcept {
+    std::size_t oldest = no_sublist;
+    std::uint32_t greatest_age = 0;
+    for (std::size_t index = links_.sublist_count(); index-- > 0;) {
+      const std::uint32_t stamp = oldest_stamp(index).load(relaxed);
+      if (stamp == no_stamp || ticks_between(now, stamp) < greatest_age) continue;
+      oldest = index;
+      greatest_age = ticks_between(now, stamp);
     }
     return oldest;
   }
 
   links links_;
-  std::vector<ledger> ledgers_;
-  /// Other threads read these, so they are apart from the busy ledgers, and from each other.
-  std::vector<padded<std::atomic<std::uint32_t>>> oldest_stamps_;
-  const list_slack* slack_;
+  /// Other threads read these, so they are apart from the busy sublists.
+  std::vector<padded<std::array<std::atomic<std::uint32_t>, stamps_per_line>>> oldest_stamps_;
+  list_total* total_;
+  std::atomic<std::size_t> weight_slack_{0};
+  std::atomic<std::uint32_t> stamp_slack_{0};
   arc_list name_;
-  alignas(cache_line_size) std::atomic<std::size_t> weight_{0};
-  std::atomic<std::size_t> entries_{0};
 };
 
 }  // namespace arcline::detail

@@ -9,6 +9,7 @@
 
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/cache/replacement/exact/rules.hpp>
+#include <arcline/cache/stats.hpp>
 #include <arcline/multilist/hook.hpp>
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/errors.hpp>
@@ -72,10 +73,20 @@ class exact_ghosts {
     return false;
   }
 
-  [[nodiscard]] std::uint64_t dropped() const noexcept {
-    std::uint64_t sum = 0;
-    for (const shard& each : shards_) sum += each.dropped.load(relaxed);
-    return sum;
+  /// Shrinks each table that has become far too large.
+  void trim() noexcept {
+    for (std::size_t number = 0; number < shards_.size(); ++number) {
+      const guard lock(shards_[number].lock, lock_name, number);
+      auto& table = shards_[number].by_hash;
+      if (table.bucket_count() <= (4 * table.size()) + 64) continue;
+      static_cast<void>(succeeds([&] { table.rehash(0); }));
+    }
+  }
+
+  void describe(cache_stats& stats) const noexcept {
+    stats.recent.ghosts = sizes().recent;
+    stats.frequent.ghosts = sizes().frequent;
+    for (const shard& each : shards_) stats.deleted += each.dropped.load(relaxed);
   }
 
  private:

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include <arcline/cache/entry/entry.hpp>
 
@@ -57,26 +56,28 @@ struct second_chance {
   evidence shows = evidence::none;
 };
 
-/// Where the oldest entry of a list goes, as the newest; nowhere if it is to be evicted.
-constexpr std::optional<second_chance> second_chance_for(arc_list list, usage oldest) noexcept {
+/// Whether the oldest entry of a list gets a second chance, or is evicted.
+constexpr bool is_spared(arc_list list, usage oldest) noexcept {
+  if (is_referenced(oldest)) return true;
+  if (list != arc_list::recent) return oldest.grace != 0;
+  return oldest.uses_wanted != convincing_uses && oldest.used_passes == 0;
+}
+
+/// Where one that is spared goes, as the newest.
+constexpr second_chance second_chance_for(arc_list list, usage oldest) noexcept {
   if (list == arc_list::recent) {
-    const bool is_first_pass = oldest.used_passes == 0;
-    if (is_referenced(oldest)) {
-      return second_chance{arc_list::frequent, newly_frequent,
-                           is_first_pass ? evidence::hot_entry : evidence::none};
-    }
-    if (!is_first_pass || oldest.uses_wanted == convincing_uses) return std::nullopt;
-    return second_chance{arc_list::recent, {.uses_wanted = 1, .used_passes = 1}};
+    if (!is_referenced(oldest)) return {arc_list::recent, {.uses_wanted = 1, .used_passes = 1}};
+    return {arc_list::frequent, newly_frequent,
+            oldest.used_passes == 0 ? evidence::hot_entry : evidence::none};
   }
-  if (is_referenced(oldest)) {
-    oldest.uses_wanted = 1;
-    oldest.grace = oldest.used_passes;
-    if (oldest.used_passes < most_grace) ++oldest.used_passes;
-    return second_chance{arc_list::frequent, oldest, evidence::used_pass};
+  if (!is_referenced(oldest)) {
+    --oldest.grace;
+    return {arc_list::frequent, oldest};
   }
-  if (oldest.grace == 0) return std::nullopt;
-  --oldest.grace;
-  return second_chance{arc_list::frequent, oldest};
+  oldest.uses_wanted = 1;
+  oldest.grace = oldest.used_passes;
+  if (oldest.used_passes < most_grace) ++oldest.used_passes;
+  return {arc_list::frequent, oldest, evidence::used_pass};
 }
 
 // What a ghost proves.
@@ -154,6 +155,8 @@ constexpr double vote_of(const ghost_hit& ghost, double target_share) noexcept {
 
 /// No one entry, however heavy, may move the target far.
 inline constexpr double greatest_change = 0.02;
+/// Smaller changes are added up first.
+inline constexpr double least_change = least_share / 8;
 
 constexpr double change_by(double vote, double voter_share) noexcept {
   return std::clamp(vote * voter_share, -greatest_change, greatest_change);
@@ -163,8 +166,8 @@ constexpr double moved_share(double share, double change) noexcept {
   return std::clamp(share + change, least_share, most_share);
 }
 
-constexpr arc_list victim_list(double recent_share, double target_share) noexcept {
-  return recent_share >= target_share ? arc_list::recent : arc_list::frequent;
+constexpr arc_list victim_list(std::size_t recent_weight, std::size_t target_weight) noexcept {
+  return recent_weight >= target_weight ? arc_list::recent : arc_list::frequent;
 }
 
 }  // namespace arcline::detail::lazy_rules

@@ -30,7 +30,7 @@ using ::testing::ElementsAre;
 using ::testing::Pair;
 using ::testing::SizeIs;
 
-ARCLINE_SUITE_FOR_BOTH_FORMS(Departures);
+ARCLINE_SUITE_FOR_BOTH_FORMS(Removals);
 
 using notices = std::vector<std::pair<int, removal_cause>>;
 
@@ -48,7 +48,7 @@ cache_options<int, witness> recording(std::size_t capacity, notices& heard) {
               }};
 }
 
-TYPED_TEST(Departures, EachIsAnnouncedOnceWithItsTrueCause) {
+TYPED_TEST(Removals, EachIsAnnouncedOnceWithItsTrueCause) {
   notices heard;
   {
     witness_cache<TypeParam> cache(recording(1, heard));
@@ -72,7 +72,7 @@ TYPED_TEST(Departures, EachIsAnnouncedOnceWithItsTrueCause) {
                           Pair(5, erased), Pair(6, erased), Pair(7, evicted)));
 }
 
-TYPED_TEST(Departures, TheListenerOrADestructorMayCallTheCache) {
+TYPED_TEST(Removals, TheListenerOrADestructorMayCallTheCache) {
   for (const bool from_listener : {true, false}) {
     notices heard;
     std::unique_ptr<witness_cache<TypeParam>> cache;
@@ -100,7 +100,7 @@ TYPED_TEST(Departures, TheListenerOrADestructorMayCallTheCache) {
   }
 }
 
-TYPED_TEST(Departures, AListenerThatThrowsLosesNoOtherNotice) {
+TYPED_TEST(Removals, AListenerThatThrowsLosesNoOtherNotice) {
   witness_cache<TypeParam> cache(
       {.capacity = 10, .on_removal = [](int, const witness&, removal_cause) {
          throw std::runtime_error("listener");
@@ -111,7 +111,7 @@ TYPED_TEST(Departures, AListenerThatThrowsLosesNoOtherNotice) {
   EXPECT_EQ(cache.stats().listener_errors, 15U);
 }
 
-TYPED_TEST(Departures, TheBacklogIsBoundedInCountAndInWeight) {
+TYPED_TEST(Removals, TheBacklogIsBoundedInCountAndInWeight) {
   // Light values reach the bound on the count, and heavy ones that on the weight.
   for (const auto& [weight, most_waiting] : {std::pair(1, 63), std::pair(1'000, 12)}) {
     std::atomic<int> alive = 0;
@@ -132,7 +132,7 @@ TYPED_TEST(Departures, TheBacklogIsBoundedInCountAndInWeight) {
   }
 }
 
-TYPED_TEST(Departures, AnErasedValueDoesNotWaitForABatch) {
+TYPED_TEST(Removals, AnErasedValueDoesNotWaitForABatch) {
   std::atomic<bool> destroyed = false;
   const auto is_destroyed = [&] {
     if (in_background()) yield_until([&] { return destroyed.load(); });
@@ -147,7 +147,7 @@ TYPED_TEST(Departures, AnErasedValueDoesNotWaitForABatch) {
   EXPECT_TRUE(is_destroyed());
 }
 
-TYPED_TEST(Departures, AListenerThatShrinksOrClearsTheCacheDoesNotNestDeeply) {
+TYPED_TEST(Removals, AListenerThatShrinksOrClearsTheCacheDoesNotNestDeeply) {
   for (const bool clearing : {false, true}) {
     int depth = 0;
     int deepest = 0;
@@ -167,7 +167,7 @@ TYPED_TEST(Departures, AListenerThatShrinksOrClearsTheCacheDoesNotNestDeeply) {
   }
 }
 
-TYPED_TEST(Departures, ReclaimEndsThoughValuesKeepDeparting) {
+TYPED_TEST(Removals, ReclaimEndsThoughValuesKeepDeparting) {
   witness_cache<TypeParam> cache(100'000);
   std::atomic<int> destroyed = 0;
   std::atomic<bool> displacing = true;
@@ -186,7 +186,7 @@ TYPED_TEST(Departures, ReclaimEndsThoughValuesKeepDeparting) {
   settle(cache);
 }
 
-TYPED_TEST(Departures, HitsStayCheapWhilePinsHoldTheCacheOverItsCapacity) {
+TYPED_TEST(Removals, HitsStayCheapWhilePinsHoldTheCacheOverItsCapacity) {
   witness_cache<TypeParam> cache(20);
   std::vector<typename witness_cache<TypeParam>::handle> pins(20);
   for (int key = 0; auto& pin : pins) pin = cache.emplace(key++, 0);
@@ -196,7 +196,7 @@ TYPED_TEST(Departures, HitsStayCheapWhilePinsHoldTheCacheOverItsCapacity) {
   EXPECT_EQ(detail::lock_count::taken, before);
 }
 
-TYPED_TEST(Departures, TheDestructorDestroysValuesThatPinEachOtherAndUseTheCache) {
+TYPED_TEST(Removals, TheDestructorDestroysValuesThatPinEachOtherAndUseTheCache) {
   int destroyed = 0;
   {
     witness_cache<TypeParam> cache(100);
@@ -211,7 +211,7 @@ TYPED_TEST(Departures, TheDestructorDestroysValuesThatPinEachOtherAndUseTheCache
   EXPECT_EQ(destroyed, 40);
 }
 
-TYPED_TEST(Departures, FlushEvictsAllThatIsNotPinned) {
+TYPED_TEST(Removals, FlushEvictsAllThatIsNotPinned) {
   notices heard;
   witness_cache<TypeParam> cache(recording(1'000, heard));
   std::vector<typename witness_cache<TypeParam>::handle> pins;
@@ -234,7 +234,7 @@ TYPED_TEST(Departures, FlushEvictsAllThatIsNotPinned) {
   EXPECT_TRUE(cache.empty());
 }
 
-TYPED_TEST(Departures, FlushFindsEntriesThatAreMovedBehindNewOnes) {
+TYPED_TEST(Removals, FlushFindsEntriesThatAreMovedBehindNewOnes) {
   if (in_background()) GTEST_SKIP() << "the listener must run between two batches of the flush";
   std::function<void()> interfere;
   witness_cache<TypeParam> cache(
@@ -254,7 +254,7 @@ TYPED_TEST(Departures, FlushFindsEntriesThatAreMovedBehindNewOnes) {
   for (int key = 0; key < 1'000; ++key) ASSERT_FALSE(cache.contains(key)) << key;
 }
 
-TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
+TYPED_TEST(Removals, FlushIsSafeUnderFullLoad) {
   std::atomic<std::uint64_t> heard = 0;
   witness_cache<TypeParam> cache(
       {.capacity = 512,
@@ -269,11 +269,9 @@ TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
     for (int round = 0; thread < 2 && round < 100; ++round) {
       const int first = -100 * (thread + 1);
       const auto pin = cache.emplace(first, first);
-      // It is refused if the other flush has taken every entry, and not yet given back their room.
-      const bool was_cached = pin.cached();
       for (int key = first + 1; key < first + 20; ++key) cache.emplace(key, key);
       cache.flush();
-      EXPECT_EQ(pin.cached(), was_cached);
+      EXPECT_TRUE(pin.cached());
       for (int key = first + 1; key < first + 20; ++key) EXPECT_FALSE(cache.contains(key));
     }
     if (thread < 2) --flushers;
@@ -287,7 +285,7 @@ TYPED_TEST(Departures, FlushIsSafeUnderFullLoad) {
   EXPECT_EQ(heard, cache.stats().evictions);
 }
 
-TEST(Departures, AHitTakesNoLockUnderLazyArcAndTwoUnderExactArc) {
+TEST(Removals, AHitTakesNoLockUnderLazyArcAndTwoUnderExactArc) {
   const auto locks_for_a_hit = []<class Form>(Form /*form*/) {
     witness_cache<Form> cache(10);
     cache.emplace(1, 1);

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <utility>
+
+#include <arcline/cache.hpp>
+#include <arcline/platform/scope.hpp>
+
+namespace arcline::detail {
+
+/// A cache of large values, with the further operations that the file cache and the database
+/// adapters need. Removed values do not wait for a batch to fill.
+template <class Key, class Value, complete_policy Policy, replacement_for<Policy> Replacement,
+          hash_for<Key> Hash, equality_for<Key> Equal = std::equal_to<>>
+class block_cache : public cache<Key, Value, Policy, Replacement, Hash, Equal> {
+  using base = cache<Key, Value, Policy, Replacement, Hash, Equal>;
+  using engine = typename base::engine;
+
+ public:
+  using typename base::handle;
+
+  explicit block_cache(typename base::options chosen) : base(std::move(chosen)) {
+    this->engine_->destroy_promptly();
+  }
+
+  /// Counts a handle from `peek` as a hit after all, and perhaps as a use.
+  [[gnu::always_inline]] static void count_hit(handle& peeked, bool is_use) noexcept {
+    count_as_hit(peeked, is_use ? pin_purpose::use : pin_purpose::look);
+  }
+
+  /// Like `put`, and says whether the value got in. Its handle cannot tell, since the value may be
+  /// replaced at once. If this throws, `on_error` sees the key before that is destroyed.
+  template <class K, std::invocable<const Key&> OnError>
+    requires std::constructible_from<Key, K>
+  std::pair<handle, bool> try_put(K&& key, Value value, OnError on_error) {
+    typename engine::fresh_entry fresh(*this->engine_, std::forward<K>(key),
+                                       [&] { return std::move(value); });
+    const on_exit if_not_taken([&] {
+      if (fresh.get() != nullptr) on_error(fresh.get()->key);
+    });
+    const auto [stored, is_cached] = this->engine_->put(fresh, put_when::always);
+    return {handle(*this->engine_, stored, pin_purpose::use), is_cached};
+  }
+
+  /// Visits those of the `depth` oldest entries of each list that eviction would not spare.
+  void for_each_near_eviction(std::size_t depth,
+                              std::invocable<const Key&, const Value&> auto visit) {
+    this->engine_->walk_near_eviction(depth, [&](const typename engine::node& each) {
+      visit(engine::typed(each).key, engine::typed(each).value);
+    });
+  }
+
+  /// Of the cached entries that have a handle. It reads the whole index.
+  [[nodiscard]] std::size_t pinned_weight() const { return this->engine_->pinned_weight(); }
+
+  /// Whether the value has no other handle just now.
+  [[nodiscard]] bool is_only_handle(handle& held) noexcept {
+    auto& entry = *entry_of(held, *this->engine_);
+    // As a counted pin, this one can be told from the others.
+    held = handle(*this->engine_, engine::pin_by_count(entry), pin_purpose::look);
+    return this->engine_->has_one_pin(entry);
+  }
+
+  /// Destroys the removed values whose last handle has gone.
+  void destroy_removed() noexcept { this->engine_->destroy_retired(); }
+};
+
+}  // namespace arcline::detail

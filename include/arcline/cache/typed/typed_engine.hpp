@@ -1,0 +1,258 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <new>
+#include <thread>
+#include <type_traits>
+#include <utility>
+
+#include <arcline/cache/engine/engine.hpp>
+#include <arcline/cache/engine/loads.hpp>
+#include <arcline/cache/engine/lookup.hpp>
+#include <arcline/cache/engine/put.hpp>
+#include <arcline/cache/engine/remove.hpp>
+#include <arcline/cache/engine/upkeep.hpp>
+#include <arcline/cache/engine/walks.hpp>
+#include <arcline/cache/options.hpp>
+#include <arcline/cache/typed/keys.hpp>
+#include <arcline/platform/mix.hpp>
+#include <arcline/platform/scope.hpp>
+
+namespace arcline::detail {
+
+/// The engine with its keys and values: all that hashes, compares, builds or destroys them.
+template <class Key, class Value, replacement_algorithm Algorithm, hash_for<Key> Hash,
+          equality_for<Key> Equal>
+class typed_engine : public engine<Algorithm> {
+ public:
+  using key_type = Key;
+  using value_type = Value;
+  using untyped = engine<Algorithm>;
+  using typename untyped::item;
+  using typename untyped::load;
+  using typename untyped::node;
+  using typename untyped::pin;
+
+  struct entry : node {
+    /// The value comes from a function, so that it is built in place and need not be movable.
+    template <class KeySource, std::invocable MakeValue>
+    entry(bool weighed, KeySource&& source, MakeValue& make_value)
+        : node(weighed),
+          key(static_cast<Key>(std::forward<KeySource>(source))),
+          value(make_value()) {}
+
+    const Key key;
+    const Value value;
+  };
+
+  struct keyed_load : load {
+    template <class KeySource>
+    keyed_load(const KeySource& source, hash_bits key_hash, std::thread::id thread)
+        : key(static_cast<Key>(source)) {
+      this->hash = key_hash;
+      this->runner = thread;
+    }
+
+    const Key key;
+  };
+
+  /// Owns an entry that no other thread has seen.
+  class fresh_entry : immovable {
+   public:
+    template <class KeySource, std::invocable MakeValue>
+    [[gnu::always_inline]] fresh_entry(typed_engine& owner, KeySource&& key, MakeValue make_value)
+        : owner_(&owner) {
+      void* const memory = owner.allocate();
+      rollback free_memory([&] { owner.deallocate(memory); });
+      entry_ = ::new (memory) entry(bool(owner.weigher_), std::forward<KeySource>(key), make_value);
+      free_memory.keep();
+    }
+
+    [[gnu::always_inline]] ~fresh_entry() {
+      if (entry_ != nullptr) owner_->destroy(*entry_);
+    }
+
+    /// Null once the engine has taken it.
+    [[nodiscard]] const entry* get() const noexcept { return entry_; }
+
+   private:
+    friend typed_engine;
+    typed_engine* owner_;
+    entry* entry_ = nullptr;
+  };
+
+  typed_engine(cache_options<Key, Value>& options, Hash hasher, Equal equal)
+      : untyped(checked({options.capacity, options.sublists, options.reclaim,
+                         options.evict_batch_limit, options.overflow_shift, options.backlog_limit}),
+                user_code_for(options)),
+        seed_(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
+        hasher_(std::move(hasher)),
+        equal_(std::move(equal)),
+        weigher_(std::move(options.weigher)),
+        listener_(std::move(options.on_removal)) {}
+
+  static const entry& typed(const node& any) noexcept { return static_cast<const entry&>(any); }
+  /// Only for a prefetch: the entry may be gone.
+  static const void* value_address(const node* any) noexcept {
+    return std::addressof(static_cast<const entry*>(any)->value);
+  }
+  static const Key& key_of(const load& any) noexcept {
+    return static_cast<const keyed_load&>(any).key;
+  }
+  static const Key& key_of(item any) noexcept {
+    return any.load() != nullptr ? key_of(*any.load()) : typed(*any.entry()).key;
+  }
+
+  /// It lacks only `with_tag`, which the inlined hit does without: it then passes over 1 key in
+  /// 256.
+  template <class K>
+  [[nodiscard, gnu::always_inline]] std::uint32_t mixed_hash(const K& key) const {
+    return mix_to_32(hash_with(hasher_, key, hash_seed{seed_}) ^ seed_);
+  }
+
+  template <class K>
+  [[nodiscard, gnu::always_inline]] hash_bits hash_of(const K& key) const {
+    return with_tag(mixed_hash(key));
+  }
+
+  template <bool CountsMiss, class K>
+  [[nodiscard, gnu::always_inline]] pin find(const K& key, std::uint32_t mixed) {
+    const auto matches = [&](const node& each) { return bool(equal_(typed(each).key, key)); };
+    const pin found = this->try_find(mixed, matches);
+    if (found) [[likely]]
+      return found;
+    return find_or_miss<CountsMiss, std::conditional_t<std::is_scalar_v<K>, K, const K&>>(key,
+                                                                                          mixed);
+  }
+
+  /// Returns the pin, and whether the value got in.
+  [[gnu::always_inline]] std::pair<pin, bool> put(fresh_entry& fresh, put_when when) {
+    fresh.entry_->hash = hash_of(fresh.entry_->key);
+    return hand_over(fresh, same_key(fresh.entry_->key), when);
+  }
+
+  /// Empty unless `version` is still its key's value.
+  pin replace(const node& version, fresh_entry& fresh) {
+    fresh.entry_->hash = version.hash;
+    return hand_over(fresh, same_entry(version), put_when::found).first;
+  }
+
+  template <class K>
+  bool erase(const K& key, hash_bits hash) {
+    return untyped::erase(hash, same_key(key));
+  }
+
+  bool erase(const node& version) noexcept {
+    return untyped::erase(version.hash, same_entry(version));
+  }
+
+  /// Returns the new load if it has begun, and else fills `other`. `runner` will run the loader.
+  template <class K>
+  [[gnu::always_inline]] load* begin_load(const K& key, hash_bits hash, std::thread::id runner,
+                                          typename untyped::load_start& other) {
+    // Made before the lock is taken, because copying the key runs the user's code.
+    void* const memory = this->allocate_load();
+    rollback free_memory([&] { this->deallocate_load(memory); });
+    auto* const mine = ::new (memory) keyed_load(key, hash, runner);
+    rollback destroy_load([&] { mine->~keyed_load(); });
+    other = untyped::begin_load(*mine, same_key(key));
+    if (other.hit || other.joined != nullptr) return nullptr;
+    destroy_load.keep();
+    free_memory.keep();
+    return mine;
+  }
+
+  /// If it throws, the load is still the caller's.
+  [[gnu::always_inline]] pin complete_load(load*& mine, fresh_entry& fresh) {
+    fresh.entry_->hash = mine->hash;
+    weigh(*fresh.entry_);
+    return untyped::complete_load(*std::exchange(mine, nullptr),
+                                  *std::exchange(fresh.entry_, nullptr));
+  }
+
+ private:
+  friend cache_inspector;
+
+  static typename untyped::user_code user_code_for(const cache_options<Key, Value>& options) {
+    typename untyped::user_code code{
+        .layout = {sizeof(entry), alignof(entry), bool(options.weigher), nullptr},
+        .load_size = sizeof(keyed_load),
+        .load_alignment = alignof(keyed_load),
+        .destroy_load = [](load& ended) noexcept { static_cast<keyed_load&>(ended).~keyed_load(); },
+        .on_removal = nullptr};
+    if constexpr (!std::is_trivially_destructible_v<Key> ||
+                  !std::is_trivially_destructible_v<Value>) {
+      code.layout.destroy = [](node& gone) noexcept { typed(gone).~entry(); };
+    }
+    if (!options.on_removal) return code;
+    code.on_removal = [](const untyped& self, const node& gone) {
+      const auto& listener = static_cast<const typed_engine&>(self).listener_;
+      listener(typed(gone).key, typed(gone).value, gone.cause());
+    };
+    return code;
+  }
+
+  /// Not secret from the process itself, but not to be guessed by whoever supplies the keys.
+  static std::uint64_t fresh_seed(const void* address) noexcept {
+    const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+    return combine(reinterpret_cast<std::uintptr_t>(address), static_cast<std::uint64_t>(now));
+  }
+
+  template <class K>
+  auto same_key(const K& key) const noexcept {
+    return [this, &key](item each) { return bool(equal_(key_of(each), key)); };
+  }
+
+  static auto same_entry(const node& version) noexcept {
+    return [&version](item each) { return each.entry() == &version; };
+  }
+
+  /// A miss does not pay for the stack frame of the search.
+  template <bool CountsMiss, class Passed>
+  [[gnu::noinline]] pin find_or_miss(Passed key, std::uint32_t mixed) {
+    if (!this->lacks(with_tag(mixed))) return search<CountsMiss, Passed>(key, with_tag(mixed));
+    if constexpr (CountsMiss) this->record_miss();
+    return {};
+  }
+
+  template <bool CountsMiss, class Passed>
+  [[gnu::noinline]] pin search(Passed key, hash_bits hash) {
+    const pin found = untyped::find(hash, same_key(key));
+    if (CountsMiss && !found) this->record_miss();
+    return found;
+  }
+
+  [[gnu::always_inline]] void weigh(entry& made) const {
+    if (weigher_) made.set_weight(std::max<std::size_t>(1, weigher_(made.key, made.value)));
+  }
+
+  [[gnu::always_inline]] std::pair<pin, bool> hand_over(fresh_entry& fresh,
+                                                        typename untyped::key_match matches,
+                                                        put_when when) {
+    weigh(*fresh.entry_);
+    typename untyped::request asked{matches, when};
+    const pin stored = untyped::put(*fresh.entry_, asked);
+    if (when == put_when::always || stored.entry == fresh.entry_) fresh.entry_ = nullptr;
+    return {stored, asked.is_cached};
+  }
+
+  alignas(cache_line_size) std::uint64_t seed_;  // Apart from the engine's mutexes.
+  [[no_unique_address]] Hash hasher_;
+  [[no_unique_address]] Equal equal_;
+  std::function<std::size_t(const Key&, const Value&)> weigher_;
+  std::function<void(const Key&, const Value&, removal_cause)> listener_;
+};
+
+template <class Engine>
+concept some_typed_engine = cache_node<typename Engine::node> && requires {
+  typename Engine::key_type;
+  typename Engine::value_type;
+};
+
+}  // namespace arcline::detail

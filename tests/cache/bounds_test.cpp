@@ -1,0 +1,149 @@
+// What must hold however large the cache is or was, and however its calls overlap.
+#include <atomic>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <thread>
+#include <utility>
+
+#include <gtest/gtest.h>
+
+#include <arcline/cache.hpp>
+
+#include "support/audit.hpp"
+#include "support/dice.hpp"
+#include "support/forms.hpp"
+#include "support/threads.hpp"
+
+namespace arcline::test {
+namespace {
+
+ARCLINE_SUITE_FOR_BOTH_FORMS(Bounds);
+
+TYPED_TEST(Bounds, ShrinksThatOverlapEvictTheExcessOnce) {
+  int_cache<TypeParam> cache(0);
+  for (int round = 0; round < 5; ++round) {
+    cache.set_capacity(20'000);
+    for (int key = 0; key < 20'000; ++key) cache.put(key, key);
+    cache.reclaim();
+    on_threads(4, [&](int thread) {
+      if (thread < 2) cache.set_capacity(10'000);
+      yield_until([&] { return cache.capacity() == 10'000; });
+      cache.reclaim();
+    });
+    ASSERT_EQ(cache.size(), 10'000U);
+  }
+}
+
+TYPED_TEST(Bounds, APutBesideAClearIsNeverRejected) {
+  int_cache<TypeParam> cache(32);
+  std::atomic<int> writers = 2;
+  on_threads(4, [&](int thread) {
+    for (int key = 0; thread < 2 && key < 20'000; ++key) cache.put(key, key);
+    if (thread < 2) --writers;
+    while (writers > 0) thread == 2 ? cache.clear() : cache.flush();
+  });
+  EXPECT_EQ(cache.stats().rejections, 0U);
+  EXPECT_TRUE(is_consistent(cache));
+}
+
+/// Each needs more than half of the capacity, so each may hold weight that another is waiting for.
+TYPED_TEST(Bounds, HeavyWritersDoNotWaitForEachOtherForEver) {
+  sized_cache<TypeParam> cache(weighed_by_value(100));
+  on_threads(4, [&](int thread) {
+    for (int key = 0; key < 2'000; ++key) cache.put((4 * key) + thread, key % 8 == 0 ? 60U : 5U);
+  });
+  EXPECT_TRUE(is_consistent(cache));
+  EXPECT_FALSE(cache.empty());
+}
+
+/// In percent, of skewed requests.
+double hit_ratio_of(auto& cache) {
+  dice random(1);
+  int hits = 0;
+  for (int step = 0; step < 60'000; ++step) {
+    const int key = -random.below(1 + random.below(1 + random.below(10'000)));
+    hits += touch(cache, key) && step >= 20'000 ? 1 : 0;
+  }
+  return hits / 400.0;
+}
+
+TYPED_TEST(Bounds, ACacheThatWasLargeHitsAsOftenAsANewOne) {
+  for (const std::size_t small : {100U, 1'000U}) {
+    int_cache<TypeParam> fresh(small);
+    int_cache<TypeParam> shrunk(100'000);
+    for (int key = 1; key <= 110'000; ++key) shrunk.put(key, key);
+    shrunk.set_capacity(small);
+    shrunk.clear();
+    EXPECT_NEAR(hit_ratio_of(shrunk), hit_ratio_of(fresh), 0.5);
+    EXPECT_LT(inside::index(shrunk).bucket_count(), small);
+  }
+}
+
+struct one_hash {
+  std::size_t operator()(int /*key*/) const { return 0; }
+};
+
+struct stalling_equal {
+  bool operator()(int held, int sought) const {
+    if (sought == *stalled_key && held == 5) std::exchange(*meanwhile, [] {})();
+    return held == sought;
+  }
+
+  const int* stalled_key;
+  std::function<void()>* meanwhile;
+};
+
+/// The chain's version has 15 bits.
+TEST(Bounds, AReaderThatSleepsThroughAWholeRoundOfVersionsStillHits) {
+  int stalled_key = -1;
+  std::function<void()> meanwhile = [] {};
+  cache<int, int, default_policy, lazy_arc, one_hash, stalling_equal> keys(
+      {.capacity = 100}, {}, {&stalled_key, &meanwhile});
+  for (int key = 0; key <= 6; ++key) keys.put(key, key);
+  const auto version = [&] {
+    return inside::index(keys).home_of(inside::hash(keys, 0)).control /
+           detail::control_word::one_version;
+  };
+  const auto before = version();
+  // The reader is at the end of the first bucket when key 6 moves from the second into slot 0.
+  meanwhile = [&] {
+    on_threads(1, [&](int /*thread*/) {
+      keys.erase(0);
+      while (version() != before) {
+        keys.put(7, 7);
+        keys.erase(7);
+      }
+    });
+  };
+  stalled_key = 6;
+  EXPECT_TRUE(keys.get(6));
+  EXPECT_FALSE(keys.contains(0));
+}
+
+TEST(BoundsDeathTest, ACacheThatIsDestroyedTooSoonNamesWhatIsOutstanding) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  using ints = cache<int, int>;
+  const auto outlive = [](auto keep) {
+    auto doomed = std::make_unique<ints>(10);
+    [[maybe_unused]] const auto kept = keep(*doomed);
+    doomed.reset();
+  };
+  EXPECT_DEATH(outlive([](ints& own) { return own.put(1, 1); }), "a handle has outlived");
+  EXPECT_DEATH(outlive([](ints& own) {
+                 own.set_capacity(0);
+                 return own.put(1, 1);
+               }),
+               "a handle has outlived");
+  EXPECT_DEATH(outlive([](ints& own) { return own.begin_load(1); }), "a load_ticket has outlived");
+  EXPECT_DEATH(outlive([](ints& own) {
+                 auto first = own.begin_load(1);
+                 auto second = own.begin_load(1);
+                 first.ticket.complete(1);
+                 return second;
+               }),
+               "a pending_load has outlived");
+}
+
+}  // namespace
+}  // namespace arcline::test

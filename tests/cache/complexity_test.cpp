@@ -1,0 +1,138 @@
+// The work of a call, and the memory held, follow what the cache holds now.
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <thread>
+
+#include <gtest/gtest.h>
+
+#include <arcline/cache.hpp>
+
+#include "support/dice.hpp"
+#include "support/process.hpp"
+#include "support/stall.hpp"
+#include "support/steps.hpp"
+
+namespace arcline::test {
+namespace {
+
+using numbers = cache<std::uint64_t, std::uint64_t>;
+
+void fill(auto& cache, std::uint64_t count) {
+  for (std::uint64_t key = 0; key < count; ++key) cache.emplace(key);
+}
+
+/// The same count at two sizes.
+void expect_no_growth(std::uint64_t (*steps_at)(std::size_t entries)) {
+  EXPECT_LT(steps_at(64'000), 2 * steps_at(4'000));
+}
+
+void use_everything(numbers& cache) {
+  fill(cache, cache.capacity());
+  for (std::uint64_t use = 0; use < 3 * cache.capacity(); ++use) {
+    ASSERT_TRUE(cache.get(use % cache.capacity()));
+  }
+}
+
+TEST(Complexity, OfAPutDoesNotGrowWithTheEntriesInUse) {
+  expect_no_growth([](std::size_t entries) {
+    numbers cache(entries);
+    use_everything(cache);
+    std::uint64_t longest = 0;
+    for (std::uint64_t key = entries; key < entries + 2'000; ++key) {
+      longest = std::max(longest, steps_of([&] { EXPECT_TRUE(cache.put(key, key).cached()); }));
+    }
+    return longest;
+  });
+}
+
+TEST(Complexity, NorDoesThatOfFindingTheColdestEntry) {
+  expect_no_growth([](std::size_t entries) {
+    numbers cache({.capacity = entries});
+    use_everything(cache);
+    int met = 0;
+    const auto steps = steps_of([&] { cache.for_each_coldest(1, [&](auto, auto) { ++met; }); });
+    EXPECT_EQ(met, 1);
+    met = 0;
+    cache.for_each_coldest(SIZE_MAX, [&](auto, auto) { ++met; });
+    EXPECT_EQ(met, entries);
+    return steps;
+  });
+}
+
+TEST(Complexity, OfAWalkFollowsWhatIsLeft) {
+  expect_no_growth([](std::size_t entries) {
+    numbers cache(entries);
+    fill(cache, entries);
+    cache.set_capacity(100);
+    return steps_of([&] { cache.for_each([](auto, auto) {}); });
+  });
+  expect_no_growth([](std::size_t entries) {
+    numbers cache(entries);
+    fill(cache, entries);
+    for (std::uint64_t key = 100; key < entries; ++key) cache.erase(key);
+    return steps_of([&] { cache.for_each([](auto, auto) {}); });
+  });
+}
+
+/// So a writer waits for no more than that, and then does only its own share.
+TEST(Complexity, AShrinkHoldsEachLockForABoundedNumberOfSteps) {
+  expect_no_growth([](std::size_t entries) {
+    numbers cache(entries);
+    fill(cache, entries + (entries / 2));
+    return longest_lock_hold_of([&] { cache.set_capacity(entries / 10); });
+  });
+}
+
+TEST(Complexity, OfAPutDuringAShrinkIsItsOwnShare) {
+  expect_no_growth([](std::size_t entries) {
+    stall first_batch;
+    const auto hold_the_shrink = [&, writer = std::this_thread::get_id()](auto, auto, auto) {
+      if (std::this_thread::get_id() != writer) first_batch.pass();
+    };
+    numbers cache({.capacity = entries, .on_removal = hold_the_shrink});
+    fill(cache, entries);
+    const std::jthread shrinker([&] { cache.set_capacity(entries / 2); });
+    first_batch.await_arrival();
+    const std::size_t before = cache.size();
+    const auto steps = steps_of([&] { EXPECT_TRUE(cache.put(entries, 0U).cached()); });
+    EXPECT_EQ(cache.size(), before);
+    first_batch.open();
+    return steps;
+  });
+}
+
+/// The share of a churned cache's memory that stays after a cut to 1%.
+template <class Value>
+double share_kept_after_a_cut(std::size_t entries, bool is_skewed) {
+  const auto resident = [] { return std::stod(field_of("/proc/self/status", "RssAnon:")); };
+  const double before = resident();
+  cache<std::uint64_t, Value> cache(entries);
+  dice random(1);
+  const auto serve = [&](std::size_t requests) {
+    const auto keys = static_cast<int>(4 * entries);
+    for (; requests > 0; --requests) {
+      const int key = random.below(is_skewed ? 1 + (keys >> random.below(20)) : keys);
+      if (!cache.get(key)) cache.emplace(key);
+    }
+  };
+  while (cache.stats().evictions < entries / 2) serve(entries / 4);
+  const double full = resident() - before;
+  cache.set_capacity(entries / 100);
+  serve(entries / 2);
+  cache.reclaim();
+  return (resident() - before) / full;
+}
+
+TEST(Footprint, OfSmallValuesFallsWithTheCapacity) {
+  EXPECT_LT(share_kept_after_a_cut<std::uint64_t>(120'000, false), 0.15);
+}
+
+TEST(Footprint, OfLargeValuesFallsWithTheCapacityThoughHotOnesStay) {
+  EXPECT_LT((share_kept_after_a_cut<std::array<char, 1'024>>(20'000, true)), 0.15);
+}
+
+}  // namespace
+}  // namespace arcline::test
