@@ -22,13 +22,17 @@ target_link_libraries(arcline_benchmark_support PUBLIC arcline::arcline benchmar
 arcline_benchmark_sources(cache_suites
   main.cpp cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
   cache/entries.cpp cache/footprint_suite.cpp cache/growth_suite.cpp cache/mixes_suite.cpp
-  cache/reclaim_suite.cpp cache/sublists_suite.cpp)
+  cache/bounds_suite.cpp cache/reclaim_suite.cpp cache/sublists_suite.cpp)
 arcline_benchmark_sources(file_suites file_cache/illumos.cpp file_cache/suite.cpp lockstat/suite.cpp)
 arcline_benchmark_sources(other_suites
   buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp sharing/costs.cpp
   sharing/suite.cpp vdev_queue/contention.cpp vdev_queue/flood.cpp vdev_queue/iops.cpp)
 add_executable(arcline_benchmarks ${file_suites} ${other_suites} ${cache_suites})
 target_link_libraries(arcline_benchmarks PRIVATE arcline_benchmark_support arcline_rivals)
+
+add_executable(arcline_instructions EXCLUDE_FROM_ALL cache/instructions.cpp)
+target_link_libraries(arcline_instructions PRIVATE arcline::arcline)
+target_compile_options(arcline_instructions PRIVATE $<$<CONFIG:Release>:-O2>)
 
 add_executable(arcline_databases EXCLUDE_FROM_ALL
                databases/leveldb.cpp databases/main.cpp databases/rocksdb.cpp)

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
                               suite{"mixes", add_mixes_suite},
                               suite{"growth", add_growth_suite, make_figure_table, 5},
                               suite{"footprint", add_footprint_suite, make_figure_table, 1},
+                              suite{"bounds", add_bounds_suite, make_figure_table, 5},
                               suite{"illumos", add_illumos_suite},
                               suite{"files", add_files_suite, make_figure_table, 7},
                               suite{"multilist", add_multilist_suite},

@@ -14,6 +14,7 @@ void add_cache_suite();
 void add_mixes_suite();
 void add_growth_suite();
 void add_footprint_suite();
+void add_bounds_suite();
 void add_illumos_suite();
 void add_files_suite();
 void add_multilist_suite();
@@ -42,8 +43,8 @@ std::unique_ptr<table> make_lockstat_table();
 /// The size of each thread's file in the illumos job. Set it before the suite is added.
 int& illumos_file_mib();
 
-/// The entries in `mixes/large`, `growth` and `footprint`, or 0 for each one's own number.
-/// Likewise.
+/// The entries in `mixes/large`, `growth`, `footprint` and `bounds`, or 0 for each one's own
+/// number. Likewise.
 int& chosen_entries();
 
 }  // namespace arcline::bench

@@ -149,22 +149,16 @@ class cache {
   template <class K = Key, detail::loader_for<Key, Value> Loader>
     requires finds<K>
   handle get_or_load(const K& key, Loader&& loader) {
-    return get_or_load(key, std::forward<Loader>(loader), std::chrono::hours::max());
+    return load(key, loader, [](const pending_load& /*joined*/) {});
   }
 
   /// The same, but throws `load_timeout` rather than wait longer for another thread's load.
   template <class K = Key, detail::loader_for<Key, Value> Loader, class Rep, class Period>
     requires finds<K>
   handle get_or_load(const K& key, Loader&& loader, std::chrono::duration<Rep, Period> limit) {
-    const auto& sought = as_sought(key);
-    const std::uint32_t hashed = engine_->mixed_hash(sought);
-    if (handle found = use<false>(sought, hashed)) return found;
-
-    load_step step = join_or_begin(sought, hashed, std::this_thread::get_id());
-    if (step.hit) return std::move(step.hit);
-    if (step.ticket) return detail::run_loader(step.ticket, loader);
-    if (!step.pending.wait_for(limit)) detail::raise(load_timeout());
-    return step.pending.get();
+    return load(key, loader, [&](const pending_load& joined) {
+      if (!joined.wait_for(limit)) detail::raise(load_timeout());
+    });
   }
 
   /// The step under `get_or_load`, which never waits: a hit, a load to wait for, or the ticket
@@ -339,6 +333,20 @@ class cache {
     typename engine::load_start other;
     auto* const mine = engine_->begin_load(key, detail::with_tag(hashed), runner, other);
     return {{*engine_, other.hit, purpose::use}, {*engine_, other.joined}, {*engine_, mine}};
+  }
+
+  template <class K, detail::loader_for<Key, Value> Loader,
+            std::invocable<const pending_load&> LimitWait>
+  handle load(const K& key, Loader& loader, LimitWait limit_wait) {
+    const auto& sought = as_sought(key);
+    const std::uint32_t hashed = engine_->mixed_hash(sought);
+    if (handle found = use<false>(sought, hashed)) return found;
+
+    load_step step = join_or_begin(sought, hashed, std::this_thread::get_id());
+    if (step.hit) return std::move(step.hit);
+    if (step.ticket) return detail::run_loader(step.ticket, loader);
+    limit_wait(step.pending);
+    return step.pending.get();
   }
 
   template <class K, std::invocable MakeValue>

@@ -1,10 +1,11 @@
 // What must hold however large the cache is or was, and however its calls overlap.
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <thread>
 #include <utility>
+#include <vector>
 
 #include <gtest/gtest.h>
 
@@ -55,6 +56,75 @@ TYPED_TEST(Bounds, HeavyWritersDoNotWaitForEachOtherForEver) {
   });
   EXPECT_TRUE(is_consistent(cache));
   EXPECT_FALSE(cache.empty());
+}
+
+/// Loads make the index grow, and it shrinks when they end.
+TYPED_TEST(Bounds, AnOverwriteNeedsNoRoomHoweverTheIndexIsResized) {
+  int_cache<TypeParam> cache(64);
+  for (int key = 0; key < 64; ++key) cache.put(key, key);
+  std::atomic<bool> is_resizing = true;
+  on_threads(2, [&](int thread) {
+    for (int round = 0; thread == 0 && round < 40; ++round) {
+      std::vector<typename int_cache<TypeParam>::load_step> loads(500);
+      for (int key = 0; auto& load : loads) load = cache.begin_load(--key);
+      loads.clear();
+      cache.reclaim();
+    }
+    if (thread == 0) is_resizing = false;
+    for (int step = 0; is_resizing; ++step) cache.put(step % 64, step);
+  });
+  EXPECT_EQ(cache.stats().evictions, 0U);
+}
+
+/// Notes how deep its destructors are nested.
+struct nesting {
+  std::function<void()> around(std::function<void()> work) {
+    return [this, work = std::move(work)] {
+      deepest = std::max(deepest, ++depth);
+      work();
+      --depth;
+    };
+  }
+
+  int depth = 0;
+  int deepest = 0;
+};
+
+TEST(Bounds, AShrinkDoesNotNestThroughValuesThatHoldHandles) {
+  using chained = cache<int, witness, default_policy, lazy_arc>;
+  nesting destructors;
+  chained links(200);
+  for (int key = 0; key < 200; ++key) {
+    const auto before = std::make_shared<chained::handle>(links.peek(key - 1));
+    links.emplace(key, key, destructors.around([before] { before->reset(); }));
+  }
+  links.set_capacity(0);
+  EXPECT_TRUE(links.empty());
+  EXPECT_LE(destructors.deepest, 2);
+}
+
+TEST(Bounds, DestructorsThatWriteDoNotNestThroughTheRestOfTheirBatch) {
+  nesting destructors;
+  cache<int, witness> values({.capacity = 2'001, .weigher = [](int key, const witness& /*value*/) {
+                                return key == -2 ? std::size_t{2'000} : 1;
+                              }});
+  for (int key = 0; key < 2'000; ++key)
+    values.emplace(key, key, destructors.around([&] { values.emplace(-1, 0); }));
+  const auto kept = values.emplace(-1, 0);
+  values.emplace(-2, 0);
+  EXPECT_EQ(destructors.deepest, 1);
+}
+
+TEST(Bounds, AListenerThatOwnsAHandleGoesBeforeTheValues) {
+  bool is_destroyed = false;
+  {
+    auto owned = std::make_shared<cache<int, witness>::handle>();
+    cache<int, witness> values(
+        {.capacity = 1, .on_removal = [owned](int, const witness&, removal_cause) {}});
+    *owned = values.emplace(1, 1, [&] { is_destroyed = true; });
+    owned.reset();
+  }
+  EXPECT_TRUE(is_destroyed);
 }
 
 /// In percent, of skewed requests.

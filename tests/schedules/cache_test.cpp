@@ -135,7 +135,7 @@ TYPED_TEST(CacheSchedules, ALookupAgainstTheGrowthOfTheIndex) {
 
 TYPED_TEST(CacheSchedules, ALookupAndAWriteAgainstTheShrinkingOfTheIndex) {
   EXPECT_TRUE(holds_in_every_schedule([](int seed) {
-    record_cache<TypeParam> cache(options_for(100, seed));
+    record_cache<TypeParam> cache(options_for(4, seed));
     auto& index = inside::index(cache);
     for (int key = 0; key < 4; ++key) cache.put(key, record{key});
     for (int step = 0; step < 3; ++step) index.resize_towards(42);
@@ -151,7 +151,7 @@ TYPED_TEST(CacheSchedules, ALookupAndAWriteAgainstTheShrinkingOfTheIndex) {
         if (index.bucket_count() < buckets) reached_the_race();
       }
     });
-    expect(cache.size() == 4, "a write finds its key's old value");
+    expect(cache.size() == 4 && cache.stats().evictions == 0, "a write finds its key's old value");
     audit(cache);
   }));
 }
@@ -166,6 +166,22 @@ TYPED_TEST(CacheSchedules, ShrinksAgainstEachOther) {
     });
     expect(cache.size() == 4, "the excess is evicted once");
     audit(cache);
+  }));
+}
+
+TYPED_TEST(CacheSchedules, AnErasureAgainstASweep) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    typename TypeParam::template cache_of<int, witness> cache({.capacity = 100, .hash_seed = seed});
+    std::atomic<bool> is_destroyed = false;
+    cache.emplace(0, 0, [&] { is_destroyed = true; });
+    on_threads(2, [&](int thread) {
+      for (int step = 0; thread == 1 && step < 4; ++step) {
+        if (cache.empty() && !is_destroyed) reached_the_race();
+        inside::entries(cache).destroy_retired();
+      }
+      if (thread == 0)
+        expect(cache.erase(0) && is_destroyed, "the erasing call destroys the value");
+    });
   }));
 }
 

@@ -18,7 +18,7 @@ struct arcline::detail::cache_inspector {
   static auto& list(auto& cache, arc_list name) {
     return engine(cache).replacement_.lists_.at(static_cast<std::size_t>(name));
   }
-  static std::uint64_t seed(auto& cache) { return engine(cache).seed_; }
+  static std::uint64_t seed(auto& cache) { return engine(cache).seed(); }
   static hash_bits hash(auto& cache, const auto& key) { return engine(cache).hash_of(key); }
 };
 

@@ -65,6 +65,7 @@ struct engine_options {
   std::size_t evict_batch_limit;
   unsigned overflow_shift;
   std::size_t backlog_limit;
+  std::optional<std::uint64_t> hash_seed;
 };
 
 inline engine_options checked(const engine_options& options) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <concepts>
 #include <cstdint>
 #include <cstdio>
@@ -26,16 +27,18 @@ template <std::derived_from<std::exception> Error>
 inline std::error_code errno_code(int number) noexcept { return {number, std::generic_category()}; }
 
 /// Refuses an option. The complaint begins with its name.
-inline void require(bool holds, std::string_view complaint) {
+[[gnu::cold]] inline void require(bool holds, std::string_view complaint) {
   if (!holds) raise(std::invalid_argument("arcline: " + std::string(complaint)));
 }
 
-inline void require_within(std::string_view option, std::uintmax_t value, std::uintmax_t least,
-                           std::uintmax_t most = UINTMAX_MAX) {
+[[gnu::cold]] inline void require_within(std::string_view option, std::uintmax_t value,
+                                         std::uintmax_t least, std::uintmax_t most = UINTMAX_MAX) {
   if (value >= least && value <= most) return;
-  require(false, std::string(option) + " is " + std::to_string(value) +
-                     (value < least ? ", but must be at least " : ", but the limit is ") +
-                     std::to_string(value < least ? least : most));
+  std::array<char, 96> fault{};
+  static_cast<void>(std::snprintf(fault.data(), fault.size(), " is %ju, but %s %ju", value,
+                                  value < least ? "must be at least" : "the limit is",
+                                  value < least ? least : most));
+  require(false, std::string(option).append(fault.data()));
 }
 
 /// Runs `action`. What it throws is shown to `observe` on its way to the caller.

@@ -56,7 +56,7 @@ class worker : immovable {
   /// The longest that routine work waits.
   static constexpr std::chrono::milliseconds doze{1};
 
-  worker(const char* name, std::function<void()> pass)
+  [[gnu::cold]] worker(const char* name, std::function<void()> pass)
       : pass_(std::move(pass)),
         thread_(start_thread(name, [this] { run(); })),
         id_(thread_.get_id()) {}

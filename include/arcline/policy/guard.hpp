@@ -62,9 +62,11 @@ class guard {
   guard(guard&& other) noexcept : held_(std::exchange(other.held_, nullptr)) {}
   guard& operator=(guard&&) = delete;
 
-  ~guard() {
+  [[gnu::always_inline]] ~guard() { unlock(); }
+
+  [[gnu::always_inline]] void unlock() noexcept {
     if (held_ == nullptr) return;
-    held_->unlock();
+    std::exchange(held_, nullptr)->unlock();
     lock_count::released();
   }
 

@@ -42,7 +42,8 @@ class background : immovable {
     void (*free_entries)(void* engine);
   };
 
-  background(budget& weights, duties work, bool has_user_code, const engine_options& options)
+  [[gnu::cold]] background(budget& weights, duties work, bool has_user_code,
+                           const engine_options& options)
       : budget_(&weights),
         work_(work),
         batch_limit_(options.evict_batch_limit),
@@ -88,20 +89,20 @@ class background : immovable {
   }
 
   /// Returns once the excess that there is now has gone, but for what is pinned.
-  void await_trim() noexcept {
+  [[gnu::cold]] void await_trim() noexcept {
     note_work();
     reclaimer_.await_pass();
   }
 
   /// Destroys retired entries and frees their memory, on the thread that may run the destructors.
-  void free_entries() noexcept {
+  [[gnu::cold]] void free_entries() noexcept {
     if (!notifier_ || notifier_->is_this_thread()) return work_.free_entries(work_.engine);
     is_freeing_wanted_.store(true);  // Seq_cst, for `worker::ring`.
     notifier_->ring(urgency::routine);
   }
 
   /// Returns once the work that was deferred before the call is done.
-  void finish_deferred_work() noexcept {
+  [[gnu::cold]] void finish_deferred_work() noexcept {
     if (!notifier_ || notifier_->is_this_thread()) {
       free_entries();  // Those values may hold the handles that stop the trim.
       await_trim();
@@ -119,7 +120,7 @@ class background : immovable {
   }
 
   /// Ends both threads, and gives back what was posted too late to be delivered.
-  void stop(node_queue<Node>& leftovers) noexcept {
+  [[gnu::cold]] void stop(node_queue<Node>& leftovers) noexcept {
     if (notifier_) {
       finish_deferred_work();
       notifier_->stop();  // First, since the listener's writes need the other.

@@ -42,7 +42,7 @@ class backlog {
   /// Waits until the backlog is under its bound or, however long that is, has fallen by this
   /// writer's share after those of earlier ones. `is_excused` is asked now and then, with no lock
   /// held.
-  void wait_for_share(std::size_t weight, function_ref<bool()> is_excused) noexcept {
+  [[gnu::cold]] void wait_for_share(std::size_t weight, function_ref<bool()> is_excused) noexcept {
     amount turn;
     {
       const guard lock(mutex_, lock_name);

@@ -8,7 +8,6 @@
 #include <exception>
 #include <memory>
 #include <mutex>
-#include <optional>
 
 #include <arcline/cache/engine/background.hpp>
 #include <arcline/cache/engine/budget.hpp>
@@ -80,11 +79,15 @@ class engine : immovable {
     load* joined = nullptr;
   };
 
+  [[nodiscard]] std::uint64_t seed() const noexcept { return seed_; }
+
   // lookup.hpp
-  template <std::predicate<const node&> Matches>
+  template <bool InOverflow, std::predicate<const node&> Matches>
   pin try_find(hash_bits hash, Matches matches);
   pin find(hash_bits hash, key_match matches);
-  [[nodiscard]] bool lacks(hash_bits hash) const noexcept { return index_.lacks(hash); }
+  [[nodiscard]] bool plainly_lacks(hash_bits hash) const noexcept {
+    return index_.plainly_lacks(index_.address_of(hash), hash);
+  }
   void record_miss() noexcept { hazards_.count_miss(); }
   void record_hit(pin found, pin_purpose purpose) noexcept;
   void release(pin held, pin_purpose purpose) noexcept;
@@ -94,7 +97,7 @@ class engine : immovable {
 
   // put.hpp
   /// Memory in which to build an entry.
-  [[nodiscard, gnu::noinline]] void* allocate() {
+  [[nodiscard, gnu::noinline, gnu::flatten]] void* allocate() {
     void* const memory = entries_.try_allocate();
     return memory != nullptr ? memory : allocate_slowly(false);
   }
@@ -103,7 +106,7 @@ class engine : immovable {
   pin put(node& fresh, request& asked);
 
   // loads.hpp
-  [[nodiscard, gnu::noinline]] void* allocate_load() {
+  [[nodiscard, gnu::noinline, gnu::flatten]] void* allocate_load() {
     void* const memory = loads_.try_allocate();
     return memory != nullptr ? memory : allocate_slowly(true);
   }
@@ -128,7 +131,8 @@ class engine : immovable {
 
   // upkeep.hpp
   engine(const engine_options& options, user_code code);
-  void shut_down() noexcept;
+  void stop_threads() noexcept;
+  void destroy_everything() noexcept;
   void set_capacity(std::size_t capacity) noexcept;
   void reclaim() noexcept;
   void release_memory() noexcept;
@@ -171,13 +175,9 @@ class engine : immovable {
     pin incumbent;            ///< Keeps a value from being evicted for its own successor.
     bool may_resize = false;  ///< Even if the number of entries is unchanged.
     bool has_no_room = false;
-    std::optional<arrival> plan;
+    bool is_planned = false;
+    arrival plan;  ///< Of a new key, from when it is known to be new.
     node_queue<node> removed;
-  };
-
-  struct shortfall {
-    std::size_t weight = 0;
-    pin incumbent{};
   };
 
   // evictor.hpp
@@ -196,11 +196,13 @@ class engine : immovable {
   void release_counted(node& held) noexcept;
 
   // put.hpp
-  bool make_room(change& done, std::size_t needed, arrival plan) noexcept;
+  pin store(change& done, node& fresh, const request& asked, typename index::address known);
+  void plan_for(change& done, const node& fresh) noexcept;
+  bool make_room(change& done, std::size_t needed) noexcept;
   bool reserve(change& done, std::size_t needed, ceiling up_to) noexcept;
-  void make_more_room(change& done, shortfall missing, hash_bits hash) noexcept;
-  bool make_room_slowly(change& done, std::size_t needed, arrival plan) noexcept;
-  bool evict_for(change& done, std::size_t needed, arrival plan) noexcept;
+  void make_more_room(change& done, std::size_t needed, pin incumbent, const node& fresh) noexcept;
+  bool make_room_slowly(change& done, std::size_t needed) noexcept;
+  bool evict_for(change& done, std::size_t needed) noexcept;
   pin publish(change& done, chain& locked, position at, node& fresh);
   pin overwrite(change& done, position at, node& old, node& fresh) noexcept;
   pin reject(change& done, chain& locked, position at, node& fresh) noexcept;
@@ -208,9 +210,7 @@ class engine : immovable {
   void finish_slowly(change& done, bool promptly) noexcept;
   void settle(change& done) noexcept;
   void resize(change& done) noexcept;
-  void notify(change& done, bool promptly) noexcept;
   void deliver(node_queue<node>& removed, bool promptly) noexcept;
-  void call_listener(node_queue<node>& removed) noexcept;
 
   // The rest, in the order of the files above.
   pin share_result(load& mine, node& fresh, pin stored) noexcept;
@@ -223,12 +223,13 @@ class engine : immovable {
   bool visit_counted(node& met, function_ref<bool(const node&)> visit);
   void* allocate_slowly(bool is_load);
   void change_capacity(std::size_t capacity) noexcept;
-  trim_step evict_excess(std::size_t most) noexcept;
+  trim_step evict_excess(std::size_t most, bool is_last_look = false) noexcept;
   void trim() noexcept;
   void trim_after_release() noexcept;
   void free_entries() noexcept;
 
   // Each lookup reads these, and hardly any call writes them.
+  std::uint64_t seed_;
   hazard_table hazards_;
   cache_counters counters_{built_later};
   std::unique_ptr<background<node>> background_;  ///< Null in caller mode.

@@ -10,7 +10,7 @@ namespace arcline::detail {
 
 /// Marks the next victims, and starts to fetch the lines that their eviction will write.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::mark_evictable(const sublist& locked) noexcept {
+[[gnu::noinline, gnu::flatten]] void engine<R>::mark_evictable(const sublist& locked) noexcept {
   // Enough to make the scan of the hazard pointers cheap for each, and few enough that most are
   // evicted before a hit undoes the mark.
   std::array<void*, 32> window;
@@ -35,8 +35,7 @@ template <replacement_algorithm R>
 
 /// Under the lock of the victim's sublist.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline verdict engine<R>::take_from_index(
-    node& victim, const sublist& locked_list) noexcept {
+verdict engine<R>::take_from_index(node& victim, const sublist& locked_list) noexcept {
   if (!victim.status.is_evictable()) [[unlikely]]
     mark_evictable(locked_list);
   const hash_bits hash = victim.hash;
@@ -85,7 +84,7 @@ class engine<R>::evictor {
                   answer);
   }
 
-  [[gnu::always_inline]] bool collect(node& victim) noexcept {
+  bool collect(node& victim) noexcept {
     done_.collect(victim, aim_.cause);
     if (aim_.reservation != 0) return engine_.reserve(done_, aim_.reservation, ceiling::capacity);
     return --aim_.victims == 0 ||

@@ -55,8 +55,8 @@ template <replacement_algorithm R>
 template <replacement_algorithm R>
 [[gnu::noinline, gnu::flatten]] auto engine<R>::complete_load(load& mine, node& fresh) noexcept
     -> pin {
-  const auto never_asked = [](item /*each*/) { return false; };
-  request asked{never_asked, put_when::found, &mine};
+  const auto is_mine = [&](item each) { return each == item(mine); };
+  request asked{is_mine, put_when::found, &mine};
   const pin stored = put(fresh, asked);
   drop_load(mine);
   return stored;
@@ -64,8 +64,7 @@ template <replacement_algorithm R>
 
 /// `stored` is empty if the load had been cancelled.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline auto engine<R>::share_result(load& mine, node& fresh,
-                                                           pin stored) noexcept -> pin {
+auto engine<R>::share_result(load& mine, node& fresh, pin stored) noexcept -> pin {
   if (!stored) fresh.status.hand_out_uncached();
   // Relaxed: the load is out of the index, and the chain's lock has ordered every joining.
   if (mine.owners.load(std::memory_order_relaxed) > 1) mine.result = pin_by_count(fresh).entry;

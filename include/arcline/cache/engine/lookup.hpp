@@ -10,11 +10,16 @@
 
 namespace arcline::detail {
 
-/// All that most hits need, and little enough to inline at every call. If it fails, ask `find`.
+/// All that most hits need, and little enough to inline at every call. It looks in one bucket: the
+/// first, or with `InOverflow` the second. If it fails, ask `find`.
 template <replacement_algorithm R>
-template <std::predicate<const typename R::node&> Matches>
+template <bool InOverflow, std::predicate<const typename R::node&> Matches>
 [[gnu::always_inline]] inline auto engine<R>::try_find(hash_bits hash, Matches matches) -> pin {
-  const std::atomic<item>* const place = index_.likely_slot(hash);
+  const typename index::bucket* bucket = &index_.home_of(hash);
+  // Acquire: an overflow bucket is built before it is linked. It stays readable once it is freed.
+  if (InOverflow && (bucket = bucket->overflow.load(std::memory_order_acquire)) == nullptr)
+    return {};
+  const std::atomic<item>* const place = index::likely_slot(*bucket, hash);
   node* const candidate = place == nullptr ? nullptr : entry_in(*place);
   if (candidate != nullptr) prefetch_to_read(&candidate->status);
   hazard_pointer* const hazard = candidate == nullptr ? nullptr : hazards_.try_protect(candidate);
@@ -73,8 +78,7 @@ template <replacement_algorithm R>
 
 /// Where a key's entry or load stands in its locked chain.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline auto engine<R>::locate(const chain& locked, hash_bits hash,
-                                                     key_match matches) -> position {
+auto engine<R>::locate(const chain& locked, hash_bits hash, key_match matches) -> position {
   return locked.find(hash, [&](item each) { return each && each.hash() == hash && matches(each); });
 }
 
@@ -86,7 +90,7 @@ template <replacement_algorithm R>
 
 /// For an entry that cannot leave meanwhile: its chain is locked, or it is not yet published.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline auto engine<R>::pin_in_place(node& held) -> pin {
+auto engine<R>::pin_in_place(node& held) -> pin {
   const hazard_table::claim claim = hazards_.protect(&held);
   if (claim.lent || claim.hazard == nullptr) [[unlikely]] {
     if (claim.lent) claim.hazard->release();
@@ -144,7 +148,7 @@ template <replacement_algorithm R>
 template <replacement_algorithm R>
 [[gnu::always_inline]] inline auto engine<R>::likely_entry(hash_bits hash) const noexcept
     -> const node* {
-  const std::atomic<item>* const place = index_.likely_slot(hash);
+  const std::atomic<item>* const place = index::likely_slot(index_.home_of(hash), hash);
   return place == nullptr ? nullptr : place->load(std::memory_order_relaxed).entry();
 }
 

@@ -7,7 +7,6 @@
 #include <exception>
 #include <mutex>
 #include <new>
-#include <optional>
 #include <utility>
 
 #include <arcline/cache/engine/engine.hpp>
@@ -23,103 +22,109 @@ namespace arcline::detail {
 template <replacement_algorithm R>
 [[gnu::noinline, gnu::flatten]] auto engine<R>::put(node& fresh, request& asked) -> pin {
   change done;
-  const hash_bits hash = fresh.hash;
-  const std::size_t weight = fresh.weight();
-  const item placeholder = asked.completed != nullptr ? item(*asked.completed) : item();
-  const auto address = index_.address_of(hash);
+  const auto address = index_.address_of(fresh.hash);
   prefetch_to_write(address.home);
 
   // For a key that plainly has no value, room is made while its chain is on its way from memory.
-  if ((placeholder || asked.when != put_when::found) &&
-      index::seems_first(*address.home, hash, placeholder)) {
-    done.has_no_room = !make_room(done, weight, done.plan.emplace(replacement_.expect(fresh)));
+  if (asked.completed != nullptr
+          ? index::seems_to_hold(address, fresh.hash, item(*asked.completed))
+          : asked.when != put_when::found && index_.lacks(address, fresh.hash)) {
+    plan_for(done, fresh);
+    done.has_no_room = !make_room(done, fresh.weight());
   }
 
-  const auto store = [&]() -> pin {
-    for (;;) {
-      shortfall missing;
-      {
-        chain locked = index_.lock(hash, address);
-        const position at =
-            placeholder ? locked.find(hash, placeholder) : locate(locked, hash, asked.same_key);
-        node* const old = at.item().entry();
-        if (asked.when == put_when::found && !at) return {};
-        if (old != nullptr && asked.when == put_when::absent) return pin_in_place(*old);
-        if (done.has_no_room || weight > budget_.capacity()) [[unlikely]] {
-          return reject(done, locked, at, fresh);
-        }
-        if (old == nullptr) {
-          if (!done.plan) [[unlikely]]
-            done.plan = replacement_.expect(fresh);
-          if (reserve(done, weight, ceiling::overflow)) [[likely]]
-            return publish(done, locked, at, fresh);
-          missing = {weight};
-        } else {
-          const std::size_t needed = weight - std::min(weight, old->weight());
-          if (reserve(done, needed, ceiling::overflow)) [[likely]]
-            return overwrite(done, at, *old, fresh);
-          missing = {needed, pin_in_place(*old)};
-        }
-      }
-      make_more_room(done, missing, hash);
-    }
-  };
-  pin stored = observing_errors(
-      store, [&](const std::exception_ptr& /*error*/) { finish_slowly(done, false); });
+  pin stored =
+      observing_errors([&] { return store(done, fresh, asked, address); },
+                       [&](const std::exception_ptr& /*error*/) { finish_slowly(done, false); });
   asked.is_cached = done.added_weight != 0;
 
   // Those who wait for a load are woken before the listener runs.
-  if (placeholder) stored = share_result(*asked.completed, fresh, stored);
+  if (asked.completed != nullptr) stored = share_result(*asked.completed, fresh, stored);
   finish(done, false);
   return stored;
+}
+
+/// It goes round again if it has to unlock the chain to make room.
+template <replacement_algorithm R>
+auto engine<R>::store(change& done, node& fresh, const request& asked,
+                      typename index::address known) -> pin {
+  for (;;) {
+    std::size_t needed = fresh.weight();
+    pin incumbent;
+    {
+      chain locked = index_.lock(fresh.hash, known);
+      const position at = locate(locked, fresh.hash, asked.same_key);
+      node* const old = at.item().entry();
+      if (asked.when == put_when::found && !at) return {};
+      if (old != nullptr && asked.when == put_when::absent) return pin_in_place(*old);
+      if (old == nullptr && done.reserved >= needed && done.is_planned) [[likely]]
+        return publish(done, locked, at, fresh);
+      if (needed > budget_.capacity()) return reject(done, locked, at, fresh);
+      if (old != nullptr) {
+        needed -= std::min(needed, old->weight());
+        if (reserve(done, needed, ceiling::overflow)) [[likely]]
+          return overwrite(done, at, *old, fresh);
+      }
+      if (done.has_no_room) return reject(done, locked, at, fresh);
+      if (old != nullptr) incumbent = pin_in_place(*old);
+    }
+    make_more_room(done, needed, incumbent, fresh);
+  }
+}
+
+template <replacement_algorithm R>
+void engine<R>::plan_for(change& done, const node& fresh) noexcept {
+  done.plan = replacement_.expect(fresh);
+  done.is_planned = true;
 }
 
 /// Reserves `needed`, or returns false because pins leave too little. It evicts this write's own
 /// share and no more, however far over its capacity the cache is.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline bool engine<R>::make_room(change& done, std::size_t needed,
-                                                        arrival plan) noexcept {
+bool engine<R>::make_room(change& done, std::size_t needed) noexcept {
   const std::size_t capacity = budget_.capacity();
   if (needed > capacity) return false;
   if (!background_ && budget_.weight() > capacity - needed) [[likely]] {
     const auto take = [&](node& oldest, const sublist& locked) {
       return oldest.status.counted_pins() == 0 && take_from_index(oldest, locked) == verdict::taken;
     };
-    node* const victim = replacement_.try_evict(plan, take);
+    node* const victim = replacement_.try_evict(done.plan, take);
     if (victim != nullptr) done.collect(*victim, removal_cause::evicted);
   }
-  return reserve(done, needed, ceiling::overflow) || make_room_slowly(done, needed, plan);
+  return reserve(done, needed, ceiling::overflow) || make_room_slowly(done, needed);
 }
 
 /// Raises the change's reservation to `needed`, if the budget has that much left.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline bool engine<R>::reserve(change& done, std::size_t needed,
-                                                      ceiling up_to) noexcept {
+bool engine<R>::reserve(change& done, std::size_t needed, ceiling up_to) noexcept {
   if (done.reserved >= needed) return true;
   if (!budget_.try_charge(needed - done.reserved, up_to)) return false;
   done.reserved = needed;
   return true;
 }
 
+/// `incumbent` is the key's old value, if it has one.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::make_more_room(change& done, shortfall missing,
-                                                 hash_bits hash) noexcept {
-  done.may_resize = true;
-  if (const pin earlier = std::exchange(done.incumbent, missing.incumbent)) {
+[[gnu::noinline]] void engine<R>::make_more_room(change& done, std::size_t needed, pin incumbent,
+                                                 const node& fresh) noexcept {
+  if (!done.is_planned) {
+    if (incumbent) done.plan = replacement_.no_arrival(fresh.hash);
+    if (!incumbent) plan_for(done, fresh);
+  }
+  if (const pin earlier = std::exchange(done.incumbent, incumbent)) {
     settle(done);  // Its value's destructor may run, and write to the cache.
     unpin(earlier);
   }
-  const arrival plan = done.plan.value_or(replacement_.no_arrival(hash));
-  done.has_no_room = !make_room_slowly(done, missing.weight, plan);
+  done.may_resize |= static_cast<bool>(incumbent);
+  done.has_no_room = !reserve(done, needed, ceiling::overflow) && !make_room_slowly(done, needed);
 }
 
 /// The victims are this change's, even when the reclaim thread takes them.
 template <replacement_algorithm R>
-[[gnu::noinline]] bool engine<R>::make_room_slowly(change& done, std::size_t needed,
-                                                   arrival plan) noexcept {
-  if (!background_) return evict_for(done, needed, plan);
+[[gnu::noinline]] bool engine<R>::make_room_slowly(change& done, std::size_t needed) noexcept {
+  if (!background_) return evict_for(done, needed);
   settle(done);  // The thread may be waiting for this weight, on behalf of an earlier writer.
-  background_->serve([&] { evict_for(done, needed, plan); });
+  background_->serve([&] { evict_for(done, needed); });
   return reserve(done, needed, ceiling::overflow);
 }
 
@@ -128,17 +133,23 @@ template <replacement_algorithm R>
 /// reservation while it waits, so writers never wait for each other in a circle, and a heavy one
 /// gets its turn.
 template <replacement_algorithm R>
-bool engine<R>::evict_for(change& done, std::size_t needed, arrival plan) noexcept {
+bool engine<R>::evict_for(change& done, std::size_t needed) noexcept {
   evictor search(*this, done, {.reservation = needed});
-  std::optional<guard<std::mutex>> lock;
-  for (backoff waiting;; waiting.pause()) {
-    sweep last;
-    if (reserve(done, needed, ceiling::capacity) || search.run(plan, last)) return true;
+  sweep last;
+  const auto attempt = [&] {
+    return reserve(done, needed, ceiling::capacity) || search.run(done.plan, last = {});
+  };
+  const auto is_pinned_out = [&] {
     const std::size_t capacity = budget_.capacity();
-    if (needed > capacity - std::min(capacity, last.pinned_weight)) break;
-    if (lock) continue;
+    return needed > capacity - std::min(capacity, last.pinned_weight);
+  };
+  if (attempt()) return true;
+  if (!is_pinned_out()) {
     settle(done);
-    lock.emplace(eviction_mutex_, "cache.eviction");
+    const guard lock(eviction_mutex_, "cache.eviction");
+    for (backoff waiting; !is_pinned_out(); waiting.pause()) {
+      if (attempt()) return true;
+    }
   }
   counters_.add(cache_event::evict_not_enough);
   return false;
@@ -147,21 +158,19 @@ bool engine<R>::evict_for(change& done, std::size_t needed, arrival plan) noexce
 /// Into a vacancy, or in place of a load. The entry joins its list first, since a reader may use it
 /// as soon as it is in the index.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline auto engine<R>::publish(change& done, chain& locked, position at,
-                                                      node& fresh) -> pin {
+auto engine<R>::publish(change& done, chain& locked, position at, node& fresh) -> pin {
   if (!at && !(at = locked.vacancy())) [[unlikely]]
     raise(std::bad_alloc());
   done.pay_for(fresh);
   if (locked.is_long()) done.may_resize = true;
   const pin held = pin_in_place(fresh);
-  replacement_.admit(fresh, *done.plan);
+  replacement_.admit(fresh, done.plan);
   chain::set(at, fresh.hash, item(fresh));
   return held;
 }
 
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline auto engine<R>::overwrite(change& done, position at, node& old,
-                                                        node& fresh) noexcept -> pin {
+auto engine<R>::overwrite(change& done, position at, node& old, node& fresh) noexcept -> pin {
   const pin held = pin_in_place(fresh);
   replacement_.replace(old, fresh);
   chain::overwrite(at, item(fresh));
@@ -173,8 +182,7 @@ template <replacement_algorithm R>
 
 /// The old value goes even so: no later read may see it.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline auto engine<R>::reject(change& done, chain& locked, position at,
-                                                     node& fresh) noexcept -> pin {
+auto engine<R>::reject(change& done, chain& locked, position at, node& fresh) noexcept -> pin {
   remove(done, locked, at, removal_cause::replaced);
   counters_.add(cache_event::rejection);
   fresh.status.hand_out_uncached();
@@ -187,9 +195,12 @@ template <replacement_algorithm R>
 /// A victim's weight has passed straight to the newcomer, so a full cache of equal weights writes
 /// nothing to its budget.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline void engine<R>::finish(change& done, bool promptly) noexcept {
+void engine<R>::finish(change& done, bool promptly) noexcept {
   if (done.entries != 0 || done.reserved != 0 || done.may_resize) resize(done);
-  notify(done, promptly);
+  if (background_) background_->after_change(done.removed, done.added_weight, waiting_);
+  if (done.removed.front() == nullptr) return;
+  if (on_removal_ != nullptr) return deliver(done.removed, promptly);
+  entries_.retire(done.removed, budget_.capacity(), promptly);
 }
 
 template <replacement_algorithm R>
@@ -213,25 +224,14 @@ template <replacement_algorithm R>
   if (done.incumbent) unpin(done.incumbent);
 }
 
-template <replacement_algorithm R>
-[[gnu::always_inline]] inline void engine<R>::notify(change& done, bool promptly) noexcept {
-  if (background_) background_->after_change(done.removed, done.added_weight, waiting_);
-  if (done.removed.front() != nullptr) deliver(done.removed, promptly);
-}
-
 /// Tells the listener, and retires the entries.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline void engine<R>::deliver(node_queue<node>& removed,
-                                                      bool promptly) noexcept {
-  if (on_removal_ != nullptr) call_listener(removed);
-  entries_.retire(removed, budget_.capacity(), promptly);
-}
-
-template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::call_listener(node_queue<node>& removed) noexcept {
-  for (node* each = removed.front(); each != nullptr; each = removed.next(*each)) {
+[[gnu::noinline]] void engine<R>::deliver(node_queue<node>& removed, bool promptly) noexcept {
+  for (node* each = removed.front(); on_removal_ != nullptr && each != nullptr;
+       each = removed.next(*each)) {
     if (!succeeds([&] { on_removal_(*this, *each); })) counters_.add(cache_event::listener_error);
   }
+  entries_.retire(removed, budget_.capacity(), promptly);
 }
 
 }  // namespace arcline::detail

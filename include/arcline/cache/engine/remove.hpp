@@ -42,8 +42,7 @@ template <replacement_algorithm R>
 }
 
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline bool engine<R>::remove(change& done, chain& locked, position at,
-                                                     removal_cause cause) noexcept {
+bool engine<R>::remove(change& done, chain& locked, position at, removal_cause cause) noexcept {
   if (!at) return false;
   node* const old = at.item().entry();
   locked.remove(at);
@@ -63,7 +62,7 @@ void engine<R>::withdraw(change& done, node& old, removal_cause cause) noexcept 
 /// through the index, which has what the sweep could not take: loads, entries that pins keep off
 /// their lists, and those that other threads have moved.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::remove_all(removal_cause cause) noexcept {
+[[gnu::noinline, gnu::cold]] void engine<R>::remove_all(removal_cause cause) noexcept {
   const bool is_erasing = cause == removal_cause::erased;
   const long_job job;
   sweep place;

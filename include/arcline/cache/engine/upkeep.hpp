@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cassert>
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include <arcline/cache/engine/engine.hpp>
@@ -13,9 +15,16 @@
 
 namespace arcline::detail {
 
+/// Not secret from the process itself, but not to be guessed by whoever supplies the keys.
+inline std::uint64_t fresh_seed(const void* address) noexcept {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
+  return combine(reinterpret_cast<std::uintptr_t>(address), static_cast<std::uint64_t>(now));
+}
+
 template <replacement_algorithm R>
-engine<R>::engine(const engine_options& options, user_code code)
-    : destroy_load_(code.destroy_load),
+[[gnu::cold]] engine<R>::engine(const engine_options& options, user_code code)
+    : seed_(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
+      destroy_load_(code.destroy_load),
       on_removal_(code.on_removal),
       budget_(options.capacity, options.reclaim == reclaim_mode::caller ? budget::no_overflow
                                                                         : options.overflow_shift),
@@ -43,15 +52,18 @@ template <replacement_algorithm R>
   return is_load ? loads_.allocate() : entries_.allocate();
 }
 
-/// Runs the callbacks that are due, and then destroys every value without telling the listener.
-/// Their destructors may still use the cache, so this is not the engine's own destructor.
+/// Leaves the cache in caller mode, with no listener.
 template <replacement_algorithm R>
-void engine<R>::shut_down() noexcept {
+[[gnu::cold]] void engine<R>::stop_threads() noexcept {
   node_queue<node> leftovers;
   if (background_) background_->stop(leftovers);
   background_.reset();
   on_removal_ = nullptr;
-  if (leftovers.front() != nullptr) entries_.retire(leftovers, 0, true);
+  if (leftovers.front() != nullptr) deliver(leftovers, true);
+}
+
+template <replacement_algorithm R>
+[[gnu::cold]] void engine<R>::destroy_everything() noexcept {
   change_capacity(0);
   remove_all(removal_cause::erased);
   free_entries();
@@ -62,7 +74,7 @@ void engine<R>::shut_down() noexcept {
 }
 
 template <replacement_algorithm R>
-void engine<R>::set_capacity(std::size_t capacity) noexcept {
+[[gnu::cold]] void engine<R>::set_capacity(std::size_t capacity) noexcept {
   change_capacity(capacity);
   if (background_) {
     background_->free_entries();  // Retired values may hold the handles that would stop the trim.
@@ -84,7 +96,7 @@ void engine<R>::change_capacity(std::size_t capacity) noexcept {
 }
 
 template <replacement_algorithm R>
-void engine<R>::reclaim() noexcept {
+[[gnu::cold]] void engine<R>::reclaim() noexcept {
   if (!background_) trim();
   release_memory();
   if (background_) background_->finish_deferred_work();
@@ -93,7 +105,7 @@ void engine<R>::reclaim() noexcept {
 /// Evicts up to `most` entries of the excess. Those who do so take turns, and each returns the
 /// weight within its turn: otherwise they would all evict for the same excess.
 template <replacement_algorithm R>
-[[gnu::noinline]] trim_step engine<R>::evict_excess(std::size_t most) noexcept {
+[[gnu::noinline]] trim_step engine<R>::evict_excess(std::size_t most, bool is_last_look) noexcept {
   change done;
   trim_step step;
   {
@@ -111,13 +123,16 @@ template <replacement_algorithm R>
   }
   if (step.rest_is_pinned) counters_.add(cache_event::evict_not_enough);
   replacement_.settle(budget_.entries());
-  notify(done, false);
+  // Or a handle in a value that goes would nest another trim.
+  if (is_last_look && step.freed != 0) budget_.set_overdue(false);
+  if (background_) background_->after_change(done.removed, 0, waiting_);
+  if (done.removed.front() != nullptr) deliver(done.removed, false);
   return step;
 }
 
 /// In caller mode: returns once the cache is within its capacity, or all that is left is pinned.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::trim() noexcept {
+[[gnu::noinline, gnu::cold]] void engine<R>::trim() noexcept {
   budget_.set_overdue(false);
   if (budget_.excess() != 0) entries_.destroy_retired();  // They may hold handles, as below.
   const long_job job;
@@ -126,8 +141,7 @@ template <replacement_algorithm R>
     entries_.destroy_retired();  // Those values may hold the handles.
     // All else is pinned, so each release must now trim. One more look finds earlier ones.
     budget_.set_overdue(true);
-    if (evict_excess(job.batch()).freed == 0) return;
-    budget_.set_overdue(false);
+    if (evict_excess(job.batch(), true).freed == 0) return;
   }
 }
 
@@ -139,7 +153,7 @@ template <replacement_algorithm R>
 
 /// Shrinks the index, the ghosts and the entries' memory to suit what the cache holds now.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::release_memory() noexcept {
+[[gnu::noinline, gnu::cold]] void engine<R>::release_memory() noexcept {
   background_ ? background_->free_entries() : free_entries();
   index_.trim([&] { return items(); });
   replacement_.trim();
@@ -147,13 +161,13 @@ template <replacement_algorithm R>
 }
 
 template <replacement_algorithm R>
-void engine<R>::free_entries() noexcept {
+[[gnu::cold]] void engine<R>::free_entries() noexcept {
   entries_.destroy_retired();
   entries_.trim();
 }
 
 template <replacement_algorithm R>
-cache_stats engine<R>::stats() noexcept {
+[[gnu::cold]] cache_stats engine<R>::stats() noexcept {
   cache_stats all = counted_stats(counters_);
   all.entries = budget_.entries();
   all.weight = budget_.weight();

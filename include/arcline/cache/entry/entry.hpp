@@ -38,7 +38,7 @@ struct entry_node : multilist_hook<List> {
   explicit entry_node(bool weighed) noexcept : status(weighed) {}
 
   /// A weight lies in front of the node, where a cache with no weigher need not pay for it.
-  [[nodiscard, gnu::always_inline]] std::size_t weight() const noexcept {
+  [[nodiscard]] std::size_t weight() const noexcept {
     std::size_t stored = 1;
     if (status.is_weighed()) {
       std::memcpy(&stored, reinterpret_cast<const std::byte*>(this) - sizeof stored, sizeof stored);

@@ -73,7 +73,7 @@ class locked_chain {
   locked_chain(const locked_chain&) = delete;
   locked_chain& operator=(const locked_chain&) = delete;
 
-  [[gnu::always_inline]] ~locked_chain() {
+  ~locked_chain() {
     if (home_ == nullptr) return;
     unlock(*home_);
     watch_.released();
@@ -85,7 +85,7 @@ class locked_chain {
   /// The first item that may have this hash and that `wanted` accepts. It may be shown an empty
   /// one.
   template <std::predicate<Item> Wanted>
-  [[nodiscard, gnu::always_inline]] position find(hash_bits hash, Wanted wanted) const {
+  [[nodiscard]] position find(hash_bits hash, Wanted wanted) const {
     bucket* each = home_;
     do {
       auto hits = control_word::matches(each->control.load(relaxed), control_word::tag_of(hash));
@@ -98,7 +98,7 @@ class locked_chain {
     return {};
   }
 
-  [[nodiscard, gnu::always_inline]] position find(hash_bits hash, Item sought) const noexcept {
+  [[nodiscard]] position find(hash_bits hash, Item sought) const noexcept {
     return find(hash, [&](Item item) { return item == sought; });
   }
 
@@ -120,7 +120,7 @@ class locked_chain {
   }
 
   /// An empty slot, which the caller must go on to `set`. False when there is no memory for one.
-  [[nodiscard, gnu::always_inline]] position vacancy() noexcept {
+  [[nodiscard]] position vacancy() noexcept {
     bucket* last = home_;
     while (bucket* const next = last->overflow.load(relaxed)) last = next;
     const auto empty = control_word::matches(last->control.load(relaxed), 0);
@@ -141,7 +141,7 @@ class locked_chain {
     at.holder->slots[at.slot].store(item, std::memory_order_seq_cst);
   }
 
-  [[gnu::always_inline]] void remove(position at) noexcept {
+  void remove(position at) noexcept {
     assert(at.item());
     if (!overflows()) [[likely]] {
       clear(at);
@@ -200,8 +200,10 @@ class locked_chain {
                                                               chain_context& context) noexcept {
     const auto change_version = [&] {
       const std::uint64_t word = home.control.load(relaxed) + control_word::one_version;
-      if (word < control_word::one_version) context.next_epoch();
+      const bool wraps = word < control_word::one_version;
+      if (wraps) context.next_epoch();  // Twice, since a reader may come between the two writes.
       home.control.store(word, release);
+      if (wraps) context.next_epoch();
     };
     bucket* before = nullptr;
     bucket* last = &home;

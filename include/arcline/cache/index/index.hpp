@@ -9,7 +9,6 @@
 #include <mutex>
 #include <new>
 #include <source_location>
-#include <utility>
 
 #include <arcline/cache/index/bucket.hpp>
 #include <arcline/cache/index/chain.hpp>
@@ -37,9 +36,12 @@ enum class search_result : std::uint8_t {
 template <indexable Item, lock_watch Watch = no_watch>
 class hash_index {
   using site = std::source_location;
-  using bucket = index_bucket<Item>;
+  /// For every load of a reader: one that shows the effect of a move must be followed by a sight of
+  /// the version or the epoch that announced it.
+  static constexpr auto acquire = std::memory_order_acquire;
 
  public:
+  using bucket = index_bucket<Item>;
   using chain = locked_chain<Item, Watch>;
 
   hash_index() {
@@ -47,17 +49,32 @@ class hash_index {
     chain::unlock(buckets_[0]);
   }
 
+  /// Where a hash belongs, for as long as the epoch lasts.
+  struct address {
+    bucket* home;
+    std::uint64_t epoch;
+  };
+
+  [[nodiscard]] address address_of(hash_bits hash) const noexcept {
+    const std::uint64_t before = epoch();
+    return {&home_of(hash), before};
+  }
+
+  [[nodiscard, gnu::always_inline]] bucket& home_of(hash_bits hash) const noexcept {
+    // The start of a range, less its trailing zeros and the 1 before them, counts the buckets of
+    // its round; and the leading 1 those of all earlier rounds.
+    const std::uint64_t start = (hash & shape().mask_for(hash)) | (std::uint64_t{1} << 32U);
+    const auto zeros = static_cast<unsigned>(std::countr_zero(start));
+    return buckets_.at_offset(((start >> zeros) - 1) * (sizeof(bucket) / 2), zeros);
+  }
+
   /// Shows `visit` each slot that may hold this hash, until it answers other than `absent`. The
   /// slot can change at any time, and its item may already be destroyed. Read it with acquire.
   template <std::invocable<const std::atomic<Item>&> Visit>
-  [[gnu::always_inline]] search_result search(hash_bits hash, Visit visit) const {
-    // Acquire throughout: each load that shows the effect of a move must be followed by a sight
-    // of the version or the epoch that announced it.
-    constexpr auto acquire = std::memory_order_acquire;
-    const std::uint64_t epoch = context_.epoch.load(acquire);
-    const bucket& home = home_of(hash);
-    const std::uint64_t first_word = home.control.load(acquire);
-    const bucket* each = &home;
+  search_result search(hash_bits hash, Visit visit) const {
+    const address known = address_of(hash);
+    const std::uint64_t first_word = known.home->control.load(acquire);
+    const bucket* each = known.home;
     for (std::uint64_t word = first_word;; word = each->control.load(acquire)) {
       auto hits = control_word::matches(word, control_word::tag_of(hash));
       for (; hits != 0; hits &= hits - 1) {
@@ -66,88 +83,55 @@ class hash_index {
       }
       each = each->overflow.load(acquire);
       // Before the link is followed too, since that of a freed bucket may lead anywhere.
-      if (!control_word::same_version(first_word, home.control.load(acquire)) ||
-          context_.epoch.load(acquire) != epoch) {
+      if (!control_word::same_version(first_word, known.home->control.load(acquire)) ||
+          epoch() != known.epoch) {
         return search_result::unsure;
       }
       if (each == nullptr) return search_result::absent;
     }
   }
 
-  /// The slot that most likely holds this hash, if its first bucket has one. As with `search`, it
-  /// can change at any time; and null proves nothing. The tags are only a hint here, so the load is
-  /// relaxed, and the rare hash whose tag is not its lowest byte is left to `search`.
-  [[nodiscard, gnu::always_inline]] const std::atomic<Item>* likely_slot(
-      hash_bits hash) const noexcept {
-    const bucket& home = home_of(hash);
-    const std::uint64_t word = home.control.load(std::memory_order_relaxed);
-    const auto hits = control_word::matches(word, control_word::tag_of(hash));
-    return hits == 0 ? nullptr : &home.slots[control_word::first_slot(hits)];
+  /// The slot of one bucket that most likely holds this hash, or null. It can change at any time.
+  [[nodiscard, gnu::always_inline]] static const std::atomic<Item>* likely_slot(
+      const bucket& any, hash_bits hash) noexcept {
+    const auto hits = control_word::matches(any.control.load(acquire), control_word::tag_of(hash));
+    return hits == 0 ? nullptr : not_null(&any.slots[control_word::first_slot(hits)]);
   }
 
-  /// True only if no item had this hash a moment ago. It is the usual case of `search`, and ordered
-  /// as that is. An item that is in a first bucket stays there, so no version is needed.
-  [[nodiscard, gnu::always_inline]] bool lacks(hash_bits hash) const noexcept {
-    const std::uint64_t epoch = context_.epoch.load(std::memory_order_acquire);
-    const bucket& home = home_of(hash);
-    return home.overflow.load(std::memory_order_acquire) == nullptr &&
-           control_word::matches(home.control.load(std::memory_order_acquire),
-                                 control_word::tag_of(hash)) == 0 &&
-           context_.epoch.load(std::memory_order_acquire) == epoch;
+  /// The usual case of a miss: true only if no item had this hash a moment ago. An item that is in
+  /// a first bucket stays there, so no version is needed.
+  [[nodiscard]] bool plainly_lacks(address known, hash_bits hash) const noexcept {
+    return known.home->overflow.load(acquire) == nullptr &&
+           likely_slot(*known.home, hash) == nullptr && epoch() == known.epoch;
   }
 
-  /// Whether `expected`, which may be empty, seems to be the first item with this hash. It is only
-  /// a hint, so the loads are relaxed; but an overflow bucket must be built, hence the acquire. The
-  /// link of that one is not followed, since it may have been freed.
-  [[nodiscard, gnu::always_inline]] static bool seems_first(const bucket& home, hash_bits hash,
-                                                            Item expected) noexcept {
-    for (const bucket* each = &home;;) {
-      const auto word = each->control.load(std::memory_order_relaxed);
-      if (const auto hits = control_word::matches(word, control_word::tag_of(hash))) {
-        return each->slots[control_word::first_slot(hits)].load(std::memory_order_relaxed) ==
-               expected;
-      }
-      const bucket* const next = each->overflow.load(std::memory_order_acquire);
-      if (next == nullptr) [[likely]]
-        return !expected;
-      if (std::exchange(each, next) != &home) return false;
-    }
+  /// The same for any chain.
+  [[nodiscard]] bool lacks(address known, hash_bits hash) const noexcept {
+    if (known.home->overflow.load(acquire) != nullptr) [[unlikely]]
+      return long_chain_lacks(hash);
+    return likely_slot(*known.home, hash) == nullptr && epoch() == known.epoch;
   }
 
-  [[nodiscard, gnu::always_inline]] bucket& home_of(hash_bits hash) const noexcept {
-    return *address_of(hash).home;
+  /// False proves nothing.
+  [[nodiscard]] static bool seems_to_hold(address known, hash_bits hash, Item item) noexcept {
+    const std::atomic<Item>* slot = likely_slot(*known.home, hash);
+    const bucket* const second = slot == nullptr ? known.home->overflow.load(acquire) : nullptr;
+    if (second != nullptr) slot = likely_slot(*second, hash);
+    return slot != nullptr && slot->load(acquire) == item;
   }
 
-  /// Where a hash belonged at one moment. It saves working that out twice.
-  struct address {
-    bucket* home;
-    index_shape shape;
-  };
-
-  [[nodiscard, gnu::always_inline]] address address_of(hash_bits hash) const noexcept {
-    const index_shape now = shape();
-    // The start of a range, less its trailing zeros and the 1 before them, counts the buckets of
-    // its round; and the leading 1 those of all earlier rounds.
-    const std::uint64_t start = (hash & now.mask_for(hash)) | (std::uint64_t{1} << 32U);
-    const auto zeros = static_cast<std::size_t>(std::countr_zero(start)) & 63U;
-    return {&buckets_.at_offset(((start >> zeros) - 1) * (sizeof(bucket) / 2), zeros), now};
-  }
-
-  [[nodiscard, gnu::always_inline]] chain lock(hash_bits hash, address known,
-                                               site caller = site::current()) noexcept {
+  [[nodiscard]] chain lock(hash_bits hash, address known, site caller = site::current()) noexcept {
     Watch watch(lock_site{lock_name, 0, caller});
     bucket* const home = try_lock_at(known) ? known.home : wait_for_home(hash, watch);
     return {not_null(home), context_, watch};
   }
 
-  [[nodiscard, gnu::always_inline]] chain lock(hash_bits hash,
-                                               site caller = site::current()) noexcept {
+  [[nodiscard]] chain lock(hash_bits hash, site caller = site::current()) noexcept {
     return lock(hash, address_of(hash), caller);
   }
 
   /// The chain is false if it was busy, or the index was resized meanwhile.
-  [[nodiscard, gnu::always_inline]] chain try_lock(hash_bits hash,
-                                                   site caller = site::current()) noexcept {
+  [[nodiscard]] chain try_lock(hash_bits hash, site caller = site::current()) noexcept {
     Watch watch(lock_site{lock_name, 0, caller});
     const address known = address_of(hash);
     const bool is_locked = try_lock_at(known);
@@ -187,7 +171,7 @@ class hash_index {
   }
 
   /// Shrinks all the way, and gives back free overflow buckets. Hold no chain.
-  void trim(function_ref<std::size_t()> count_items) noexcept {
+  [[gnu::cold]] void trim(function_ref<std::size_t()> count_items) noexcept {
     for (bool has_more = true; has_more;) {
       const guard lock(resize_lock_, resize_lock_name);
       const std::size_t items = count_items();
@@ -204,16 +188,22 @@ class hash_index {
   static constexpr const char* lock_name = "cache.index";
   static constexpr const char* resize_lock_name = "cache.growth";
 
+  [[nodiscard]] std::uint64_t epoch() const noexcept { return context_.epoch.load(acquire); }
+
   /// Acquire: the buckets that a shape counts are built and filled.
   [[nodiscard, gnu::always_inline]] index_shape shape() const noexcept {
-    return shape_.load(std::memory_order_acquire);
+    return shape_.load(acquire);
   }
 
-  [[nodiscard, gnu::always_inline]] bool try_lock_at(address known) noexcept {
+  [[nodiscard, gnu::noinline]] bool long_chain_lacks(hash_bits hash) const noexcept {
+    const auto any = [](const std::atomic<Item>& /*slot*/) { return search_result::found; };
+    return search(hash, any) == search_result::absent;
+  }
+
+  [[nodiscard]] bool try_lock_at(address known) noexcept {
     if (!chain::try_lock(*known.home)) return false;
-    if (shape().bits == known.shape.bits) [[likely]] {
+    if (epoch() == known.epoch) [[likely]]
       return true;
-    }
     chain::unlock(*known.home);
     return false;
   }
@@ -233,7 +223,7 @@ class hash_index {
     constexpr auto relaxed = std::memory_order_relaxed;
     const bucket& parent = home_of(shape().next_parent());
     for (const bucket* const each :
-         std::array<const bucket*, 2>{&parent, parent.overflow.load(std::memory_order_acquire)}) {
+         std::array<const bucket*, 2>{&parent, parent.overflow.load(acquire)}) {
       if (each == nullptr) break;
       for (const std::atomic<Item>& slot : each->slots) slot.load(relaxed).prefetch_hash();
     }
@@ -252,7 +242,7 @@ class hash_index {
     return false;
   }
 
-  bool try_merge() noexcept {
+  [[gnu::cold]] bool try_merge() noexcept {
     const index_shape smaller = index_shape::of(bucket_count() - 1);
     {
       chain parent = lock(smaller.next_parent());

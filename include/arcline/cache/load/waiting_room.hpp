@@ -42,7 +42,7 @@ namespace detail {
 class waiting_room {
  public:
   /// False if the deadline came first.
-  bool wait(const load_progress& load, deadline until) {
+  [[gnu::cold]] bool wait(const load_progress& load, deadline until) {
     if (load.is_finished()) return true;
     waiter self;
     self.thread = std::this_thread::get_id();

@@ -4,10 +4,8 @@
 #include <array>
 #include <atomic>
 #include <bit>
-#include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <new>
 #include <span>
 #include <utility>
@@ -32,6 +30,8 @@ enum class late_readers : bool { none, allowed };
 /// Locking: one lock, which is not held while pages are given back.
 class cell_depot : immovable {
  public:
+  static constexpr std::size_t max_batch = 64;
+
   /// `cell_size` is a multiple of `alignment`.
   cell_depot(std::size_t cell_size, std::size_t alignment, late_readers readers) noexcept
       : cell_size_(cell_size), alignment_{std::max(alignment, fetch_size)}, readers_(readers) {}
@@ -42,6 +42,12 @@ class cell_depot : immovable {
 
   [[nodiscard]] std::size_t cell_size() const noexcept { return cell_size_; }
   [[nodiscard]] late_readers readers() const noexcept { return readers_; }
+
+  /// How many cells to trade at a time. It follows the depot's size, which bounds what threads
+  /// leave behind in their stripes. Relaxed: it only steers.
+  [[nodiscard]] std::size_t batch() const noexcept {
+    return batch_.load(std::memory_order_relaxed);
+  }
 
   /// The highest address that has been taken since the last trim. Reusing a cell above it would
   /// keep a page that is nearly empty. Relaxed: it only steers.
@@ -95,7 +101,7 @@ class cell_depot : immovable {
   }
 
   /// Gives back the free pages of each chunk that has lost an eighth of its cells.
-  void trim() noexcept {
+  [[gnu::cold]] void trim() noexcept {
     for (const std::byte* from = nullptr; (from = trim_next_chunk(from)) != nullptr;) {
       highest_taken_.store(0, std::memory_order_relaxed);
     }
@@ -109,19 +115,21 @@ class cell_depot : immovable {
 
  private:
   static constexpr const char* lock_name = "cache.memory";
+  static constexpr std::size_t batch_bytes = std::size_t{16} << 10U;
   static constexpr std::size_t least_chunk_bytes = 1024;
   static constexpr std::size_t most_chunk_bytes = std::size_t{1} << 20U;
   static constexpr std::size_t most_chunk_words = 256;
 
   struct chunk {
+    [[nodiscard]] std::size_t words() const noexcept { return (cells + 63) / 64; }
     [[nodiscard]] bool is_full() const noexcept { return used == cells; }
 
     std::byte* start = nullptr;
     std::size_t cells = 0;
     std::size_t used = 0;
-    std::size_t most_used = 0;   ///< Since it was last trimmed.
-    std::size_t first_word = 0;  ///< No earlier word has a free cell.
-    std::vector<std::uint64_t> free{};
+    std::size_t most_used = 0;      ///< Since it was last trimmed.
+    std::size_t first_word = 0;     ///< No earlier word has a free cell.
+    std::uint64_t* free = nullptr;  ///< A bit for each cell. They follow the cells.
   };
 
   static std::uintptr_t address_of(const void* cell) noexcept {
@@ -143,21 +151,31 @@ class cell_depot : immovable {
     first_free_ = std::min(first_free_, number);
   }
 
+  void resize(std::size_t cells) noexcept {
+    cells_ = cells;
+    const std::size_t share = std::min(cells / 32, batch_bytes / cell_size_);
+    batch_.store(static_cast<std::uint8_t>(std::clamp<std::size_t>(share, 1, max_batch)),
+                 std::memory_order_relaxed);
+  }
+
   /// Chunks grow with the depot, so that a small cache stays small.
-  void add_chunk() {
+  [[gnu::cold]] void add_chunk() {
     const auto bytes = std::clamp(cells_ * cell_size_ / 16, least_chunk_bytes, most_chunk_bytes);
     chunk added{.cells = std::clamp<std::size_t>(bytes / cell_size_, 1, 64 * most_chunk_words)};
-    added.free.assign((added.cells + 63) / 64, ~std::uint64_t{0});
-    added.free.back() >>= (0 - added.cells) % 64;
     chunks_.reserve(std::bit_ceil(chunks_.size() + 1));
-    added.start = static_cast<std::byte*>(::operator new(added.cells * cell_size_, alignment_));
-    cells_ += added.cells;
+    const std::size_t cell_bytes = added.cells * cell_size_;
+    added.start =
+        static_cast<std::byte*>(::operator new(cell_bytes + (8 * added.words()), alignment_));
+    added.free = reinterpret_cast<std::uint64_t*>(added.start + cell_bytes);
+    std::fill_n(added.free, added.words(), ~std::uint64_t{0});
+    added.free[added.words() - 1] >>= (0 - added.cells) % 64;
+    resize(cells_ + added.cells);
     first_free_ = chunks_up_to(added.start);
-    chunks_.insert(chunks_.begin() + static_cast<std::ptrdiff_t>(first_free_), std::move(added));
+    chunks_.insert(chunks_.begin() + static_cast<std::ptrdiff_t>(first_free_), added);
   }
 
   /// Trims the first chunk from this address on that is worth it. Returns its end, or null.
-  const std::byte* trim_next_chunk(const std::byte* from) noexcept {
+  [[gnu::cold]] const std::byte* trim_next_chunk(const std::byte* from) noexcept {
     // The free cells count as used meanwhile, so that nobody takes them or frees their chunk.
     std::array<std::uint64_t, most_chunk_words> taken{};
     chunk trimmed;
@@ -168,10 +186,10 @@ class cell_depot : immovable {
       });
       if (found == chunks_.end()) return nullptr;
       trimmed = {.start = found->start, .cells = found->cells, .used = found->used};
-      std::swap_ranges(found->free.begin(), found->free.end(), taken.begin());
+      std::swap_ranges(found->free, found->free + found->words(), taken.begin());
       found->most_used = std::exchange(found->used, found->cells);
       if (is_to_be_freed(trimmed)) {
-        cells_ -= trimmed.cells;
+        resize(cells_ - trimmed.cells);
         chunks_.erase(found);
         first_free_ = 0;
       }
@@ -184,7 +202,7 @@ class cell_depot : immovable {
     }
     const guard lock(lock_, lock_name);
     const std::size_t number = chunks_up_to(trimmed.start) - 1;
-    for (std::size_t word = 0; word < chunks_[number].free.size(); ++word) {
+    for (std::size_t word = 0; word < trimmed.words(); ++word) {
       mark_free(number, word, taken[word]);
     }
     chunks_[number].used -= trimmed.cells - trimmed.used;
@@ -211,6 +229,7 @@ class cell_depot : immovable {
   std::size_t cell_size_;
   std::align_val_t alignment_;
   std::atomic<std::uintptr_t> highest_taken_{0};
+  std::atomic<std::uint8_t> batch_{1};
   late_readers readers_;
   spinlock lock_;
   std::vector<chunk> chunks_;   ///< In order of address.

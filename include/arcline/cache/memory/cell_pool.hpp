@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -23,13 +22,12 @@ namespace arcline::detail {
 /// Locking: a stripe's lock, then the depot's.
 class cell_pool {
  public:
-  static constexpr std::size_t max_batch = 64;
+  static constexpr std::size_t max_batch = cell_depot::max_batch;
 
   /// `cell_size` is a multiple of `alignment`, and both are at least a pointer's.
   cell_pool(std::size_t cell_size, std::size_t alignment,
             late_readers readers = late_readers::none) noexcept
-      : batch_(std::clamp<std::size_t>(batch_bytes / cell_size, 1, max_batch)),
-        depot_(cell_size, alignment, readers) {}
+      : depot_(cell_size, alignment, readers) {}
 
   [[nodiscard, gnu::noinline]] void* allocate() {
     stripes_.build();
@@ -37,7 +35,8 @@ class cell_pool {
     const guard lock(local.lock, lock_name);
     if (local.top == nullptr) {
       std::array<void*, max_batch> cells;
-      for (std::size_t count = depot_.take(std::span(cells).first(batch_)); count > 0; --count) {
+      for (std::size_t count = depot_.take(std::span(cells).first(depot_.batch())); count > 0;
+           --count) {
         local.push(cells[count - 1]);
       }
     }
@@ -45,7 +44,7 @@ class cell_pool {
   }
 
   /// The usual case of `allocate`, which calls nothing. Else null.
-  [[nodiscard, gnu::always_inline]] void* try_allocate() noexcept {
+  [[nodiscard]] void* try_allocate() noexcept {
     if (!stripes_.is_built()) return nullptr;
     stripe& local = stripes_.of(unchecked_thread_hints());
     const guard lock(std::try_to_lock, local.lock, lock_name);
@@ -55,12 +54,12 @@ class cell_pool {
   [[gnu::noinline]] void deallocate(void* cell) noexcept { deallocate_all({&cell, 1}); }
 
   /// It overwrites the elements of `cells`, of which there are at most `max_batch`.
-  [[gnu::always_inline]] void deallocate_all(std::span<void*> cells) noexcept {
+  void deallocate_all(std::span<void*> cells) noexcept {
     std::size_t surplus = 0;
     {
       stripe& local = stripes_.local();
       const guard lock(local.lock, lock_name);
-      const std::uintptr_t limit = local.size < 2 * batch_ ? depot_.highest_taken() : 0;
+      const std::uintptr_t limit = local.size < 2 * depot_.batch() ? depot_.highest_taken() : 0;
       for (void* const cell : cells) {
         if (depot_.readers() == late_readers::none) {
           poison(static_cast<link*>(cell) + 1, depot_.cell_size() - sizeof(link));
@@ -76,7 +75,7 @@ class cell_pool {
   }
 
   /// Gives free memory back to the system.
-  [[gnu::noinline]] void trim() noexcept {
+  [[gnu::noinline, gnu::cold]] void trim() noexcept {
     stripes_.for_each([&](stripe& each) {
       std::array<void*, 3 * max_batch> cells;
       std::size_t count = 0;
@@ -90,7 +89,6 @@ class cell_pool {
 
  private:
   static constexpr const char* lock_name = "cache.memory";
-  static constexpr std::size_t batch_bytes = std::size_t{16} << 10U;
 
   /// Atomic for late readers. Release: one who sees a link sees why the cell was freed.
   using link = std::atomic<void*>;
@@ -115,14 +113,13 @@ class cell_pool {
     std::size_t size = 0;
   };
 
-  [[gnu::always_inline]] void* take(stripe& locked) const noexcept {
+  void* take(stripe& locked) const noexcept {
     void* const cell = locked.pop();
     unpoison(cell, depot_.cell_size());
     return cell;
   }
 
   striped<stripe> stripes_{built_later};
-  std::size_t batch_;
   cell_depot depot_;
 };
 

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/cache/entry/hazard_table.hpp>
@@ -52,7 +53,7 @@ class entry_store {
   }
 
   /// The same, or null if that would take more than a few steps.
-  [[nodiscard, gnu::always_inline]] void* try_allocate() noexcept {
+  [[nodiscard]] void* try_allocate() noexcept {
     auto* const cell = static_cast<std::byte*>(cells_.try_allocate());
     return cell == nullptr ? nullptr : not_null(cell + prefix_);
   }
@@ -66,21 +67,19 @@ class entry_store {
   }
 
   /// For one entry or more. With `promptly`, they do not wait for a batch to fill.
-  [[gnu::always_inline]] void retire(node_queue<Node>& removed, std::size_t capacity,
-                                     bool promptly) noexcept {
+  void retire(node_queue<Node>& removed, std::size_t capacity, bool promptly) noexcept {
     stripe& local = stripes_.of(unchecked_thread_hints());  // A sweep assigns them.
-    {
-      const guard lock(local.lock, lock_name);
-      do {
-        Node& entry = *not_null(removed.pop_front());
-        local.retired.push_back(entry);
-        local.new_weight += std::min(entry.weight(), ~local.new_weight);
-        ++local.size;
-      } while (removed.front() != nullptr);
-      promptly = promptly || local.size - local.pinned >= batch_limit_ ||
-                 local.new_weight > capacity >> allowance_shift_;
+    guard lock(local.lock, lock_name);
+    do {
+      Node& entry = *not_null(removed.pop_front());
+      local.retired.push_back(entry);
+      local.new_weight += std::min(entry.weight(), ~local.new_weight);
+      ++local.size;
+    } while (removed.front() != nullptr);
+    if (promptly || local.size - local.pinned >= batch_limit_ ||
+        local.new_weight > capacity >> allowance_shift_) {
+      sweep(local, std::move(lock));
     }
-    if (promptly) sweep(local);
   }
 
   /// Destroys every retired entry that has no pin, and those that only they kept pinned. Each round
@@ -119,45 +118,52 @@ class entry_store {
   swept sweep_all() noexcept {
     swept all;
     stripes_.for_each([&](stripe& each) {
-      const swept one = sweep(each);
+      const swept one = sweep(each, guard(each.lock, lock_name));
       all = {all.freed + one.freed, all.pinned + one.pinned};
     });
     return all;
   }
 
-  [[gnu::noinline]] swept sweep(stripe& own) noexcept {
+  /// It takes all that it will destroy before it unlocks. So the caller's own entries stay its own,
+  /// and a destructor that retires another does not find the rest, and nest.
+  [[gnu::noinline, gnu::flatten]] swept sweep(stripe& own, guard<spinlock> lock) noexcept {
+    std::array<void*, batch_size> batch;
+    std::size_t doomed = 0;
+    node_queue<Node> more_doomed;
     swept done;
-    for (std::size_t unseen = ~std::size_t{0}; unseen > 0;) {
-      std::array<void*, batch_size> batch;
-      std::size_t doomed = 0;
-      {
-        const guard lock(own.lock, lock_name);
-        unseen = std::min(unseen, own.size);
-        const auto taken = std::span(batch).first(std::min(unseen, batch.size()));
-        for (void*& each : taken) each = not_null(own.retired.pop_front());
-        const auto free = hazards_->unnamed_among(taken);
-        for (void* const named : taken.subspan(free.size())) {
-          own.retired.push_back(*static_cast<Node*>(named));
-        }
-        for (void* const each : free) {
-          if (static_cast<Node*>(each)->status.orphan()) batch[doomed++] = each;
-        }
-        done = {done.freed + free.size(), done.pinned + taken.size() - free.size()};
-        unseen -= taken.size();
-        own.size -= free.size();
-        own.pinned = std::min(done.pinned, own.size);
-        if (own.size <= done.pinned) own.new_weight = 0;
+    for (std::size_t unseen = own.size; unseen > 0;) {
+      for (; doomed > 0; --doomed) more_doomed.push_back(*static_cast<Node*>(batch[doomed - 1]));
+      const auto taken = std::span(batch).first(std::min(unseen, batch.size()));
+      for (void*& each : taken) each = not_null(own.retired.pop_front());
+      const auto free = hazards_->unnamed_among(taken);
+      for (void* const named : taken.subspan(free.size()))
+        own.retired.push_back(*static_cast<Node*>(named));
+      for (void* const each : free) {
+        if (static_cast<Node*>(each)->status.orphan()) batch[doomed++] = each;
       }
-      const auto cells = std::span(batch).first(doomed);
-      if (destroy_ != nullptr || prefix_ != 0) {
-        for (void*& each : cells) {
-          if (destroy_ != nullptr) destroy_(*static_cast<Node*>(each));
-          each = cell_of(each);
-        }
-      }
-      if (doomed != 0) cells_.deallocate_all(cells);
+      done.freed += free.size();
+      unseen -= taken.size();
     }
+    done.pinned = own.pinned = own.size -= done.freed;
+    own.new_weight = 0;
+    lock.unlock();
+    do {
+      destroy_all(std::span(batch).first(doomed));
+      for (doomed = 0; doomed < batch.size() && more_doomed.front() != nullptr; ++doomed) {
+        batch[doomed] = more_doomed.pop_front();
+      }
+    } while (doomed > 0);
     return done;
+  }
+
+  void destroy_all(std::span<void*> entries) noexcept {
+    if (destroy_ != nullptr || prefix_ != 0) {
+      for (void*& each : entries) {
+        if (destroy_ != nullptr) destroy_(*static_cast<Node*>(each));
+        each = cell_of(each);
+      }
+    }
+    if (!entries.empty()) cells_.deallocate_all(entries);
   }
 
   const hazard_table* hazards_;

@@ -49,7 +49,7 @@ class arc_lists {
   /// The usual eviction: of the oldest entry of the newcomer's own sublist, if nothing speaks
   /// against that and `take` takes it. Else null.
   template <std::predicate<Node&, const sublist&> Take>
-  [[gnu::always_inline]] Node* try_evict(const arrival& plan, Take take) noexcept {
+  Node* try_evict(const arrival& plan, Take take) noexcept {
     const arc_list name = self().victim_list(plan);
     if (!of(name).is_still_old_enough(plan.home) && choose_tail(plan, {}) != tail{name, plan.home})
         [[unlikely]] {
@@ -62,13 +62,12 @@ class arc_lists {
       return nullptr;
     }
     locked.prefetch_ahead();
-    evict_with_ghost(locked, *oldest);
+    evict_with_ghost(locked, *oldest, true);
     return oldest;
   }
 
   template <evictor_for<Node, sublist> Evictor>
-  [[gnu::always_inline]] bool evict(const arrival& plan, Evictor& evictor,
-                                    sweep& last_resort) noexcept {
+  bool evict(const arrival& plan, Evictor& evictor, sweep& last_resort) noexcept {
     return evict_from_tails(plan, evictor) || sweep_lists(evictor, last_resort, true);
   }
 
@@ -158,7 +157,7 @@ class arc_lists {
   /// The number of entries, to within a 64th: the scale for everything approximate.
   [[nodiscard]] std::size_t scale() const noexcept { return scale_.load(relaxed); }
 
-  [[gnu::always_inline]] void rescale(std::size_t entries) noexcept {
+  void rescale(std::size_t entries) noexcept {
     if (entries - scale() + (entries / 64) > entries / 32) set_scale(entries);
   }
 
@@ -171,8 +170,8 @@ class arc_lists {
   }
 
   /// Locks the sublist that an entry belongs to; empty once it has left the cache.
-  [[nodiscard, gnu::always_inline]] std::optional<view> lock_home(
-      Node& member, site caller = site::current()) noexcept {
+  [[nodiscard]] std::optional<view> lock_home(Node& member,
+                                              site caller = site::current()) noexcept {
     for (arc_list name{}; (name = member.list.load(relaxed)) != arc_list::none;) {
       view locked = of(name).lock(member.sublist_index(), caller);
       if (member.list.load(relaxed) == name) return locked;
@@ -181,8 +180,7 @@ class arc_lists {
   }
 
   /// The same for an entry that cannot leave, since its index chain is locked.
-  [[nodiscard, gnu::always_inline]] view lock_member(Node& member,
-                                                     site caller = site::current()) noexcept {
+  [[nodiscard]] view lock_member(Node& member, site caller = site::current()) noexcept {
     for (;;) {
       const arc_list name = member.list.load(relaxed);
       view locked = of(name).lock(member.sublist_index(), caller);
@@ -243,7 +241,7 @@ class arc_lists {
   /// chance, it turns to the other. If that does the same, it gives up in the first case, and takes
   /// the oldest entry anyway in the second.
   template <evictor_for<Node, sublist> Evictor>
-  [[gnu::always_inline]] bool evict_from_tails(const arrival& plan, Evictor& evictor) noexcept {
+  bool evict_from_tails(const arrival& plan, Evictor& evictor) noexcept {
     setbacks met;
     for (tail from = choose_tail(plan, met); from.index != list::no_sublist;) {
       const tail held = from;
@@ -260,7 +258,7 @@ class arc_lists {
             }
           } else if (const verdict answer = evictor.judge(*oldest, locked.nodes());
                      answer == verdict::taken) [[likely]] {
-            evict_out_of_line(locked, *oldest);
+            evict_with_ghost(locked, *oldest);
             if (evictor.collect(*oldest)) [[likely]]
               return true;
             met.chances_left = std::max<std::uint16_t>(met.chances_left, most_second_chances / 8);
@@ -318,7 +316,7 @@ class arc_lists {
           continue;
         }
         if (leaves_ghosts) {
-          evict_out_of_line(locked, oldest);
+          evict_with_ghost(locked, oldest);
         } else {
           locked.expel(oldest);
           if (evictor.cause() == removal_cause::evicted)
@@ -333,18 +331,13 @@ class arc_lists {
     return false;
   }
 
-  [[gnu::always_inline]] void evict_with_ghost(view& locked, Node& victim) noexcept {
+  void evict_with_ghost(view& locked, Node& victim, bool is_usual = false) noexcept {
     sublist_summary<Node>& own = locked.summary();
-    locked.expel_oldest(victim);
+    locked.expel_oldest(victim, is_usual);
     add_unshared(own.evictions, 1);
     batched_clock& clock = evictions_[number_of(locked.name())];
     self().remember(locked.name(), locked.index(), victim,
                     clock.tick(own.pending_evictions, clock_batch_.load(relaxed)));
-  }
-
-  [[gnu::noinline]] void evict_out_of_line(view& locked, Node& victim) noexcept {
-    locked.summary().uncompared.store(0, relaxed);
-    evict_with_ghost(locked, victim);
   }
 
   /// True if the entry will be met again.

@@ -31,7 +31,7 @@ class alignas(cache_line_size) resident_list {
   /// A locked sublist that keeps the summaries in step.
   class view {
    public:
-    [[gnu::always_inline]] view(resident_list& list, std::size_t index, std::source_location caller)
+    view(resident_list& list, std::size_t index, std::source_location caller)
         : list_(&list), locked_(lock_unchecked(list.links_, index, caller)) {}
 
     [[nodiscard]] arc_list name() const noexcept { return list_->name_; }
@@ -40,7 +40,7 @@ class alignas(cache_line_size) resident_list {
     [[nodiscard]] sublist_summary<Node>& summary() const noexcept { return summary_of(locked_); }
 
     /// Makes an entry a member, linked as the newest.
-    [[gnu::always_inline]] void enter(Node& node, std::uint32_t now) noexcept {
+    void enter(Node& node, std::uint32_t now) noexcept {
       node.list.store(name(), relaxed);
       account(1, node.weight());
       link(node, now);
@@ -48,28 +48,29 @@ class alignas(cache_line_size) resident_list {
 
     /// Ends an entry's membership. It keeps naming this list until it enters another or is
     /// expelled, so that nobody takes an entry in transit for one that has left.
-    [[gnu::always_inline]] void leave(Node& node) noexcept {
+    void leave(Node& node) noexcept {
       assert(node.list.load(relaxed) == name() && node.sublist_index() == index());
       if (node.is_linked()) unlink(node);
       account(0 - std::size_t{1}, 0 - node.weight());
     }
 
-    [[gnu::always_inline]] void expel(Node& node) noexcept {
+    void expel(Node& node) noexcept {
       leave(node);
       node.list.store(arc_list::none, relaxed);
     }
 
-    /// The age that it shows may lag until its next comparison.
-    [[gnu::always_inline]] void expel_oldest(Node& node) noexcept {
+    /// With `may_lag`, the age that the sublist shows may stay as it is until its next comparison.
+    void expel_oldest(Node& node, bool may_lag) noexcept {
       assert(locked_.oldest() == &node);
       remove(node);
-      if (summary().uncompared.load(relaxed) == 0 || locked_.oldest() == nullptr) publish_oldest();
+      if (!may_lag || summary().uncompared.load(relaxed) == 0 || locked_.oldest() == nullptr)
+        publish_oldest();
       account(0 - std::size_t{1}, 0 - node.weight());
       node.list.store(arc_list::none, relaxed);
     }
 
     /// For a successor with the same home.
-    [[gnu::always_inline]] void exchange(Node& old, Node& successor, std::uint32_t now) noexcept {
+    void exchange(Node& old, Node& successor, std::uint32_t now) noexcept {
       if (old.is_linked()) unlink(old);
       old.list.store(arc_list::none, relaxed);
       successor.list.store(name(), relaxed);
@@ -77,7 +78,7 @@ class alignas(cache_line_size) resident_list {
       if (successor.status.is_weighed()) account(0, successor.weight() - old.weight());
     }
 
-    [[gnu::always_inline]] void link(Node& node, std::uint32_t now) noexcept {
+    void link(Node& node, std::uint32_t now) noexcept {
       assert(!node.is_linked());
       node.stamp = now;
       const bool was_empty = locked_.oldest() == nullptr;
@@ -86,7 +87,7 @@ class alignas(cache_line_size) resident_list {
         list_->oldest_stamp(index()).store(std::max(now, 1U), relaxed);
     }
 
-    [[gnu::always_inline]] void unlink(Node& node) noexcept {
+    void unlink(Node& node) noexcept {
       assert(locked_.contains(node));
       const bool was_oldest = locked_.oldest() == &node;
       remove(node);
@@ -101,7 +102,7 @@ class alignas(cache_line_size) resident_list {
     /// Call it for each step of eviction. Following links to cold entries is a chain of cache
     /// misses, so a cursor keeps some way ahead of the old end, and takes them one at a time while
     /// other work goes on.
-    [[gnu::always_inline]] void prefetch_ahead() noexcept {
+    void prefetch_ahead() noexcept {
       if (locked_.size() < warm_length) return;
       sublist_summary<Node>& own = summary();
       Node* ahead = own.prefetch_cursor;
@@ -124,12 +125,12 @@ class alignas(cache_line_size) resident_list {
     /// A sublist shorter than this is still in the CPU's cache when it comes round.
     static constexpr std::size_t warm_length = 1024;
 
-    [[gnu::always_inline]] void remove(Node& node) noexcept {
+    void remove(Node& node) noexcept {
       if (summary().prefetch_cursor == &node) summary().prefetch_cursor = nullptr;
       locked_.remove(node);
     }
 
-    [[gnu::always_inline]] void account(std::size_t entries, std::size_t weight) noexcept {
+    void account(std::size_t entries, std::size_t weight) noexcept {
       sublist_summary<Node>& own = summary();
       add_unshared(own.entries, entries);
       const std::size_t drift =
@@ -139,7 +140,7 @@ class alignas(cache_line_size) resident_list {
         list_->report(own);
     }
 
-    [[gnu::always_inline]] void publish_oldest() noexcept {
+    void publish_oldest() noexcept {
       std::atomic<std::uint32_t>& shown = list_->oldest_stamp(index());
       const std::uint32_t before = shown.load(relaxed);
       const Node* const oldest = locked_.oldest();
@@ -161,8 +162,8 @@ class alignas(cache_line_size) resident_list {
         total_(&total),
         name_(name) {}
 
-  [[nodiscard, gnu::always_inline]] view lock(
-      std::size_t index, std::source_location caller = std::source_location::current()) {
+  [[nodiscard]] view lock(std::size_t index,
+                          std::source_location caller = std::source_location::current()) {
     return {*this, index, caller};
   }
 

@@ -17,8 +17,8 @@ namespace arcline::detail {
 
 /// For a figure that one thread writes at a time, or that may lose a step. Returns the new value.
 template <std::unsigned_integral Number>
-[[gnu::always_inline]] inline Number add_unshared(std::atomic<Number>& figure,
-                                                  std::type_identity_t<Number> amount) noexcept {
+inline Number add_unshared(std::atomic<Number>& figure,
+                           std::type_identity_t<Number> amount) noexcept {
   const Number sum = figure.load(std::memory_order_relaxed) + amount;
   figure.store(sum, std::memory_order_relaxed);
   return sum;

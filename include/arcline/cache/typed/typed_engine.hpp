@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -87,15 +86,23 @@ class typed_engine : public engine<Algorithm> {
     entry* entry_ = nullptr;
   };
 
-  typed_engine(cache_options<Key, Value>& options, Hash hasher, Equal equal)
-      : untyped(checked({options.capacity, options.sublists, options.reclaim,
-                         options.evict_batch_limit, options.overflow_shift, options.backlog_limit}),
-                user_code_for(options)),
-        seed_(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
+  [[gnu::cold]] typed_engine(cache_options<Key, Value>& options, Hash hasher, Equal equal)
+      : untyped(
+            checked({options.capacity, options.sublists, options.reclaim, options.evict_batch_limit,
+                     options.overflow_shift, options.backlog_limit, options.hash_seed}),
+            user_code_for(options)),
         hasher_(std::move(hasher)),
         equal_(std::move(equal)),
         weigher_(std::move(options.weigher)),
         listener_(std::move(options.on_removal)) {}
+
+  /// Runs the callbacks that are due, and then destroys every value without telling the listener.
+  /// Their destructors may still use the cache, so this is not the engine's own destructor.
+  void shut_down() noexcept {
+    this->stop_threads();
+    listener_ = nullptr;  // It may own handles.
+    this->destroy_everything();
+  }
 
   static const entry& typed(const node& any) noexcept { return static_cast<const entry&>(any); }
   /// Only for a prefetch: the entry may be gone.
@@ -113,7 +120,7 @@ class typed_engine : public engine<Algorithm> {
   /// 256.
   template <class K>
   [[nodiscard, gnu::always_inline]] std::uint32_t mixed_hash(const K& key) const {
-    return mix_to_32(hash_with(hasher_, key, hash_seed{seed_}) ^ seed_);
+    return mix_to_32(hash_with(hasher_, key, hash_seed{this->seed()}) ^ this->seed());
   }
 
   template <class K>
@@ -123,8 +130,7 @@ class typed_engine : public engine<Algorithm> {
 
   template <bool CountsMiss, class K>
   [[nodiscard, gnu::always_inline]] pin find(const K& key, std::uint32_t mixed) {
-    const auto matches = [&](const node& each) { return bool(equal_(typed(each).key, key)); };
-    const pin found = this->try_find(mixed, matches);
+    const pin found = this->template try_find<false>(mixed, holds_key(key));
     if (found) [[likely]]
       return found;
     return find_or_miss<CountsMiss, std::conditional_t<std::is_scalar_v<K>, K, const K&>>(key,
@@ -198,10 +204,9 @@ class typed_engine : public engine<Algorithm> {
     return code;
   }
 
-  /// Not secret from the process itself, but not to be guessed by whoever supplies the keys.
-  static std::uint64_t fresh_seed(const void* address) noexcept {
-    const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
-    return combine(reinterpret_cast<std::uintptr_t>(address), static_cast<std::uint64_t>(now));
+  template <class K>
+  auto holds_key(const K& key) const noexcept {
+    return [this, &key](const node& each) { return bool(equal_(typed(each).key, key)); };
   }
 
   template <class K>
@@ -215,15 +220,17 @@ class typed_engine : public engine<Algorithm> {
 
   /// A miss does not pay for the stack frame of the search.
   template <bool CountsMiss, class Passed>
-  [[gnu::noinline]] pin find_or_miss(Passed key, std::uint32_t mixed) {
-    if (!this->lacks(with_tag(mixed))) return search<CountsMiss, Passed>(key, with_tag(mixed));
+  [[gnu::noinline, gnu::flatten]] pin find_or_miss(Passed key, std::uint32_t mixed) {
+    if (!this->plainly_lacks(with_tag(mixed)))
+      return search<CountsMiss, Passed>(key, with_tag(mixed));
     if constexpr (CountsMiss) this->record_miss();
     return {};
   }
 
   template <bool CountsMiss, class Passed>
   [[gnu::noinline]] pin search(Passed key, hash_bits hash) {
-    const pin found = untyped::find(hash, same_key(key));
+    pin found = this->template try_find<true>(hash, holds_key(key));
+    if (!found) found = untyped::find(hash, same_key(key));
     if (CountsMiss && !found) this->record_miss();
     return found;
   }
@@ -242,7 +249,6 @@ class typed_engine : public engine<Algorithm> {
     return {stored, asked.is_cached};
   }
 
-  alignas(cache_line_size) std::uint64_t seed_;  // Apart from the engine's mutexes.
   [[no_unique_address]] Hash hasher_;
   [[no_unique_address]] Equal equal_;
   std::function<std::size_t(const Key&, const Value&)> weigher_;

@@ -39,7 +39,7 @@ class exact_algorithm
         capacity_(static_cast<double>(capacity)),
         ghosts_(this->sublist_count()) {}
 
-  [[gnu::noinline]] void on_pin(node& used) noexcept {
+  [[gnu::noinline, gnu::flatten]] void on_pin(node& used) noexcept {
     std::optional<view> home = this->lock_home(used);
     if (!home) return;
     ++used.usage;
@@ -50,7 +50,7 @@ class exact_algorithm
     }
   }
 
-  [[gnu::noinline]] void on_release(node& used) noexcept {
+  [[gnu::noinline, gnu::flatten]] void on_release(node& used) noexcept {
     std::optional<view> home = this->lock_home(used);
     if (home && --used.usage == 0) home->link(used, this->now(home->index()));
   }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -39,8 +38,10 @@ class lazy_algorithm
   }
 
   [[gnu::always_inline]] void on_pin(node& used) noexcept {
-    const lazy_rules::usage before = used.usage.load(relaxed);
-    if (!lazy_rules::is_referenced(before)) [[unlikely]]
+    if (lazy_rules::is_referenced(used.usage.load(relaxed))) [[likely]]
+      return;
+    const lazy_rules::usage before = used.usage.load(relaxed);  // Again, to keep the above short.
+    if (!lazy_rules::is_referenced(before))
       used.usage.store(lazy_rules::after_use(before), relaxed);
   }
 
@@ -50,16 +51,16 @@ class lazy_algorithm
     this->unpark_unless(parked, [] { return false; });
   }
 
-  [[gnu::always_inline]] void prefetch(hash_bits hash) const noexcept { ghosts_.prefetch(hash); }
+  void prefetch(hash_bits hash) const noexcept { ghosts_.prefetch(hash); }
 
   /// The ghosts are not asked until `admit`, by when their line has arrived.
-  [[gnu::always_inline]] arrival expect(const node& newcomer) noexcept {
+  arrival expect(const node& newcomer) noexcept {
     return {this->home_for(newcomer.hash), ghosts_.prefetch(newcomer.hash)};
   }
 
   arrival no_arrival(hash_bits hash) noexcept { return {this->home_for(hash)}; }
 
-  [[gnu::always_inline]] void admit(node& newcomer, const arrival& plan) noexcept {
+  void admit(node& newcomer, const arrival& plan) noexcept {
     const std::uint32_t time = this->tick(plan.home);
     const lazy_ghosts::ghost ghost = lazy_ghosts::recall(plan.ghost, newcomer.hash);
     const arc_list name = ghost ? receive(ghost, newcomer, plan.home) : arc_list::recent;
@@ -68,7 +69,7 @@ class lazy_algorithm
   }
 
   /// A new value for a key inherits its usage, and the write counts as a use.
-  [[gnu::always_inline]] void replace(node& old, node& successor) noexcept {
+  void replace(node& old, node& successor) noexcept {
     const std::size_t home = this->home_for(successor.hash);
     arc_list name{};
     {
@@ -136,7 +137,9 @@ class lazy_algorithm
 
   void set_target(double share) noexcept {
     target_.store(share, relaxed);
-    target_weight_.store(base::to_weight(std::ceil(share * capacity_.load(relaxed))), relaxed);
+    const double weight = share * capacity_.load(relaxed);
+    const std::size_t whole = base::to_weight(weight);
+    target_weight_.store(static_cast<double>(whole) < weight ? whole + 1 : whole, relaxed);
   }
 
   [[nodiscard]] double share_of(std::size_t weight) const noexcept {
@@ -152,8 +155,8 @@ class lazy_algorithm
                                    target_weight_.load(relaxed));
   }
 
-  [[gnu::noinline]] void give_second_chance(view& locked, node& spared,
-                                            std::uint32_t time) noexcept {
+  [[gnu::noinline, gnu::flatten]] void give_second_chance(view& locked, node& spared,
+                                                          std::uint32_t time) noexcept {
     const lazy_rules::second_chance granted =
         lazy_rules::second_chance_for(locked.name(), spared.usage.load(relaxed));
     const std::size_t home = locked.index();
@@ -173,8 +176,8 @@ class lazy_algorithm
     }
   }
 
-  [[gnu::always_inline]] void remember(arc_list name, std::size_t home, const node& victim,
-                                       std::uint32_t evictions) noexcept {
+  void remember(arc_list name, std::size_t home, const node& victim,
+                std::uint32_t evictions) noexcept {
     if (is_unsettled_.load(relaxed)) [[unlikely]] {
       adapt_to_size(home);
     }
@@ -187,7 +190,7 @@ class lazy_algorithm
 
   /// Ends the filling, and resizes the ghosts. But a cache that is far over its capacity is being
   /// shrunk, and its present size is no guide.
-  [[gnu::noinline]] void adapt_to_size(std::size_t home) noexcept {
+  [[gnu::noinline, gnu::cold]] void adapt_to_size(std::size_t home) noexcept {
     if (is_filling_.load(relaxed)) is_filling_.store(false, relaxed);
     if (ghosts_.suits(scale())) return is_unsettled_.store(false, relaxed);
     const double fullness = recent_share(home) + share_of(frequent().weight_seen_from(home));
@@ -205,7 +208,7 @@ class lazy_algorithm
     std::atomic<float>& pending = recent().summary(home).pending_votes;
     const double change = lazy_rules::change_by(vote, share_of(voter.weight()));
     const double sum = pending.load(relaxed) + change;
-    const bool is_enough = std::abs(sum) >= lazy_rules::least_change;
+    const bool is_enough = std::max(sum, -sum) >= lazy_rules::least_change;
     pending.store(is_enough ? 0 : static_cast<float>(sum), relaxed);
     if (!is_enough) return;
     const double moved = lazy_rules::moved_share(target(), sum);

@@ -48,8 +48,8 @@ class lazy_ghosts {
   using queue = std::array<std::atomic<std::uint64_t>, fetch_size / sizeof(ghost)>;
 
   /// `evictions` is the list's count of them. True if an older ghost had to go.
-  [[gnu::always_inline]] bool remember(hash_bits hash, arc_list list, std::uint32_t stamp,
-                                       std::uint32_t evictions) noexcept {
+  bool remember(hash_bits hash, arc_list list, std::uint32_t stamp,
+                std::uint32_t evictions) noexcept {
     const layout table = current_layout();
     if (table.buckets == 0) return false;
     queue& records = bucket_of(hash, table);
@@ -67,7 +67,7 @@ class lazy_ghosts {
   }
 
   /// Starts to fetch a hash's bucket, which stays valid. Null if there is no table.
-  [[gnu::always_inline]] queue* prefetch(hash_bits hash) const noexcept {
+  queue* prefetch(hash_bits hash) const noexcept {
     const layout table = current_layout();
     if (table.buckets == 0) return nullptr;
     queue& records = bucket_of(hash, table);
@@ -76,7 +76,7 @@ class lazy_ghosts {
   }
 
   /// Finds a key's ghost, which may have expired, and removes it.
-  [[gnu::always_inline]] static ghost recall(queue* records, hash_bits hash) noexcept {
+  static ghost recall(queue* records, hash_bits hash) noexcept {
     if (records == nullptr) return {};
 #pragma GCC unroll 8
     for (std::size_t slot = 0; slot < records->size(); ++slot) {
