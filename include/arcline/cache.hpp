@@ -44,6 +44,7 @@ class cache {
                                       Hash, Equal>;
   using node = typename engine::node;
   using item = typename engine::item;
+  using on_miss = detail::on_miss;
   using purpose = detail::pin_purpose;
 
   /// A key, or what converts to one, or what `Hash` and `Equal` take in place of one.
@@ -86,7 +87,7 @@ class cache {
     requires finds<K>
   [[nodiscard, gnu::always_inline]] handle get(const K& key) {
     const auto& sought = as_sought(key);
-    return use<true>(sought, engine_->mixed_hash(sought));
+    return use<on_miss::count>(sought, engine_->mixed_hash(sought));
   }
 
   /// Calls `visit(key, get(key))` for each key in order, and returns how many hit. It is faster
@@ -106,7 +107,7 @@ class cache {
       std::size_t count = 0;
       for (auto ahead = next; ahead != end && count < hashes.size(); ++ahead, ++count) {
         hashes[count] = engine_->hash_of(as_sought(*ahead));
-        engine_->prefetch_bucket(hashes[count]);
+        detail::prefetch_to_read(&engine_->home_of(hashes[count]));
       }
       for (std::size_t at = 0; at < count; ++at) {
         if (const node* const likely = engine_->likely_entry(hashes[at])) {
@@ -117,7 +118,7 @@ class cache {
       for (std::size_t at = 0; at < count && next != end; ++at, ++next) {
         auto&& key = *next;
         // NOLINTNEXTLINE(misc-const-correctness): some visitors take it over
-        handle found = use<true>(as_sought(key), hashes[at]);
+        handle found = use<on_miss::count>(as_sought(key), hashes[at]);
         hits += found ? 1U : 0U;
         visit(std::forward<decltype(key)>(key), std::move(found));
       }
@@ -130,7 +131,7 @@ class cache {
     requires finds<K>
   [[nodiscard]] handle peek(const K& key) const {
     const auto& sought = as_sought(key);
-    return {*engine_, engine_->template find<false>(sought, engine_->mixed_hash(sought)),
+    return {*engine_, engine_->template find<on_miss::nothing>(sought, engine_->mixed_hash(sought)),
             purpose::look};
   }
 
@@ -168,8 +169,10 @@ class cache {
   [[nodiscard]] load_step begin_load(const K& key) {
     const auto& sought = as_sought(key);
     const std::uint32_t hashed = engine_->mixed_hash(sought);
-    if (handle found = use<false>(sought, hashed)) return {std::move(found), {}, {}};
-    return join_or_begin(sought, hashed, {});
+    if (handle found = use<on_miss::load>(sought, hashed)) return {std::move(found), {}, {}};
+    typename engine::load_start other;
+    auto* const mine = engine_->begin_load(sought, detail::with_tag(hashed), {}, other);
+    return {{*engine_, other.hit, purpose::use}, {*engine_, other.joined}, {*engine_, mine}};
   }
 
   // Writing. A value that cannot be kept comes back in a handle that is not `cached()`.
@@ -177,7 +180,7 @@ class cache {
   /// Inserts or replaces.
   template <class K = Key, class V = Value>
     requires std::constructible_from<Key, K> && std::constructible_from<Value, V>
-  handle put(K&& key, V&& value) {
+  [[gnu::always_inline]] handle put(K&& key, V&& value) {
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): the value may be a string literal
     return store(std::forward<K>(key), [&] { return static_cast<Value>(std::forward<V>(value)); });
   }
@@ -199,7 +202,7 @@ class cache {
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): as in `put`
     const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
     typename engine::fresh_entry fresh(*engine_, std::move(owned), make_value);
-    const auto pinned = engine_->put(fresh, detail::put_when::absent).first;
+    const auto pinned = engine_->put(fresh, true).first;
     const bool is_new = fresh.get() == nullptr;
     return {handle(*engine_, pinned, is_new ? purpose::use : purpose::look), is_new};
   }
@@ -208,7 +211,7 @@ class cache {
   template <class V = Value>
     requires std::copy_constructible<Key> && std::constructible_from<Value, V>
   handle replace(const handle& version, V&& value) {
-    const node* const held = entry_of(version, *engine_);
+    node* const held = entry_of(version, *engine_);
     if (held == nullptr || !version.cached()) return {};
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): as in `put`
     const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
@@ -320,19 +323,11 @@ class cache {
     }
   }
 
-  template <bool CountsMiss, class K>
+  template <on_miss Miss, class K>
   [[gnu::always_inline]] handle use(const K& key, std::uint32_t hashed) {
-    const auto found = engine_->template find<CountsMiss>(key, hashed);
+    const auto found = engine_->template find<Miss>(key, hashed);
     if (found) engine_->record_hit(found, purpose::use);
     return {*engine_, found, purpose::use};
-  }
-
-  template <class K>
-  [[gnu::always_inline]] load_step join_or_begin(const K& key, std::uint32_t hashed,
-                                                 std::thread::id runner) {
-    typename engine::load_start other;
-    auto* const mine = engine_->begin_load(key, detail::with_tag(hashed), runner, other);
-    return {{*engine_, other.hit, purpose::use}, {*engine_, other.joined}, {*engine_, mine}};
   }
 
   template <class K, detail::loader_for<Key, Value> Loader,
@@ -340,19 +335,23 @@ class cache {
   handle load(const K& key, Loader& loader, LimitWait limit_wait) {
     const auto& sought = as_sought(key);
     const std::uint32_t hashed = engine_->mixed_hash(sought);
-    if (handle found = use<false>(sought, hashed)) return found;
+    if (handle found = use<on_miss::load>(sought, hashed)) return found;
 
-    load_step step = join_or_begin(sought, hashed, std::this_thread::get_id());
-    if (step.hit) return std::move(step.hit);
-    if (step.ticket) return detail::run_loader(step.ticket, loader);
-    limit_wait(step.pending);
-    return step.pending.get();
+    typename engine::load_start other;
+    auto* const mine =
+        engine_->begin_load(sought, detail::with_tag(hashed), std::this_thread::get_id(), other);
+    if (mine != nullptr) [[likely]]
+      return detail::run_loader(load_ticket(*engine_, mine), loader);
+    if (other.hit) return {*engine_, other.hit, purpose::use};
+    const pending_load joined(*engine_, other.joined);
+    limit_wait(joined);
+    return joined.get();
   }
 
   template <class K, std::invocable MakeValue>
-  handle store(K&& key, MakeValue make_value) {
+  [[gnu::always_inline]] handle store(K&& key, MakeValue make_value) {
     typename engine::fresh_entry fresh(*engine_, std::forward<K>(key), make_value);
-    return {*engine_, engine_->put(fresh, detail::put_when::always).first, purpose::use};
+    return {*engine_, engine_->put(fresh).first, purpose::use};
   }
 
   mutable detail::process_owned<engine> engine_;  // Even a look takes a pin.

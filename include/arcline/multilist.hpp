@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -138,9 +139,8 @@ class multilist : detail::immovable {
 
   /// The sublist that the selector picks, here and now, for an element with this hash.
   [[nodiscard]] std::size_t select(std::uint64_t hash) const noexcept {
-    const auto choice = selector_(detail::mix(hash));
-    const bool is_power_of_two = (count_ & (count_ - 1)) == 0;  // Then no division is needed.
-    return static_cast<std::size_t>(is_power_of_two ? choice & (count_ - 1) : choice % count_);
+    const auto choice = selector_(detail::mix(hash)) & mask_;
+    return static_cast<std::size_t>(choice < count_ ? choice : choice % count_);
   }
 
   [[nodiscard]] std::string_view name() const noexcept { return name_; }
@@ -186,6 +186,8 @@ class multilist : detail::immovable {
   }
 
   std::size_t count_;
+  /// It spares a count that is a power of two the division.
+  std::uint64_t mask_ = std::has_single_bit(count_) ? count_ - 1 : ~std::uint64_t{0};
   std::vector<sublist> sublists_;
   std::string_view name_;
   typename Policy::selector selector_{};

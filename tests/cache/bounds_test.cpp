@@ -170,24 +170,25 @@ TEST(Bounds, AReaderThatSleepsThroughAWholeRoundOfVersionsStillHits) {
   std::function<void()> meanwhile = [] {};
   cache<int, int, default_policy, lazy_arc, one_hash, stalling_equal> keys(
       {.capacity = 100}, {}, {&stalled_key, &meanwhile});
-  for (int key = 0; key <= 6; ++key) keys.put(key, key);
+  for (int key = 0; key <= 7; ++key) keys.put(key, key);
   const auto version = [&] {
     return inside::index(keys).home_of(inside::hash(keys, 0)).control /
            detail::control_word::one_version;
   };
   const auto before = version();
-  // The reader is at the end of the first bucket when key 6 moves from the second into slot 0.
+  // The reader is at the end of the first bucket when key 7 moves from the second into slot 1.
   meanwhile = [&] {
     on_threads(1, [&](int /*thread*/) {
       keys.erase(0);
+      keys.erase(1);
       while (version() != before) {
-        keys.put(7, 7);
-        keys.erase(7);
+        keys.put(8, 8);
+        keys.erase(8);
       }
     });
   };
-  stalled_key = 6;
-  EXPECT_TRUE(keys.get(6));
+  stalled_key = 7;
+  EXPECT_TRUE(keys.get(7));
   EXPECT_FALSE(keys.contains(0));
 }
 

@@ -58,7 +58,9 @@ TYPED_TEST(CacheSchedules, APinAgainstEviction) {
         if (thread == 0) {
           cache.put(step + 1, record{step + 1});
         } else if (const auto pin = thread == 1 ? cache.get(step) : cache.peek(step)) {
-          expect(cache.contains(step) && pin.cached(), "a pinned entry is not evicted");
+          const bool is_found = cache.contains(step);
+          expect(pin.cached(), "a pinned entry is not evicted");
+          expect(is_found, "a pinned entry is found");
           expect(pin->key == step);
           if (cache.stats().evict_skip > 0) reached_the_race();
         }
@@ -68,6 +70,23 @@ TYPED_TEST(CacheSchedules, APinAgainstEviction) {
     audit(cache);
     cache.set_capacity(0);
     expect(cache.empty(), "no entry stays pinned or parked");
+  }));
+}
+
+/// The inlined lookup of such a key looks at the slots that have no tag.
+TYPED_TEST(CacheSchedules, ALookupAgainstThePublishingOfAKeyWhoseHashEndsInZero) {
+  EXPECT_TRUE(holds_in_every_schedule([](int seed) {
+    record_cache<TypeParam> cache(options_for(4, seed));
+    int key = 0;
+    while ((inside::engine(cache).mixed_hash(key) & 0xffU) != 0) --key;
+    on_threads(2, [&](int thread) {
+      if (thread == 0) cache.put(key, record{key});
+      for (int step = 0; thread == 1 && step < 20; ++step) {
+        const auto pin = cache.peek(key);
+        if (pin && cache.empty()) reached_the_race();
+        expect(!pin || cache.contains(key), "what one lookup has found, the next finds too");
+      }
+    });
   }));
 }
 

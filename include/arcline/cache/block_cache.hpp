@@ -40,7 +40,7 @@ class block_cache : public cache<Key, Value, Policy, Replacement, Hash, Equal> {
     const on_exit if_not_taken([&] {
       if (fresh.get() != nullptr) on_error(fresh.get()->key);
     });
-    const auto [stored, is_cached] = this->engine_->put(fresh, put_when::always);
+    const auto [stored, is_cached] = this->engine_->put(fresh);
     return {handle(*this->engine_, stored, pin_purpose::use), is_cached};
   }
 

@@ -87,6 +87,10 @@ class locked_sublist {
                  std::source_location caller)
       : guard_(target.lock, name, index, caller), sublist_(&target), index_(index) {}
 
+  // These two are for the library's own use.
+  friend list& elements_of(const locked_sublist& locked) noexcept {
+    return locked.sublist_->elements;
+  }
   friend sublist_summary<T>& summary_of(const locked_sublist& locked) noexcept {
     return locked.sublist_->summary;
   }

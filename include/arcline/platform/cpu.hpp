@@ -9,6 +9,7 @@
 #include <functional>
 #include <thread>
 
+#include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/mix.hpp>
 
 #if defined(__linux__)
@@ -37,7 +38,7 @@ inline std::size_t cpu_count() noexcept {
 /// used at any point of a thread's or a program's life.
 struct thread_hints {
   std::uint32_t identity = 0;  ///< Never changes; 0 until first asked for.
-  std::uint32_t stripe = 0;    ///< Chooses among stripes, and moves away from other threads.
+  std::uint32_t stripe = 0;    ///< Picks a stripe, in bytes, and moves away from other threads.
   std::uint32_t collisions = 0;
   std::uint64_t random_state = 0;
 };
@@ -51,7 +52,7 @@ struct thread_hints {
       static_cast<std::uint32_t>(mix(std::hash<std::thread::id>{}(std::this_thread::get_id())));
 #endif
   hints.identity = std::max(number, std::uint32_t{1});
-  hints.stripe = hints.identity;
+  hints.stripe = hints.identity * std::uint32_t{cache_line_size};
   hints.random_state = mix(hints.identity);
 }
 

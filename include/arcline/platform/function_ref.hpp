@@ -15,6 +15,9 @@ class function_ref;
 template <class Result, class... Arguments>
 class function_ref<Result(Arguments...)> {
  public:
+  /// It must not be called.
+  function_ref() = default;
+
   template <class Function>
     requires(!std::same_as<Function, function_ref>) &&
                 std::is_invocable_r_v<Result, const Function&, Arguments...>
@@ -28,8 +31,8 @@ class function_ref<Result(Arguments...)> {
   }
 
  private:
-  const void* function_;
-  Result (*call_)(const void*, Arguments...);
+  const void* function_ = nullptr;
+  Result (*call_)(const void*, Arguments...) = nullptr;
 };
 
 }  // namespace arcline::detail

@@ -68,12 +68,12 @@ class segmented_array : immovable {
   }
 
   [[gnu::always_inline]] T& operator[](std::size_t index) const noexcept {
-    return at_offset(index * sizeof(T), leading_zeros(index | first_mask));
+    return around((index * sizeof(T)) + (sizeof(T) / 2), leading_zeros(index | first_mask));
   }
 
-  /// For a caller who knows how many leading zeros the index has, as a number of 32 bits.
-  [[nodiscard, gnu::always_inline]] T& at_offset(std::size_t bytes,
-                                                 std::size_t zeros) const noexcept {
+  /// The element whose middle is so many bytes into the array, for a caller who knows how many
+  /// leading zeros its index has as a number of 32 bits.
+  [[nodiscard, gnu::always_inline]] T& around(std::size_t bytes, std::size_t zeros) const noexcept {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): an origin lies outside its segment
     return *not_null(reinterpret_cast<T*>(origins_[zeros] + bytes));
   }
@@ -88,7 +88,8 @@ class segmented_array : immovable {
       const std::size_t bytes = length_from(size_) * sizeof(T);
       void* const memory = size_ == max_size ? nullptr : try_allocate_table(bytes, alignment);
       if (memory == nullptr) return nullptr;
-      const std::uintptr_t origin = reinterpret_cast<std::uintptr_t>(memory) - (size_ * sizeof(T));
+      const std::uintptr_t origin =
+          reinterpret_cast<std::uintptr_t>(memory) - (size_ * sizeof(T)) - (sizeof(T) / 2);
       for (std::size_t at = leading_zeros(size_ | first_mask); at <= leading_zeros(size_); ++at) {
         origins_[at] = origin;
       }
@@ -124,8 +125,8 @@ class segmented_array : immovable {
     return std::bit_ceil((index | first_mask) + 1) - index;
   }
 
-  /// Where element 0 would be if each segment reached back that far. It saves a step in each
-  /// access.
+  /// Half an element before where element 0 would be, if each segment reached back that far. It
+  /// saves a step in each access.
   std::array<std::uintptr_t, 33> origins_{};
   std::size_t size_ = 0;
   std::size_t built_ = 0;  ///< The greatest size so far.

@@ -43,10 +43,12 @@ class striped : immovable {
   [[nodiscard]] bool is_built() const noexcept { return all() != nullptr; }
 
   [[gnu::always_inline]] T& of(const thread_hints& thread) noexcept {
-    return all()[thread.stripe & mask_].value;
+    const std::size_t offset = (thread.stripe & mask_) * (sizeof(padded<T>) / cache_line_size);
+    return not_null(reinterpret_cast<padded<T>*>(reinterpret_cast<std::byte*>(all()) + offset))
+        ->value;
   }
   [[gnu::always_inline]] T& local() noexcept { return of(this_thread_hints()); }
-  [[nodiscard]] std::size_t size() const noexcept { return std::size_t{mask_} + 1; }
+  [[nodiscard]] std::size_t size() const noexcept { return (mask_ / cache_line_size) + 1; }
 
   void for_each(std::invocable<T&> auto visit) {
     padded<T>* const first = all();
@@ -70,7 +72,7 @@ class striped : immovable {
   }
 
   std::atomic<padded<T>*> stripes_{nullptr};
-  std::uint32_t mask_ = static_cast<std::uint32_t>(stripe_count() - 1);
+  std::uint32_t mask_ = static_cast<std::uint32_t>((stripe_count() - 1) * cache_line_size);
 };
 
 /// An enumeration whose last member, `count`, is the number of the others.

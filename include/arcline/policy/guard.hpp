@@ -62,11 +62,9 @@ class guard {
   guard(guard&& other) noexcept : held_(std::exchange(other.held_, nullptr)) {}
   guard& operator=(guard&&) = delete;
 
-  [[gnu::always_inline]] ~guard() { unlock(); }
-
-  [[gnu::always_inline]] void unlock() noexcept {
+  [[gnu::always_inline]] ~guard() {
     if (held_ == nullptr) return;
-    std::exchange(held_, nullptr)->unlock();
+    held_->unlock();
     lock_count::released();
   }
 

@@ -28,7 +28,6 @@ namespace arcline::detail {
 
 /// Whether the replacement was told of a pin, and so must be told of its release.
 enum class pin_purpose : bool { look, use };
-enum class put_when : std::uint8_t { always, absent, found };
 /// What a walk does with the loads that it meets.
 enum class on_load : std::uint8_t { skip, cancel, visit };
 
@@ -47,12 +46,14 @@ enum class on_load : std::uint8_t { skip, cancel, visit };
 /// fails. The locks of the entry store, the waiting room and background mode are taken with none of
 /// these held. Of the user's code only `Equal` runs under a lock, or while weight is reserved.
 template <replacement_algorithm Replacement>
-class engine : immovable {
+class engine {
  public:
   using node = typename Replacement::node;
   using load = load_record<node>;
   using item = index_item<node, load>;
+  using bucket = index_bucket<item>;
   using pin = entry_pin<node>;
+  using arrival = typename Replacement::arrival;
   /// Whether an item of the right hash is the one that is sought.
   using key_match = function_ref<bool(item)>;
 
@@ -65,15 +66,47 @@ class engine : immovable {
     void (*on_removal)(const engine&, const node&);  ///< Null without a listener.
   };
 
-  /// The terms of a write.
-  struct request {
-    key_match same_key;
-    put_when when = put_when::always;
-    load* completed = nullptr;  ///< The load that made the value, if one did.
-    bool is_cached = false;  ///< The answer. A pin cannot tell: the value may be replaced at once.
+  /// What one call has done so far, and has yet to `finish`.
+  struct change {
+    /// Takes charge of an entry that has left the index and its list.
+    void collect(node& gone, removal_cause cause) noexcept {
+      reserved += gone.weight();
+      --entries;
+      gone.set_cause(cause);
+      removed.push_back(gone);
+    }
+
+    void pay_for(const node& added) noexcept {
+      added_weight = added.weight();
+      assert(reserved >= added_weight);
+      reserved -= added_weight;
+      ++entries;
+    }
+
+    std::size_t reserved = 0;  ///< Weight that is charged to the budget, but is no entry's.
+    std::ptrdiff_t entries = 0;
+    std::size_t added_weight = 0;  ///< Not 0 once a value has got in.
+    node* incumbent = nullptr;     ///< Pinned by count, lest it be evicted for its own successor.
+    node_queue<node> removed;
   };
 
-  /// Both are empty if the caller's own load has begun.
+  /// A change that adds a value.
+  struct write : change {
+    /// In place of whatever the key has, or with `keep` only if that is not a value.
+    write(key_match match, bool keep) noexcept : keeps_old(keep), same_key(match) {}
+    /// In place of this very value or load, or not at all.
+    explicit write(item only) noexcept : expected(only) {}
+
+    item expected;
+    std::size_t missing = 0;  ///< What it must have reserved before it tries again.
+    bool is_planned = false;  ///< The replacement expects a new key.
+    bool has_no_room = false;
+    bool keeps_old = false;
+    key_match same_key;
+    arrival plan;
+  };
+
+  /// What a key had, in place of which no load begins.
   struct load_start {
     pin hit;
     load* joined = nullptr;
@@ -82,17 +115,20 @@ class engine : immovable {
   [[nodiscard]] std::uint64_t seed() const noexcept { return seed_; }
 
   // lookup.hpp
-  template <bool InOverflow, std::predicate<const node&> Matches>
-  pin try_find(hash_bits hash, Matches matches);
+  [[nodiscard, gnu::always_inline]] const bucket& home_of(hash_bits hash) const noexcept {
+    return index_.home_of(hash);
+  }
+  template <std::predicate<const node&> Matches>
+  pin try_find(const bucket& any, hash_bits hash, Matches matches);
   pin find(hash_bits hash, key_match matches);
   [[nodiscard]] bool plainly_lacks(hash_bits hash) const noexcept {
     return index_.plainly_lacks(index_.address_of(hash), hash);
   }
+  [[nodiscard]] bool lacks(hash_bits hash) const noexcept { return index_.lacks(hash); }
   void record_miss() noexcept { hazards_.count_miss(); }
   void record_hit(pin found, pin_purpose purpose) noexcept;
   void release(pin held, pin_purpose purpose) noexcept;
   static pin pin_by_count(node& held);
-  void prefetch_bucket(hash_bits hash) const noexcept;
   [[nodiscard]] const node* likely_entry(hash_bits hash) const noexcept;
 
   // put.hpp
@@ -103,15 +139,15 @@ class engine : immovable {
   }
   void deallocate(void* unused) noexcept { entries_.deallocate(unused); }
   void destroy(node& unpublished) noexcept { entries_.destroy(unpublished); }
-  pin put(node& fresh, request& asked);
+  pin put(node& fresh, write& done);
 
   // loads.hpp
   [[nodiscard, gnu::noinline, gnu::flatten]] void* allocate_load() {
     void* const memory = loads_.try_allocate();
     return memory != nullptr ? memory : allocate_slowly(true);
   }
-  void deallocate_load(void* unused) noexcept { loads_.deallocate(unused); }
-  load_start begin_load(load& mine, key_match same_key);
+  [[gnu::noinline]] void deallocate_load(void* unused) noexcept { loads_.deallocate(unused); }
+  bool begin_load(load& mine, const key_match& same_key, load_start& other);
   pin complete_load(load& mine, node& fresh) noexcept;
   void cancel_load(load& mine, bool failed, std::exception_ptr error) noexcept;
   void leave_load(load& joined) noexcept;
@@ -149,63 +185,31 @@ class engine : immovable {
   using index = hash_index<item, typename watch_for<typename Replacement::policy_type::lock>::type>;
   using chain = typename index::chain;
   using position = typename chain::position;
-  using sublist = locked_sublist<node, typename Replacement::policy_type, void>;
-  using arrival = typename Replacement::arrival;
-
-  /// What one call has done so far, and has yet to `finish`.
-  struct change {
-    /// Takes charge of an entry that has left the index and its list.
-    void collect(node& gone, removal_cause cause) noexcept {
-      reserved += gone.weight();
-      --entries;
-      gone.set_cause(cause);
-      removed.push_back(gone);
-    }
-
-    void pay_for(const node& added) noexcept {
-      added_weight = added.weight();
-      assert(reserved >= added_weight);
-      reserved -= added_weight;
-      ++entries;
-    }
-
-    std::size_t reserved = 0;  ///< Weight that is charged to the budget, but is no entry's.
-    std::ptrdiff_t entries = 0;
-    std::size_t added_weight = 0;
-    pin incumbent;            ///< Keeps a value from being evicted for its own successor.
-    bool may_resize = false;  ///< Even if the number of entries is unchanged.
-    bool has_no_room = false;
-    bool is_planned = false;
-    arrival plan;  ///< Of a new key, from when it is known to be new.
-    node_queue<node> removed;
-  };
 
   // evictor.hpp
   class evictor;
-  void mark_evictable(const sublist& locked) noexcept;
-  verdict take_from_index(node& victim, const sublist& locked_list) noexcept;
+  void mark_evictable(node_queue<node>& locked) noexcept;
+  verdict take_from_index(node& victim, node_queue<node>& sublist) noexcept;
 
   // lookup.hpp
   static node* entry_in(const std::atomic<item>& place) noexcept;
   static bool is_still_in(const std::atomic<item>& place, node& candidate) noexcept;
-  static position locate(const chain& locked, hash_bits hash, key_match matches);
+  static position locate(const chain& locked, hash_bits hash, const key_match& matches);
   pin find_under_lock(hash_bits hash, key_match matches);
   pin pin_in_place(node& held);
-  void unpin(pin held) noexcept;
   bool drop_counted_pin(node& held) noexcept;
   void release_counted(node& held) noexcept;
 
   // put.hpp
-  pin store(change& done, node& fresh, const request& asked, typename index::address known);
-  void plan_for(change& done, const node& fresh) noexcept;
-  bool make_room(change& done, std::size_t needed) noexcept;
+  pin store(write& done, node& fresh, typename index::address known);
+  pin make_room_and_put(node& fresh, write& done, node* incumbent);
+  bool make_room(write& done, std::size_t needed) noexcept;
   bool reserve(change& done, std::size_t needed, ceiling up_to) noexcept;
-  void make_more_room(change& done, std::size_t needed, pin incumbent, const node& fresh) noexcept;
-  bool make_room_slowly(change& done, std::size_t needed) noexcept;
-  bool evict_for(change& done, std::size_t needed) noexcept;
-  pin publish(change& done, chain& locked, position at, node& fresh);
-  pin overwrite(change& done, position at, node& old, node& fresh) noexcept;
-  pin reject(change& done, chain& locked, position at, node& fresh) noexcept;
+  bool make_room_slowly(write& done, std::size_t needed) noexcept;
+  bool evict_for(write& done, std::size_t needed) noexcept;
+  pin publish(write& done, chain& locked, position at, node& fresh);
+  pin overwrite(write& done, position at, node& old, node& fresh) noexcept;
+  pin reject(write& done, chain& locked, position at, node& fresh) noexcept;
   void finish(change& done, bool promptly) noexcept;
   void finish_slowly(change& done, bool promptly) noexcept;
   void settle(change& done) noexcept;
@@ -214,7 +218,7 @@ class engine : immovable {
 
   // The rest, in the order of the files above.
   pin share_result(load& mine, node& fresh, pin stored) noexcept;
-  void join(load& theirs) noexcept;
+  void share(item current, load_start& held);
   void end_load(load& mine) noexcept;
   void drop_load(load& owned) noexcept;
   [[nodiscard]] std::size_t items() const noexcept;
@@ -238,7 +242,7 @@ class engine : immovable {
   index index_;
 
   budget budget_;
-  Replacement replacement_;
+  [[no_unique_address]] Replacement replacement_;  // What follows may use its padding.
   entry_store<node> entries_;
   cell_pool loads_;
   std::mutex eviction_mutex_;

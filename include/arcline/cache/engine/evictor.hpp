@@ -10,12 +10,12 @@ namespace arcline::detail {
 
 /// Marks the next victims, and starts to fetch the lines that their eviction will write.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::flatten]] void engine<R>::mark_evictable(const sublist& locked) noexcept {
+[[gnu::noinline, gnu::flatten]] void engine<R>::mark_evictable(node_queue<node>& locked) noexcept {
   // Enough to make the scan of the hazard pointers cheap for each, and few enough that most are
   // evicted before a hit undoes the mark.
-  std::array<void*, 32> window;
+  std::array<void*, 40> window;
   std::size_t count = 0;
-  node* each = locked.oldest();
+  node* each = locked.front();
   for (std::size_t seen = 0; each != nullptr && seen < window.size(); ++seen) {
     if (seen == 0 || !(each->status.is_evictable() || replacement_.would_spare(*each))) {
       const hash_bits hash = each->hash;
@@ -24,7 +24,7 @@ template <replacement_algorithm R>
       each->status.set_evictable();
       window[count++] = each;
     }
-    each = locked.newer(*each);
+    each = locked.next(*each);
   }
   const auto marked = std::span(window).first(count);
   for (void* const named : marked.subspan(hazards_.unnamed_among(marked).size())) {
@@ -35,9 +35,9 @@ template <replacement_algorithm R>
 
 /// Under the lock of the victim's sublist.
 template <replacement_algorithm R>
-verdict engine<R>::take_from_index(node& victim, const sublist& locked_list) noexcept {
+verdict engine<R>::take_from_index(node& victim, node_queue<node>& sublist) noexcept {
   if (!victim.status.is_evictable()) [[unlikely]]
-    mark_evictable(locked_list);
+    mark_evictable(sublist);
   const hash_bits hash = victim.hash;
   chain locked = index_.try_lock(hash);
   if (!locked) return verdict::busy;
@@ -69,7 +69,7 @@ class engine<R>::evictor {
 
   [[nodiscard]] removal_cause cause() const noexcept { return aim_.cause; }
 
-  [[gnu::noinline]] verdict judge(node& oldest, const sublist& locked_list) noexcept {
+  [[gnu::noinline]] verdict judge(node& oldest, node_queue<node>& sublist) noexcept {
     if (aim_.cause == removal_cause::erased) {
       chain locked = engine_.index_.try_lock(oldest.hash);
       if (!locked) return verdict::busy;
@@ -78,7 +78,7 @@ class engine<R>::evictor {
       return verdict::taken;
     }
     if (oldest.status.try_park()) return refuse(cache_event::evict_skip, verdict::parked);
-    const verdict answer = engine_.take_from_index(oldest, locked_list);
+    const verdict answer = engine_.take_from_index(oldest, sublist);
     if (answer == verdict::taken) return answer;
     return refuse(answer == verdict::busy ? cache_event::mutex_miss : cache_event::evict_skip,
                   answer);

@@ -17,37 +17,48 @@
 
 namespace arcline::detail {
 
-/// For a key that a lookup has just missed. If `mine` begins, the caller must complete or cancel
-/// it, and either of those frees it.
+/// For a key that a lookup has just missed. True if `mine` begins: the caller must then complete
+/// or cancel it, and either of those frees it. Otherwise it fills `other`.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::flatten]] auto engine<R>::begin_load(load& mine, key_match same_key)
-    -> load_start {
-  load_start start;
-  bool is_crowded = false;
+[[gnu::noinline, gnu::flatten]] bool engine<R>::begin_load(load& mine, const key_match& same_key,
+                                                           load_start& other) {
+  const hash_bits hash = mine.hash;
   {
-    chain locked = index_.lock(mine.hash);
-    const item current = locate(locked, mine.hash, same_key).item();
-    if (node* const held = current.entry()) {
-      start.hit = pin_in_place(*held);
-    } else if (current) {
-      start.joined = current.load();
-      join(*start.joined);
+    chain locked = index_.lock(hash);
+    if (const item current = locate(locked, hash, same_key).item()) [[unlikely]] {
+      share(current, other);
     } else {
       const position vacancy = locked.vacancy();
       if (!vacancy) raise(std::bad_alloc());
-      chain::set(vacancy, mine.hash, item(mine));
-      counters_.add(cache_event::load);
-      is_crowded = locked.is_long();
+      chain::set(vacancy, hash, item(mine));
+      counters_.add(cache_event::load);  // It stands for a miss too.
+      if (!locked.is_long()) [[likely]]
+        return true;
     }
   }
-  if (start.hit) {
-    record_hit(start.hit, pin_purpose::use);
-  } else if (start.joined != nullptr) {
-    hazards_.count_miss();  // A load that begins is counted as one too.
+  if (other.hit) {
+    record_hit(other.hit, pin_purpose::use);
+  } else if (other.joined != nullptr) {
+    record_miss();
+  } else {
+    // Writers grow the index for its entries alone. A long chain shows that the loads may be many.
+    index_.resize_towards(items());
+    return true;
   }
-  // Writers grow the index for its entries alone. A long chain shows that the loads may be many.
-  if (is_crowded) index_.resize_towards(items());
-  return start;
+  return false;
+}
+
+/// Pins an entry of a locked chain, or joins a load. Relaxed: a ticket cannot let go of its load
+/// without that lock.
+template <replacement_algorithm R>
+[[gnu::noinline]] void engine<R>::share(item current, load_start& held) {
+  if (node* const entry = current.entry()) {
+    held.hit = pin_in_place(*entry);
+    return;
+  }
+  held.joined = current.load();
+  held.joined->owners.fetch_add(1, std::memory_order_relaxed);
+  joined_loads_.fetch_add(1, std::memory_order_relaxed);
 }
 
 /// Caches `fresh` if the load is still in the index, and gives it to the waiters either way.
@@ -55,9 +66,8 @@ template <replacement_algorithm R>
 template <replacement_algorithm R>
 [[gnu::noinline, gnu::flatten]] auto engine<R>::complete_load(load& mine, node& fresh) noexcept
     -> pin {
-  const auto is_mine = [&](item each) { return each == item(mine); };
-  request asked{is_mine, put_when::found, &mine};
-  const pin stored = put(fresh, asked);
+  write done{item(mine)};
+  const pin stored = put(fresh, done);
   drop_load(mine);
   return stored;
 }
@@ -99,13 +109,6 @@ template <replacement_algorithm R>
 void engine<R>::end_load(load& mine) noexcept {
   counters_.add(cache_event::load_ended);
   waiting_.finish(mine);
-}
-
-/// For a load in a locked chain. Relaxed: its ticket cannot let go of it without that lock.
-template <replacement_algorithm R>
-void engine<R>::join(load& theirs) noexcept {
-  theirs.owners.fetch_add(1, std::memory_order_relaxed);
-  joined_loads_.fetch_add(1, std::memory_order_relaxed);
 }
 
 template <replacement_algorithm R>

@@ -10,16 +10,13 @@
 
 namespace arcline::detail {
 
-/// All that most hits need, and little enough to inline at every call. It looks in one bucket: the
-/// first, or with `InOverflow` the second. If it fails, ask `find`.
+/// All that most hits need, and little enough to inline at every call. It looks at one slot of one
+/// bucket, which may have been freed meanwhile. If it fails, ask `find`.
 template <replacement_algorithm R>
-template <bool InOverflow, std::predicate<const typename R::node&> Matches>
-[[gnu::always_inline]] inline auto engine<R>::try_find(hash_bits hash, Matches matches) -> pin {
-  const typename index::bucket* bucket = &index_.home_of(hash);
-  // Acquire: an overflow bucket is built before it is linked. It stays readable once it is freed.
-  if (InOverflow && (bucket = bucket->overflow.load(std::memory_order_acquire)) == nullptr)
-    return {};
-  const std::atomic<item>* const place = index::likely_slot(*bucket, hash);
+template <std::predicate<const typename R::node&> Matches>
+[[gnu::always_inline]] inline auto engine<R>::try_find(const bucket& any, hash_bits hash,
+                                                       Matches matches) -> pin {
+  const std::atomic<item>* const place = any.likely_slot(hash);
   node* const candidate = place == nullptr ? nullptr : entry_in(*place);
   if (candidate != nullptr) prefetch_to_read(&candidate->status);
   hazard_pointer* const hazard = candidate == nullptr ? nullptr : hazards_.try_protect(candidate);
@@ -78,7 +75,7 @@ template <replacement_algorithm R>
 
 /// Where a key's entry or load stands in its locked chain.
 template <replacement_algorithm R>
-auto engine<R>::locate(const chain& locked, hash_bits hash, key_match matches) -> position {
+auto engine<R>::locate(const chain& locked, hash_bits hash, const key_match& matches) -> position {
   return locked.find(hash, [&](item each) { return each && each.hash() == hash && matches(each); });
 }
 
@@ -123,12 +120,6 @@ template <replacement_algorithm R>
   if (drop_counted_pin(held) && budget_.overdue()) trim_after_release();
 }
 
-template <replacement_algorithm R>
-void engine<R>::unpin(pin held) noexcept {
-  if (held.hazard != nullptr) return held.hazard->release();
-  drop_counted_pin(*held.entry);
-}
-
 /// False if another remains.
 template <replacement_algorithm R>
 [[gnu::noinline]] bool engine<R>::drop_counted_pin(node& held) noexcept {
@@ -139,16 +130,11 @@ template <replacement_algorithm R>
   return next != after::still_pinned;
 }
 
-template <replacement_algorithm R>
-[[gnu::always_inline]] inline void engine<R>::prefetch_bucket(hash_bits hash) const noexcept {
-  prefetch_to_read(&index_.home_of(hash));
-}
-
 /// Only for a prefetch: the entry may be gone, so the load is relaxed.
 template <replacement_algorithm R>
 [[gnu::always_inline]] inline auto engine<R>::likely_entry(hash_bits hash) const noexcept
     -> const node* {
-  const std::atomic<item>* const place = index::likely_slot(index_.home_of(hash), hash);
+  const std::atomic<item>* const place = home_of(hash).likely_slot(hash);
   return place == nullptr ? nullptr : place->load(std::memory_order_relaxed).entry();
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <cassert>
 #include <cstddef>
 #include <exception>
 #include <mutex>
@@ -17,79 +16,91 @@
 
 namespace arcline::detail {
 
-/// Stores `fresh` and pins it, cached or not. If the request forbids the write, the pin is on the
+/// Stores `fresh` and pins it, cached or not. If the write is not to be made, the pin is on the
 /// value that is in the way, or is empty. Then, or if this throws, `fresh` is still the caller's.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::flatten]] auto engine<R>::put(node& fresh, request& asked) -> pin {
-  change done;
-  const auto address = index_.address_of(fresh.hash);
+[[gnu::noinline, gnu::flatten]] auto engine<R>::put(node& fresh, write& done) -> pin {
+  const hash_bits hash = fresh.hash;
+  const auto address = index_.address_of(hash);
   prefetch_to_write(address.home);
 
   // For a key that plainly has no value, room is made while its chain is on its way from memory.
-  if (asked.completed != nullptr
-          ? index::seems_to_hold(address, fresh.hash, item(*asked.completed))
-          : asked.when != put_when::found && index_.lacks(address, fresh.hash)) {
-    plan_for(done, fresh);
-    done.has_no_room = !make_room(done, fresh.weight());
+  const bool is_new = !done.expected ? index_.lacks(address, hash)
+                                     : done.expected.load() != nullptr &&
+                                           index::seems_to_hold(address, hash, done.expected);
+  if (is_new && !done.is_planned) {
+    done.plan = replacement_.expect(fresh);
+    done.is_planned = true;
+    if (!make_room(done, fresh.weight())) done.has_no_room = true;
   }
 
   pin stored =
-      observing_errors([&] { return store(done, fresh, asked, address); },
+      observing_errors([&] { return store(done, fresh, address); },
                        [&](const std::exception_ptr& /*error*/) { finish_slowly(done, false); });
-  asked.is_cached = done.added_weight != 0;
+  if (done.missing != 0) [[unlikely]]
+    return make_room_and_put(fresh, done, stored.entry);
 
   // Those who wait for a load are woken before the listener runs.
-  if (asked.completed != nullptr) stored = share_result(*asked.completed, fresh, stored);
+  if (load* const completed = done.expected.load())
+    stored = share_result(*completed, fresh, stored);
   finish(done, false);
   return stored;
 }
 
-/// It goes round again if it has to unlock the chain to make room.
+/// The part under the chain's lock. If too little is reserved, it sets `done.missing` and returns
+/// the key's old value, if there is one, pinned by count.
 template <replacement_algorithm R>
-auto engine<R>::store(change& done, node& fresh, const request& asked,
-                      typename index::address known) -> pin {
-  for (;;) {
-    std::size_t needed = fresh.weight();
-    pin incumbent;
-    {
-      chain locked = index_.lock(fresh.hash, known);
-      const position at = locate(locked, fresh.hash, asked.same_key);
-      node* const old = at.item().entry();
-      if (asked.when == put_when::found && !at) return {};
-      if (old != nullptr && asked.when == put_when::absent) return pin_in_place(*old);
-      if (old == nullptr && done.reserved >= needed && done.is_planned) [[likely]]
-        return publish(done, locked, at, fresh);
-      if (needed > budget_.capacity()) return reject(done, locked, at, fresh);
-      if (old != nullptr) {
-        needed -= std::min(needed, old->weight());
-        if (reserve(done, needed, ceiling::overflow)) [[likely]]
-          return overwrite(done, at, *old, fresh);
-      }
-      if (done.has_no_room) return reject(done, locked, at, fresh);
-      if (old != nullptr) incumbent = pin_in_place(*old);
-    }
-    make_more_room(done, needed, incumbent, fresh);
+auto engine<R>::store(write& done, node& fresh, typename index::address known) -> pin {
+  chain locked = index_.lock(fresh.hash, known);
+  const item expected = done.expected;
+  const position at =
+      expected ? locked.find(fresh.hash, expected) : locate(locked, fresh.hash, done.same_key);
+  if (expected && !at) return {};
+  node* const old = at.item().entry();
+  std::size_t needed = fresh.weight();
+  if (old == nullptr && done.is_planned && done.reserved >= needed) [[likely]]
+    return publish(done, locked, at, fresh);
+  if (old != nullptr && done.keeps_old) return pin_in_place(*old);
+  if (needed > budget_.capacity()) return reject(done, locked, at, fresh);
+  if (old != nullptr) {
+    needed -= std::min(needed, old->weight());
+    if (reserve(done, needed, ceiling::overflow)) [[likely]]
+      return overwrite(done, at, *old, fresh);
   }
+  if (done.has_no_room) return reject(done, locked, at, fresh);
+  done.missing = needed;
+  return old == nullptr ? pin{} : pin_by_count(*old);
 }
 
+/// For a heavier value, or for a key that only the lock showed to be new.
 template <replacement_algorithm R>
-void engine<R>::plan_for(change& done, const node& fresh) noexcept {
-  done.plan = replacement_.expect(fresh);
-  done.is_planned = true;
+[[gnu::noinline]] auto engine<R>::make_room_and_put(node& fresh, write& done, node* incumbent)
+    -> pin {
+  if (!done.is_planned) {
+    done.is_planned = incumbent == nullptr;
+    done.plan = done.is_planned ? replacement_.expect(fresh) : replacement_.no_arrival(fresh.hash);
+  }
+  if (node* const earlier = std::exchange(done.incumbent, incumbent)) {
+    settle(done);  // Its value's destructor may run, and write to the cache.
+    drop_counted_pin(*earlier);
+  }
+  const std::size_t needed = std::exchange(done.missing, 0);
+  done.has_no_room = !reserve(done, needed, ceiling::overflow) && !make_room_slowly(done, needed);
+  return put(fresh, done);
 }
 
 /// Reserves `needed`, or returns false because pins leave too little. It evicts this write's own
 /// share and no more, however far over its capacity the cache is.
 template <replacement_algorithm R>
-bool engine<R>::make_room(change& done, std::size_t needed) noexcept {
+bool engine<R>::make_room(write& done, std::size_t needed) noexcept {
   const std::size_t capacity = budget_.capacity();
   if (needed > capacity) return false;
   if (!background_ && budget_.weight() > capacity - needed) [[likely]] {
-    const auto take = [&](node& oldest, const sublist& locked) {
-      return oldest.status.counted_pins() == 0 && take_from_index(oldest, locked) == verdict::taken;
+    const auto take = [&](node& oldest, node_queue<node>& sublist) {
+      return take_from_index(oldest, sublist) == verdict::taken;
     };
-    node* const victim = replacement_.try_evict(done.plan, take);
-    if (victim != nullptr) done.collect(*victim, removal_cause::evicted);
+    if (node* const victim = replacement_.try_evict(done.plan, take))
+      done.collect(*victim, removal_cause::evicted);
   }
   return reserve(done, needed, ceiling::overflow) || make_room_slowly(done, needed);
 }
@@ -103,25 +114,11 @@ bool engine<R>::reserve(change& done, std::size_t needed, ceiling up_to) noexcep
   return true;
 }
 
-/// `incumbent` is the key's old value, if it has one.
-template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::make_more_room(change& done, std::size_t needed, pin incumbent,
-                                                 const node& fresh) noexcept {
-  if (!done.is_planned) {
-    if (incumbent) done.plan = replacement_.no_arrival(fresh.hash);
-    if (!incumbent) plan_for(done, fresh);
-  }
-  if (const pin earlier = std::exchange(done.incumbent, incumbent)) {
-    settle(done);  // Its value's destructor may run, and write to the cache.
-    unpin(earlier);
-  }
-  done.may_resize |= static_cast<bool>(incumbent);
-  done.has_no_room = !reserve(done, needed, ceiling::overflow) && !make_room_slowly(done, needed);
-}
-
 /// The victims are this change's, even when the reclaim thread takes them.
 template <replacement_algorithm R>
-[[gnu::noinline]] bool engine<R>::make_room_slowly(change& done, std::size_t needed) noexcept {
+[[gnu::noinline]] bool engine<R>::make_room_slowly(write& done, std::size_t needed) noexcept {
+  // A full cache no longer changes its size, so this is when an index that fell behind catches up.
+  if (index_.is_crowded(budget_.entries())) index_.resize_towards(budget_.entries());
   if (!background_) return evict_for(done, needed);
   settle(done);  // The thread may be waiting for this weight, on behalf of an earlier writer.
   background_->serve([&] { evict_for(done, needed); });
@@ -133,7 +130,7 @@ template <replacement_algorithm R>
 /// reservation while it waits, so writers never wait for each other in a circle, and a heavy one
 /// gets its turn.
 template <replacement_algorithm R>
-bool engine<R>::evict_for(change& done, std::size_t needed) noexcept {
+bool engine<R>::evict_for(write& done, std::size_t needed) noexcept {
   evictor search(*this, done, {.reservation = needed});
   sweep last;
   const auto attempt = [&] {
@@ -158,11 +155,10 @@ bool engine<R>::evict_for(change& done, std::size_t needed) noexcept {
 /// Into a vacancy, or in place of a load. The entry joins its list first, since a reader may use it
 /// as soon as it is in the index.
 template <replacement_algorithm R>
-auto engine<R>::publish(change& done, chain& locked, position at, node& fresh) -> pin {
+auto engine<R>::publish(write& done, chain& locked, position at, node& fresh) -> pin {
   if (!at && !(at = locked.vacancy())) [[unlikely]]
     raise(std::bad_alloc());
   done.pay_for(fresh);
-  if (locked.is_long()) done.may_resize = true;
   const pin held = pin_in_place(fresh);
   replacement_.admit(fresh, done.plan);
   chain::set(at, fresh.hash, item(fresh));
@@ -170,7 +166,7 @@ auto engine<R>::publish(change& done, chain& locked, position at, node& fresh) -
 }
 
 template <replacement_algorithm R>
-auto engine<R>::overwrite(change& done, position at, node& old, node& fresh) noexcept -> pin {
+auto engine<R>::overwrite(write& done, position at, node& old, node& fresh) noexcept -> pin {
   const pin held = pin_in_place(fresh);
   replacement_.replace(old, fresh);
   chain::overwrite(at, item(fresh));
@@ -182,7 +178,7 @@ auto engine<R>::overwrite(change& done, position at, node& old, node& fresh) noe
 
 /// The old value goes even so: no later read may see it.
 template <replacement_algorithm R>
-auto engine<R>::reject(change& done, chain& locked, position at, node& fresh) noexcept -> pin {
+auto engine<R>::reject(write& done, chain& locked, position at, node& fresh) noexcept -> pin {
   remove(done, locked, at, removal_cause::replaced);
   counters_.add(cache_event::rejection);
   fresh.status.hand_out_uncached();
@@ -196,7 +192,7 @@ auto engine<R>::reject(change& done, chain& locked, position at, node& fresh) no
 /// nothing to its budget.
 template <replacement_algorithm R>
 void engine<R>::finish(change& done, bool promptly) noexcept {
-  if (done.entries != 0 || done.reserved != 0 || done.may_resize) resize(done);
+  if (done.entries != 0 || done.reserved != 0 || done.incumbent != nullptr) resize(done);
   if (background_) background_->after_change(done.removed, done.added_weight, waiting_);
   if (done.removed.front() == nullptr) return;
   if (on_removal_ != nullptr) return deliver(done.removed, promptly);
@@ -221,7 +217,7 @@ template <replacement_algorithm R>
   if (index_.is_crowded(entries)) index_.resize_towards(entries);
   if (index_.is_sparse(entries)) index_.resize_towards(items());
   replacement_.settle(entries);
-  if (done.incumbent) unpin(done.incumbent);
+  if (done.incumbent != nullptr) drop_counted_pin(*done.incumbent);
 }
 
 /// Tells the listener, and retires the entries.

@@ -31,15 +31,9 @@ void engine<R>::walk(on_load treatment, function_ref<void(item)> visit) {
         locked.remove_if([](item each) { return each.load() != nullptr; });
       }
       locked.for_each([&](item each) {
-        if (cursor.has_passed(each.hash())) return;
+        if (each.entry() == nullptr && treatment != on_load::visit) return;
         // The place is made first, so that a failed allocation leaves nothing to undo.
-        if (node* const entry = each.entry()) {
-          load_start& place = held.emplace_back();
-          place.hit = pin_in_place(*entry);
-        } else if (treatment == on_load::visit) {
-          held.emplace_back().joined = each.load();
-          join(*each.load());
-        }
+        if (!cursor.has_passed(each.hash())) share(each, held.emplace_back());
       });
     });
     for (const load_start& each : held)

@@ -67,7 +67,7 @@ template <class Node>
 concept cache_node = std::derived_from<Node, multilist_hook<typename Node::list_type>> &&
                      std::same_as<decltype(Node::status), entry_status>;
 
-/// Nodes on their way out of the cache, linked by the hook that their sublist no longer needs.
+/// The links of a sublist; or removed nodes, linked by the hook that their sublist no longer needs.
 template <cache_node Node>
 using node_queue = typed_list<Node, typename Node::list_type>;
 

@@ -35,22 +35,21 @@ inline constexpr std::uint64_t one_version = std::uint64_t{1} << 49U;
 /// The top of the hash chooses the bucket.
 constexpr std::uint64_t tag_of(hash_bits hash) noexcept { return hash & 0xffU; }
 
-/// A bit for each slot whose tag is `tag`, `match_stride` bits apart. The lowest is always right; a
-/// higher one may not be.
+/// A bit for each slot with this hash's tag, `match_stride` bits apart. The lowest is always right;
+/// a higher one may not be.
 #if defined(__SSE2__)
 inline constexpr unsigned match_stride = 1;
-[[gnu::always_inline]] inline std::uint32_t matches(std::uint64_t word,
-                                                    std::uint64_t tag) noexcept {
+[[gnu::always_inline]] inline std::uint32_t matches(std::uint64_t word, hash_bits hash) noexcept {
   const __m128i tags = _mm_set_epi64x(0, static_cast<long long>(word));
-  const __m128i sought =
-      _mm_set1_epi32(static_cast<int>(static_cast<std::uint32_t>(tag) * 0x01010101U));
+  const __m128i whole = _mm_cvtsi32_si128(static_cast<int>(hash));
+  const __m128i sought = _mm_shufflelo_epi16(_mm_unpacklo_epi8(whole, whole), 0);
   return static_cast<std::uint32_t>(_mm_movemask_epi8(_mm_cmpeq_epi8(tags, sought))) & 0x3fU;
 }
 #else
 inline constexpr unsigned match_stride = 8;
-constexpr std::uint64_t matches(std::uint64_t word, std::uint64_t tag) noexcept {
+constexpr std::uint64_t matches(std::uint64_t word, hash_bits hash) noexcept {
   constexpr std::uint64_t ones = 0x0101'0101'0101U;
-  const std::uint64_t difference = word ^ (tag * ones);
+  const std::uint64_t difference = word ^ (tag_of(hash) * ones);
   return (difference - ones) & ~difference & (ones << 7U);
 }
 #endif
@@ -71,6 +70,19 @@ constexpr bool same_version(std::uint64_t one, std::uint64_t other) noexcept {
 
 template <indexable Item>
 struct alignas(fetch_size) index_bucket {
+  // These two are for readers, whose loads are all acquire: see `hash_index`.
+
+  /// The slot that most likely holds this hash, or null. It can change at any time.
+  [[nodiscard, gnu::always_inline]] const std::atomic<Item>* likely_slot(
+      hash_bits hash) const noexcept {
+    const auto hits = control_word::matches(control.load(std::memory_order_acquire), hash);
+    return hits == 0 ? nullptr : not_null(&slots[control_word::first_slot(hits)]);
+  }
+
+  [[nodiscard]] const index_bucket* next() const noexcept {
+    return overflow.load(std::memory_order_acquire);
+  }
+
   std::atomic<index_bucket*> overflow{nullptr};  ///< First, since a `cell_pool` writes there.
   std::atomic<std::uint64_t> control{0};
   std::array<std::atomic<Item>, control_word::slots> slots{};

@@ -88,7 +88,7 @@ class locked_chain {
   [[nodiscard]] position find(hash_bits hash, Wanted wanted) const {
     bucket* each = home_;
     do {
-      auto hits = control_word::matches(each->control.load(relaxed), control_word::tag_of(hash));
+      auto hits = control_word::matches(each->control.load(relaxed), hash);
       for (; hits != 0; hits &= hits - 1) {
         const std::size_t slot = control_word::first_slot(hits);
         if (wanted(each->slots[slot].load(relaxed))) [[likely]]
@@ -128,11 +128,13 @@ class locked_chain {
                       : position{extend(*last, *context_), 0};
   }
 
-  /// Fills a vacancy, or takes the place of an item of the same hash that no reader pins.
+  /// Fills a vacancy, or takes the place of an item of the same hash that no reader pins. The tag
+  /// comes first: a reader may come upon the slot by chance, and then every later one must find it
+  /// too.
   static void set(position at, hash_bits hash, Item item) noexcept {
-    at.holder->slots[at.slot].store(item, release);
     std::atomic<std::uint64_t>& control = at.holder->control;
     control.store(control.load(relaxed) | (control_word::tag_of(hash) << (8 * at.slot)), release);
+    at.holder->slots[at.slot].store(item, release);
   }
 
   /// For an item of the same hash, or none. Seq_cst, so that a reader who sets a hazard pointer and

@@ -36,12 +36,12 @@ enum class search_result : std::uint8_t {
 template <indexable Item, lock_watch Watch = no_watch>
 class hash_index {
   using site = std::source_location;
+  using bucket = index_bucket<Item>;
   /// For every load of a reader: one that shows the effect of a move must be followed by a sight of
   /// the version or the epoch that announced it.
   static constexpr auto acquire = std::memory_order_acquire;
 
  public:
-  using bucket = index_bucket<Item>;
   using chain = locked_chain<Item, Watch>;
 
   hash_index() {
@@ -65,7 +65,7 @@ class hash_index {
     // its round; and the leading 1 those of all earlier rounds.
     const std::uint64_t start = (hash & shape().mask_for(hash)) | (std::uint64_t{1} << 32U);
     const auto zeros = static_cast<unsigned>(std::countr_zero(start));
-    return buckets_.at_offset(((start >> zeros) - 1) * (sizeof(bucket) / 2), zeros);
+    return buckets_.around((start >> zeros) * (sizeof(bucket) / 2), zeros);
   }
 
   /// Shows `visit` each slot that may hold this hash, until it answers other than `absent`. The
@@ -76,12 +76,12 @@ class hash_index {
     const std::uint64_t first_word = known.home->control.load(acquire);
     const bucket* each = known.home;
     for (std::uint64_t word = first_word;; word = each->control.load(acquire)) {
-      auto hits = control_word::matches(word, control_word::tag_of(hash));
+      auto hits = control_word::matches(word, hash);
       for (; hits != 0; hits &= hits - 1) {
         const search_result result = visit(each->slots[control_word::first_slot(hits)]);
         if (result != search_result::absent) return result;
       }
-      each = each->overflow.load(acquire);
+      each = each->next();
       // Before the link is followed too, since that of a freed bucket may lead anywhere.
       if (!control_word::same_version(first_word, known.home->control.load(acquire)) ||
           epoch() != known.epoch) {
@@ -91,32 +91,30 @@ class hash_index {
     }
   }
 
-  /// The slot of one bucket that most likely holds this hash, or null. It can change at any time.
-  [[nodiscard, gnu::always_inline]] static const std::atomic<Item>* likely_slot(
-      const bucket& any, hash_bits hash) noexcept {
-    const auto hits = control_word::matches(any.control.load(acquire), control_word::tag_of(hash));
-    return hits == 0 ? nullptr : not_null(&any.slots[control_word::first_slot(hits)]);
-  }
-
   /// The usual case of a miss: true only if no item had this hash a moment ago. An item that is in
   /// a first bucket stays there, so no version is needed.
   [[nodiscard]] bool plainly_lacks(address known, hash_bits hash) const noexcept {
-    return known.home->overflow.load(acquire) == nullptr &&
-           likely_slot(*known.home, hash) == nullptr && epoch() == known.epoch;
+    return known.home->next() == nullptr && known.home->likely_slot(hash) == nullptr &&
+           epoch() == known.epoch;
   }
 
   /// The same for any chain.
+  [[nodiscard, gnu::noinline]] bool lacks(hash_bits hash) const noexcept {
+    const auto any = [](const std::atomic<Item>& /*slot*/) { return search_result::found; };
+    return search(hash, any) == search_result::absent;
+  }
+
   [[nodiscard]] bool lacks(address known, hash_bits hash) const noexcept {
-    if (known.home->overflow.load(acquire) != nullptr) [[unlikely]]
-      return long_chain_lacks(hash);
-    return likely_slot(*known.home, hash) == nullptr && epoch() == known.epoch;
+    if (known.home->next() != nullptr) [[unlikely]]
+      return lacks(hash);
+    return known.home->likely_slot(hash) == nullptr && epoch() == known.epoch;
   }
 
   /// False proves nothing.
   [[nodiscard]] static bool seems_to_hold(address known, hash_bits hash, Item item) noexcept {
-    const std::atomic<Item>* slot = likely_slot(*known.home, hash);
-    const bucket* const second = slot == nullptr ? known.home->overflow.load(acquire) : nullptr;
-    if (second != nullptr) slot = likely_slot(*second, hash);
+    const std::atomic<Item>* slot = known.home->likely_slot(hash);
+    const bucket* const second = slot == nullptr ? known.home->next() : nullptr;
+    if (second != nullptr) slot = second->likely_slot(hash);
     return slot != nullptr && slot->load(acquire) == item;
   }
 
@@ -195,11 +193,6 @@ class hash_index {
     return shape_.load(acquire);
   }
 
-  [[nodiscard, gnu::noinline]] bool long_chain_lacks(hash_bits hash) const noexcept {
-    const auto any = [](const std::atomic<Item>& /*slot*/) { return search_result::found; };
-    return search(hash, any) == search_result::absent;
-  }
-
   [[nodiscard]] bool try_lock_at(address known) noexcept {
     if (!chain::try_lock(*known.home)) return false;
     if (epoch() == known.epoch) [[likely]]
@@ -222,8 +215,7 @@ class hash_index {
   void prefetch_next_splits() const noexcept {
     constexpr auto relaxed = std::memory_order_relaxed;
     const bucket& parent = home_of(shape().next_parent());
-    for (const bucket* const each :
-         std::array<const bucket*, 2>{&parent, parent.overflow.load(acquire)}) {
+    for (const bucket* const each : std::array<const bucket*, 2>{&parent, parent.next()}) {
       if (each == nullptr) break;
       for (const std::atomic<Item>& slot : each->slots) slot.load(relaxed).prefetch_hash();
     }

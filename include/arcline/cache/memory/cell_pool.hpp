@@ -51,7 +51,7 @@ class cell_pool {
     return lock && local.top != nullptr ? take(local) : nullptr;
   }
 
-  [[gnu::noinline]] void deallocate(void* cell) noexcept { deallocate_all({&cell, 1}); }
+  void deallocate(void* cell) noexcept { deallocate_all({&cell, 1}); }
 
   /// It overwrites the elements of `cells`, of which there are at most `max_batch`.
   void deallocate_all(std::span<void*> cells) noexcept {

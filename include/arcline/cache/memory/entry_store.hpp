@@ -58,7 +58,7 @@ class entry_store {
     return cell == nullptr ? nullptr : not_null(cell + prefix_);
   }
 
-  void deallocate(void* unused) noexcept { cells_.deallocate(cell_of(unused)); }
+  [[gnu::noinline]] void deallocate(void* unused) noexcept { cells_.deallocate(cell_of(unused)); }
 
   /// For an entry that no other thread can reach.
   void destroy(Node& entry) noexcept {
@@ -73,7 +73,9 @@ class entry_store {
     do {
       Node& entry = *not_null(removed.pop_front());
       local.retired.push_back(entry);
-      local.new_weight += std::min(entry.weight(), ~local.new_weight);
+      const std::size_t weight = entry.weight();
+      if ((local.new_weight += weight) < weight) [[unlikely]]
+        promptly = true;  // The sum has wrapped.
       ++local.size;
     } while (removed.front() != nullptr);
     if (promptly || local.size - local.pinned >= batch_limit_ ||
@@ -146,7 +148,7 @@ class entry_store {
     }
     done.pinned = own.pinned = own.size -= done.freed;
     own.new_weight = 0;
-    lock.unlock();
+    static_cast<void>(guard(std::move(lock)));  // It unlocks.
     do {
       destroy_all(std::span(batch).first(doomed));
       for (doomed = 0; doomed < batch.size() && more_doomed.front() != nullptr; ++doomed) {

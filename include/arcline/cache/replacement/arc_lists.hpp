@@ -24,7 +24,7 @@ namespace arcline::detail {
 ///   victim_list(arrival)                 which list to evict from
 ///   would_spare(node)                    whether the oldest entry gets a second chance
 ///   give_second_chance(view, node, now)  where it then goes
-///   remember(list, home, node, count)    what ghost a victim leaves
+///   remember(list, home, node, count)    what ghost a victim leaves, and whether that drops one
 ///
 /// Locking: a thread may hold recent's sublist and then frequent's of the same number. The atomics
 /// are relaxed, and are updated by a load and a store: a race loses one step of a heuristic.
@@ -32,7 +32,6 @@ template <class Algorithm, cache_node Node, complete_policy Policy, std::regular
 class arc_lists {
   using site = std::source_location;
   using list = resident_list<Node, Policy>;
-  using sublist = typename list::links::locked_sublist;
 
  public:
   using node = Node;
@@ -40,15 +39,15 @@ class arc_lists {
 
   /// What is known of a new key while room is made for it.
   struct arrival {
-    std::size_t home = 0;  ///< Its sublist.
-    GhostNote ghost{};
+    std::size_t home;  ///< Its sublist.
+    GhostNote ghost;
   };
 
   [[nodiscard]] std::size_t sublist_count() noexcept { return recent().sublists().sublist_count(); }
 
   /// The usual eviction: of the oldest entry of the newcomer's own sublist, if nothing speaks
   /// against that and `take` takes it. Else null.
-  template <std::predicate<Node&, const sublist&> Take>
+  template <std::predicate<Node&, node_queue<Node>&> Take>
   Node* try_evict(const arrival& plan, Take take) noexcept {
     const arc_list name = self().victim_list(plan);
     if (!of(name).is_still_old_enough(plan.home) && choose_tail(plan, {}) != tail{name, plan.home})
@@ -57,8 +56,8 @@ class arc_lists {
     }
     view locked = of(name).lock(plan.home);
     Node* const oldest = locked.nodes().oldest();
-    if (oldest == nullptr || self().would_spare(*oldest) || !take(*oldest, locked.nodes()))
-        [[unlikely]] {
+    if (oldest == nullptr || self().would_spare(*oldest) ||
+        !take(*oldest, elements_of(locked.nodes()))) [[unlikely]] {
       return nullptr;
     }
     locked.prefetch_ahead();
@@ -66,12 +65,12 @@ class arc_lists {
     return oldest;
   }
 
-  template <evictor_for<Node, sublist> Evictor>
+  template <evictor_for<Node> Evictor>
   bool evict(const arrival& plan, Evictor& evictor, sweep& last_resort) noexcept {
     return evict_from_tails(plan, evictor) || sweep_lists(evictor, last_resort, true);
   }
 
-  template <evictor_for<Node, sublist> Evictor>
+  template <evictor_for<Node> Evictor>
   bool drain(Evictor& evictor, sweep& place) noexcept {
     return sweep_lists(evictor, place, false);
   }
@@ -240,7 +239,7 @@ class arc_lists {
   /// If one list offers only pins, or only entries that deserve a second
   /// chance, it turns to the other. If that does the same, it gives up in the first case, and takes
   /// the oldest entry anyway in the second.
-  template <evictor_for<Node, sublist> Evictor>
+  template <evictor_for<Node> Evictor>
   bool evict_from_tails(const arrival& plan, Evictor& evictor) noexcept {
     setbacks met;
     for (tail from = choose_tail(plan, met); from.index != list::no_sublist;) {
@@ -256,7 +255,7 @@ class arc_lists {
             } else if (held.name == arc_list::frequent && steps > 1) {
               continue;  // That changed no weight, so the choice stands.
             }
-          } else if (const verdict answer = evictor.judge(*oldest, locked.nodes());
+          } else if (const verdict answer = evictor.judge(*oldest, elements_of(locked.nodes()));
                      answer == verdict::taken) [[likely]] {
             evict_with_ghost(locked, *oldest);
             if (evictor.collect(*oldest)) [[likely]]
@@ -295,7 +294,7 @@ class arc_lists {
   }
 
   /// Recent's sublist comes before frequent's, so that an entry cannot slip past by being promoted.
-  template <evictor_for<Node, sublist> Evictor>
+  template <evictor_for<Node> Evictor>
   [[gnu::noinline]] bool sweep_lists(Evictor& evictor, sweep& place, bool leaves_ghosts) noexcept {
     while (place.sublists_done < 2 * sublist_count()) {
       view locked = lists_[place.sublists_done % 2].lock(place.sublists_done / 2);
@@ -308,7 +307,7 @@ class arc_lists {
           break;
         }
         Node& oldest = *locked.nodes().oldest();
-        const verdict answer = evictor.judge(oldest, locked.nodes());
+        const verdict answer = evictor.judge(oldest, elements_of(locked.nodes()));
         if (answer != verdict::taken) {
           pass_over(locked, oldest, answer);
           place.pinned += answer == verdict::pinned ? 1 : 0;
@@ -333,11 +332,12 @@ class arc_lists {
 
   void evict_with_ghost(view& locked, Node& victim, bool is_usual = false) noexcept {
     sublist_summary<Node>& own = locked.summary();
+    const arc_list name = locked.name();
     locked.expel_oldest(victim, is_usual);
     add_unshared(own.evictions, 1);
-    batched_clock& clock = evictions_[number_of(locked.name())];
-    self().remember(locked.name(), locked.index(), victim,
-                    clock.tick(own.pending_evictions, clock_batch_.load(relaxed)));
+    batched_clock& clock = evictions_[number_of(name)];
+    const std::uint32_t count = clock.tick(own.pending_evictions, clock_batch_.load(relaxed));
+    if (self().remember(name, locked.index(), victim, count)) add_unshared(own.dropped_ghosts, 1);
   }
 
   /// True if the entry will be met again.

@@ -24,8 +24,8 @@ enum class verdict : std::uint8_t {
 /// The engine's side of an eviction. It is called under the lock of the victim's sublist, which it
 /// may read ahead in. `collect` takes charge of a victim that is off its list, and says whether
 /// that was the last one wanted.
-template <class Evictor, class Node, class Sublist>
-concept evictor_for = requires(Evictor evictor, Node& victim, const Sublist& sublist) {
+template <class Evictor, class Node>
+concept evictor_for = requires(Evictor evictor, Node& victim, node_queue<Node>& sublist) {
   { evictor.judge(victim, sublist) } noexcept -> std::same_as<verdict>;
   { evictor.collect(victim) } noexcept -> std::same_as<bool>;
   { evictor.cause() } noexcept -> std::same_as<removal_cause>;

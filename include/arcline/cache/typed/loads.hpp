@@ -172,7 +172,7 @@ concept loader_for = std::invocable<Loader&, const Key&> &&
 
 template <some_typed_engine Engine,
           loader_for<typename Engine::key_type, typename Engine::value_type> Loader>
-cache_handle<Engine> run_loader(load_ticket<Engine>& ticket, Loader& loader) {
+cache_handle<Engine> run_loader(load_ticket<Engine>&& ticket, Loader& loader) {
   using value_type = typename Engine::value_type;
   using result = std::invoke_result_t<Loader&, const typename Engine::key_type&>;
   const auto call = [&]() -> result { return std::invoke(loader, ticket.key()); };

@@ -25,6 +25,9 @@
 
 namespace arcline::detail {
 
+/// What follows a lookup that fails. A load looks again under the lock, so a likely miss is enough.
+enum class on_miss : std::uint8_t { nothing, count, load };
+
 /// The engine with its keys and values: all that hashes, compares, builds or destroys them.
 template <class Key, class Value, replacement_algorithm Algorithm, hash_for<Key> Hash,
           equality_for<Key> Equal>
@@ -128,25 +131,39 @@ class typed_engine : public engine<Algorithm> {
     return with_tag(mixed_hash(key));
   }
 
-  template <bool CountsMiss, class K>
+  template <on_miss Miss, class K>
   [[nodiscard, gnu::always_inline]] pin find(const K& key, std::uint32_t mixed) {
-    const pin found = this->template try_find<false>(mixed, holds_key(key));
+    const auto& home = this->home_of(mixed);
+    const pin found = this->try_find(home, mixed, holds_key(key));
     if (found) [[likely]]
       return found;
-    return find_or_miss<CountsMiss, std::conditional_t<std::is_scalar_v<K>, K, const K&>>(key,
-                                                                                          mixed);
+    if (Miss == on_miss::load && home.next() == nullptr &&
+        home.likely_slot(with_tag(mixed)) == nullptr)
+      return {};
+    return find_or_miss < Miss == on_miss::count, std::conditional_t < std::is_scalar_v<K>, K,
+           const K& >> (key, mixed);
   }
 
-  /// Returns the pin, and whether the value got in.
-  [[gnu::always_inline]] std::pair<pin, bool> put(fresh_entry& fresh, put_when when) {
-    fresh.entry_->hash = hash_of(fresh.entry_->key);
-    return hand_over(fresh, same_key(fresh.entry_->key), when);
+  /// Returns the pin, and whether the value got in. With `keeps_old`, the pin may be on that.
+  [[gnu::always_inline]] std::pair<pin, bool> put(fresh_entry& fresh, bool keeps_old = false) {
+    entry& made = *fresh.entry_;
+    made.hash = hash_of(made.key);
+    weigh(made);
+    const auto matches = same_key(made.key);
+    typename untyped::write done(matches, keeps_old);
+    const pin stored = untyped::put(made, done);
+    if (!keeps_old || stored.entry == &made) fresh.entry_ = nullptr;
+    return {{not_null(stored.entry), stored.hazard}, done.added_weight != 0};
   }
 
   /// Empty unless `version` is still its key's value.
-  pin replace(const node& version, fresh_entry& fresh) {
+  pin replace(node& version, fresh_entry& fresh) {
     fresh.entry_->hash = version.hash;
-    return hand_over(fresh, same_entry(version), put_when::found).first;
+    weigh(*fresh.entry_);
+    typename untyped::write done{item(version)};
+    const pin stored = untyped::put(*fresh.entry_, done);
+    if (stored) fresh.entry_ = nullptr;
+    return stored;
   }
 
   template <class K>
@@ -155,7 +172,7 @@ class typed_engine : public engine<Algorithm> {
   }
 
   bool erase(const node& version) noexcept {
-    return untyped::erase(version.hash, same_entry(version));
+    return untyped::erase(version.hash, [&](item each) { return each.entry() == &version; });
   }
 
   /// Returns the new load if it has begun, and else fills `other`. `runner` will run the loader.
@@ -167,8 +184,7 @@ class typed_engine : public engine<Algorithm> {
     rollback free_memory([&] { this->deallocate_load(memory); });
     auto* const mine = ::new (memory) keyed_load(key, hash, runner);
     rollback destroy_load([&] { mine->~keyed_load(); });
-    other = untyped::begin_load(*mine, same_key(key));
-    if (other.hit || other.joined != nullptr) return nullptr;
+    if (!untyped::begin_load(*mine, same_key(key), other)) return nullptr;
     destroy_load.keep();
     free_memory.keep();
     return mine;
@@ -214,10 +230,6 @@ class typed_engine : public engine<Algorithm> {
     return [this, &key](item each) { return bool(equal_(key_of(each), key)); };
   }
 
-  static auto same_entry(const node& version) noexcept {
-    return [&version](item each) { return each.entry() == &version; };
-  }
-
   /// A miss does not pay for the stack frame of the search.
   template <bool CountsMiss, class Passed>
   [[gnu::noinline, gnu::flatten]] pin find_or_miss(Passed key, std::uint32_t mixed) {
@@ -229,24 +241,15 @@ class typed_engine : public engine<Algorithm> {
 
   template <bool CountsMiss, class Passed>
   [[gnu::noinline]] pin search(Passed key, hash_bits hash) {
-    pin found = this->template try_find<true>(hash, holds_key(key));
-    if (!found) found = untyped::find(hash, same_key(key));
+    const auto* const second = this->home_of(hash).next();
+    pin found = second == nullptr ? pin{} : this->try_find(*second, hash, holds_key(key));
+    if (!found && !this->lacks(hash)) found = untyped::find(hash, same_key(key));
     if (CountsMiss && !found) this->record_miss();
     return found;
   }
 
   [[gnu::always_inline]] void weigh(entry& made) const {
     if (weigher_) made.set_weight(std::max<std::size_t>(1, weigher_(made.key, made.value)));
-  }
-
-  [[gnu::always_inline]] std::pair<pin, bool> hand_over(fresh_entry& fresh,
-                                                        typename untyped::key_match matches,
-                                                        put_when when) {
-    weigh(*fresh.entry_);
-    typename untyped::request asked{matches, when};
-    const pin stored = untyped::put(*fresh.entry_, asked);
-    if (when == put_when::always || stored.entry == fresh.entry_) fresh.entry_ = nullptr;
-    return {stored, asked.is_cached};
   }
 
   [[no_unique_address]] Hash hasher_;

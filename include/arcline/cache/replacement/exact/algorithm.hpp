@@ -120,9 +120,10 @@ class exact_algorithm
 
   void give_second_chance(view& /*locked*/, node& /*oldest*/, std::uint32_t /*time*/) noexcept {}
 
-  void remember(arc_list name, std::size_t /*home*/, const node& victim,
+  bool remember(arc_list name, std::size_t /*home*/, const node& victim,
                 std::uint32_t /*evictions*/) noexcept {
     ghosts_.remember(victim.hash, name);
+    return false;
   }
 
   [[gnu::noinline]] void enter_in_use(node& newcomer, arc_list name, std::size_t home) noexcept {

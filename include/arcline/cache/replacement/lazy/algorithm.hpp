@@ -38,11 +38,8 @@ class lazy_algorithm
   }
 
   [[gnu::always_inline]] void on_pin(node& used) noexcept {
-    if (lazy_rules::is_referenced(used.usage.load(relaxed))) [[likely]]
-      return;
-    const lazy_rules::usage before = used.usage.load(relaxed);  // Again, to keep the above short.
-    if (!lazy_rules::is_referenced(before))
-      used.usage.store(lazy_rules::after_use(before), relaxed);
+    if (!lazy_rules::is_referenced(used.usage.load(relaxed))) [[unlikely]]
+      count_use(used);
   }
 
   void on_release(node& /*used*/) noexcept {}
@@ -58,7 +55,7 @@ class lazy_algorithm
     return {this->home_for(newcomer.hash), ghosts_.prefetch(newcomer.hash)};
   }
 
-  arrival no_arrival(hash_bits hash) noexcept { return {this->home_for(hash)}; }
+  arrival no_arrival(hash_bits hash) noexcept { return {this->home_for(hash), nullptr}; }
 
   void admit(node& newcomer, const arrival& plan) noexcept {
     const std::uint32_t time = this->tick(plan.home);
@@ -75,9 +72,7 @@ class lazy_algorithm
     {
       view locked = this->lock_member(old);
       name = locked.name();
-      const lazy_rules::usage usage = old.usage.load(relaxed);
-      successor.usage.store(lazy_rules::is_referenced(usage) ? usage : lazy_rules::after_use(usage),
-                            relaxed);
+      successor.usage.store(lazy_rules::after_use(old.usage.load(relaxed)), relaxed);
       if (locked.index() == home) [[likely]]
         return locked.exchange(old, successor, now(home));
       locked.expel(old);
@@ -133,6 +128,10 @@ class lazy_algorithm
   /// come round well before the ghosts have turned over.
   static constexpr int steps_per_ghost = 32;
 
+  [[gnu::noinline]] static void count_use(node& used) noexcept {
+    used.usage.store(lazy_rules::after_use(used.usage.load(relaxed)), relaxed);
+  }
+
   [[nodiscard]] double target() const noexcept { return target_.load(relaxed); }
 
   void set_target(double share) noexcept {
@@ -176,16 +175,14 @@ class lazy_algorithm
     }
   }
 
-  void remember(arc_list name, std::size_t home, const node& victim,
+  bool remember(arc_list name, std::size_t home, const node& victim,
                 std::uint32_t evictions) noexcept {
     if (is_unsettled_.load(relaxed)) [[unlikely]] {
       adapt_to_size(home);
     }
     const bool is_veteran = lazy_rules::is_veteran(victim.usage.load(relaxed));
     const std::uint32_t stamp = is_veteran ? now(home) : victim.stamp;
-    if (ghosts_.remember(victim.hash, name, stamp, evictions)) {
-      add_unshared(of(name).summary(home).dropped_ghosts, 1);
-    }
+    return ghosts_.remember(victim.hash, name, stamp, evictions);
   }
 
   /// Ends the filling, and resizes the ghosts. But a cache that is far over its capacity is being

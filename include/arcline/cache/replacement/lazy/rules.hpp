@@ -34,7 +34,7 @@ inline constexpr usage back_from_the_ghosts{.uses_wanted = 1, .grace = 1};
 constexpr bool is_referenced(usage entry) noexcept { return entry.uses_wanted == 0; }
 
 constexpr usage after_use(usage entry) noexcept {
-  --entry.uses_wanted;
+  if (!is_referenced(entry)) --entry.uses_wanted;
   return entry;
 }
 
