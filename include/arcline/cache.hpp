@@ -340,8 +340,9 @@ class cache {
     typename engine::load_start other;
     auto* const mine =
         engine_->begin_load(sought, detail::with_tag(hashed), std::this_thread::get_id(), other);
-    if (mine != nullptr) [[likely]]
+    if (mine != nullptr) [[likely]] {
       return detail::run_loader(load_ticket(*engine_, mine), loader);
+    }
     if (other.hit) return {*engine_, other.hit, purpose::use};
     const pending_load joined(*engine_, other.joined);
     limit_wait(joined);

@@ -130,8 +130,9 @@ TYPED_TEST(Operations, ReplaceBuildsAnAtomicCounterThatReadersNeverMiss) {
 }
 
 TYPED_TEST(Operations, PeekAndContainsRecordNoUse) {
-  if (in_background())
+  if (in_background()) {
     GTEST_SKIP() << "two runs differ by the stripes that their threads are given";
+  }
   const auto survivors = [](bool look) {
     int_cache<TypeParam> cache({.capacity = 50, .sublists = 1, .hash_seed = 1});
     dice random(1);

@@ -198,8 +198,9 @@ TYPED_TEST(CacheSchedules, AnErasureAgainstASweep) {
         if (cache.empty() && !is_destroyed) reached_the_race();
         inside::entries(cache).destroy_retired();
       }
-      if (thread == 0)
+      if (thread == 0) {
         expect(cache.erase(0) && is_destroyed, "the erasing call destroys the value");
+      }
     });
   }));
 }

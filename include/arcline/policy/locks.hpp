@@ -18,8 +18,9 @@ class spinlock {
 
   [[gnu::always_inline]] void lock() noexcept {
     // The exchange acquires what the last unlock released.
-    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]]
+    if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
       wait_and_lock();
+    }
   }
 
   bool try_lock() noexcept {

@@ -86,7 +86,6 @@ class engine {
     std::size_t reserved = 0;  ///< Weight that is charged to the budget, but is no entry's.
     std::ptrdiff_t entries = 0;
     std::size_t added_weight = 0;  ///< Not 0 once a value has got in.
-    node* incumbent = nullptr;     ///< Pinned by count, lest it be evicted for its own successor.
     node_queue<node> removed;
   };
 
@@ -122,7 +121,8 @@ class engine {
   pin try_find(const bucket& any, hash_bits hash, Matches matches);
   pin find(hash_bits hash, key_match matches);
   [[nodiscard]] bool plainly_lacks(hash_bits hash) const noexcept {
-    return index_.plainly_lacks(index_.address_of(hash), hash);
+    const auto known = index_.address_of(hash);
+    return known.home->next() == nullptr && index_.first_bucket_lacks(known, hash);
   }
   [[nodiscard]] bool lacks(hash_bits hash) const noexcept { return index_.lacks(hash); }
   void record_miss() noexcept { hazards_.count_miss(); }
@@ -197,10 +197,10 @@ class engine {
   static position locate(const chain& locked, hash_bits hash, const key_match& matches);
   pin find_under_lock(hash_bits hash, key_match matches);
   pin pin_in_place(node& held);
-  bool drop_counted_pin(node& held) noexcept;
   void release_counted(node& held) noexcept;
 
   // put.hpp
+  bool is_plainly_new(const write& done, typename index::address known, hash_bits hash) noexcept;
   pin store(write& done, node& fresh, typename index::address known);
   pin make_room_and_put(node& fresh, write& done, node* incumbent);
   bool make_room(write& done, std::size_t needed) noexcept;

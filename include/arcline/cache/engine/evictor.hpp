@@ -36,8 +36,9 @@ template <replacement_algorithm R>
 /// Under the lock of the victim's sublist.
 template <replacement_algorithm R>
 verdict engine<R>::take_from_index(node& victim, node_queue<node>& sublist) noexcept {
-  if (!victim.status.is_evictable()) [[unlikely]]
+  if (!victim.status.is_evictable()) [[unlikely]] {
     mark_evictable(sublist);
+  }
   const hash_bits hash = victim.hash;
   chain locked = index_.try_lock(hash);
   if (!locked) return verdict::busy;

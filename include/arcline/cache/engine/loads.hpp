@@ -32,8 +32,9 @@ template <replacement_algorithm R>
       if (!vacancy) raise(std::bad_alloc());
       chain::set(vacancy, hash, item(mine));
       counters_.add(cache_event::load);  // It stands for a miss too.
-      if (!locked.is_long()) [[likely]]
+      if (!locked.is_long()) [[likely]] {
         return true;
+      }
     }
   }
   if (other.hit) {

@@ -40,8 +40,9 @@ template <replacement_algorithm R>
     const hazard_table::claim claim = hazards_.protect(candidate);
     if (claim.hazard == nullptr) return search_result::unsure;
     rollback release([&] { claim.hazard->release(); });
-    if (!is_still_in(place, *candidate) || !candidate->status.confirm_hazard())
+    if (!is_still_in(place, *candidate) || !candidate->status.confirm_hazard()) {
       return search_result::unsure;
+    }
     if (candidate->hash != hash || !matches(item(*candidate))) return search_result::absent;
     found = claim.lent ? pin_by_count(*candidate) : pin{candidate, claim.hazard};
     if (!claim.lent) release.keep();
@@ -107,27 +108,23 @@ template <replacement_algorithm R>
 template <replacement_algorithm R>
 [[gnu::always_inline]] inline void engine<R>::release(pin held, pin_purpose purpose) noexcept {
   if (purpose == pin_purpose::use) replacement_.on_release(*held.entry);
-  if (held.hazard == nullptr) [[unlikely]]
+  if (held.hazard == nullptr) [[unlikely]] {
     return release_counted(*held.entry);
+  }
   held.hazard->release();
-  if (budget_.overdue()) [[unlikely]]
+  if (budget_.overdue()) [[unlikely]] {
     trim_after_release();
+  }
 }
 
-/// Trimming is dear, and of no use while a counted pin remains.
 template <replacement_algorithm R>
 [[gnu::noinline]] void engine<R>::release_counted(node& held) noexcept {
-  if (drop_counted_pin(held) && budget_.overdue()) trim_after_release();
-}
-
-/// False if another remains.
-template <replacement_algorithm R>
-[[gnu::noinline]] bool engine<R>::drop_counted_pin(node& held) noexcept {
   using after = entry_status::after_unpin;
   after next{};
   while ((next = held.status.drop_pin()) == after::unpark_first) replacement_.unpark(held);
   if (next == after::destroy) entries_.destroy(held);
-  return next != after::still_pinned;
+  // Trimming is dear, and of no use while a counted pin remains.
+  if (next != after::still_pinned && budget_.overdue()) trim_after_release();
 }
 
 /// Only for a prefetch: the entry may be gone, so the load is relaxed.

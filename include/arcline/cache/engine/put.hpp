@@ -13,6 +13,7 @@
 #include <arcline/cache/engine/lookup.hpp>
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
 
@@ -25,10 +26,7 @@ template <replacement_algorithm R>
   prefetch_to_write(address.home);
 
   // For a key that plainly has no value, room is made while its chain is on its way from memory.
-  const bool is_new = !done.expected ? index_.lacks(address, hash)
-                                     : done.expected.load() != nullptr &&
-                                           index::seems_to_hold(address, hash, done.expected);
-  if (is_new && !done.is_planned) {
+  if (is_plainly_new(done, address, hash) && !done.is_planned) {
     done.plan = replacement_.expect(fresh);
     done.is_planned = true;
     if (!make_room(done, fresh.weight())) done.has_no_room = true;
@@ -37,14 +35,29 @@ template <replacement_algorithm R>
   pin stored =
       observing_errors([&] { return store(done, fresh, address); },
                        [&](const std::exception_ptr& /*error*/) { finish_slowly(done, false); });
-  if (done.missing != 0) [[unlikely]]
+  if (done.missing != 0) [[unlikely]] {
     return make_room_and_put(fresh, done, stored.entry);
+  }
 
   // Those who wait for a load are woken before the listener runs.
-  if (load* const completed = done.expected.load())
+  if (load* const completed = done.expected.load()) {
     stored = share_result(*completed, fresh, stored);
+  }
   finish(done, false);
   return stored;
+}
+
+template <replacement_algorithm R>
+bool engine<R>::is_plainly_new(const write& done, typename index::address known,
+                               hash_bits hash) noexcept {
+  if (done.expected) {
+    return done.expected.load() != nullptr && index::seems_to_hold(known, hash, done.expected);
+  }
+  if (known.home->next() == nullptr) [[likely]]
+    return index_.first_bucket_lacks(known, hash);
+  // The size of a full cache does not change, so this is when an index that fell behind catches up.
+  if (index_.is_crowded(budget_.entries())) index_.resize_towards(budget_.entries());
+  return index_.lacks(hash);
 }
 
 /// The part under the chain's lock. If too little is reserved, it sets `done.missing` and returns
@@ -58,14 +71,16 @@ auto engine<R>::store(write& done, node& fresh, typename index::address known) -
   if (expected && !at) return {};
   node* const old = at.item().entry();
   std::size_t needed = fresh.weight();
-  if (old == nullptr && done.is_planned && done.reserved >= needed) [[likely]]
+  if (old == nullptr && done.reserved >= needed) [[likely]] {
     return publish(done, locked, at, fresh);
+  }
   if (old != nullptr && done.keeps_old) return pin_in_place(*old);
   if (needed > budget_.capacity()) return reject(done, locked, at, fresh);
   if (old != nullptr) {
     needed -= std::min(needed, old->weight());
-    if (reserve(done, needed, ceiling::overflow)) [[likely]]
+    if (reserve(done, needed, ceiling::overflow)) [[likely]] {
       return overwrite(done, at, *old, fresh);
+    }
   }
   if (done.has_no_room) return reject(done, locked, at, fresh);
   done.missing = needed;
@@ -80,10 +95,10 @@ template <replacement_algorithm R>
     done.is_planned = incumbent == nullptr;
     done.plan = done.is_planned ? replacement_.expect(fresh) : replacement_.no_arrival(fresh.hash);
   }
-  if (node* const earlier = std::exchange(done.incumbent, incumbent)) {
-    settle(done);  // Its value's destructor may run, and write to the cache.
-    drop_counted_pin(*earlier);
-  }
+  // The pin keeps the old value from being evicted for its own successor.
+  const on_exit unpin([&] {
+    if (incumbent != nullptr) release_counted(*incumbent);
+  });
   const std::size_t needed = std::exchange(done.missing, 0);
   done.has_no_room = !reserve(done, needed, ceiling::overflow) && !make_room_slowly(done, needed);
   return put(fresh, done);
@@ -99,8 +114,9 @@ bool engine<R>::make_room(write& done, std::size_t needed) noexcept {
     const auto take = [&](node& oldest, node_queue<node>& sublist) {
       return take_from_index(oldest, sublist) == verdict::taken;
     };
-    if (node* const victim = replacement_.try_evict(done.plan, take))
+    if (node* const victim = replacement_.try_evict(done.plan, take)) {
       done.collect(*victim, removal_cause::evicted);
+    }
   }
   return reserve(done, needed, ceiling::overflow) || make_room_slowly(done, needed);
 }
@@ -117,8 +133,6 @@ bool engine<R>::reserve(change& done, std::size_t needed, ceiling up_to) noexcep
 /// The victims are this change's, even when the reclaim thread takes them.
 template <replacement_algorithm R>
 [[gnu::noinline]] bool engine<R>::make_room_slowly(write& done, std::size_t needed) noexcept {
-  // A full cache no longer changes its size, so this is when an index that fell behind catches up.
-  if (index_.is_crowded(budget_.entries())) index_.resize_towards(budget_.entries());
   if (!background_) return evict_for(done, needed);
   settle(done);  // The thread may be waiting for this weight, on behalf of an earlier writer.
   background_->serve([&] { evict_for(done, needed); });
@@ -156,8 +170,9 @@ bool engine<R>::evict_for(write& done, std::size_t needed) noexcept {
 /// as soon as it is in the index.
 template <replacement_algorithm R>
 auto engine<R>::publish(write& done, chain& locked, position at, node& fresh) -> pin {
-  if (!at && !(at = locked.vacancy())) [[unlikely]]
+  if (!at && !(at = locked.vacancy())) [[unlikely]] {
     raise(std::bad_alloc());
+  }
   done.pay_for(fresh);
   const pin held = pin_in_place(fresh);
   replacement_.admit(fresh, done.plan);
@@ -192,7 +207,7 @@ auto engine<R>::reject(write& done, chain& locked, position at, node& fresh) noe
 /// nothing to its budget.
 template <replacement_algorithm R>
 void engine<R>::finish(change& done, bool promptly) noexcept {
-  if (done.entries != 0 || done.reserved != 0 || done.incumbent != nullptr) resize(done);
+  if (done.entries != 0 || done.reserved != 0) resize(done);
   if (background_) background_->after_change(done.removed, done.added_weight, waiting_);
   if (done.removed.front() == nullptr) return;
   if (on_removal_ != nullptr) return deliver(done.removed, promptly);
@@ -217,7 +232,6 @@ template <replacement_algorithm R>
   if (index_.is_crowded(entries)) index_.resize_towards(entries);
   if (index_.is_sparse(entries)) index_.resize_towards(items());
   replacement_.settle(entries);
-  if (done.incumbent != nullptr) drop_counted_pin(*done.incumbent);
 }
 
 /// Tells the listener, and retires the entries.

@@ -41,8 +41,9 @@ class entry_status {
     return (word_.load(std::memory_order_seq_cst) & (evictable | removed)) == 0;
   }
   [[nodiscard, gnu::always_inline]] bool confirm_hazard() noexcept {
-    if (is_plain()) [[likely]]
+    if (is_plain()) [[likely]] {
       return true;
+    }
     return (word_.fetch_and(~evictable, std::memory_order_seq_cst) & removed) == 0;
   }
 

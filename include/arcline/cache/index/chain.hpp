@@ -91,8 +91,9 @@ class locked_chain {
       auto hits = control_word::matches(each->control.load(relaxed), hash);
       for (; hits != 0; hits &= hits - 1) {
         const std::size_t slot = control_word::first_slot(hits);
-        if (wanted(each->slots[slot].load(relaxed))) [[likely]]
+        if (wanted(each->slots[slot].load(relaxed))) [[likely]] {
           return {not_null(each), slot};
+        }
       }
     } while ((each = each->overflow.load(relaxed)) != nullptr);
     return {};

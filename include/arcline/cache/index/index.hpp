@@ -91,23 +91,16 @@ class hash_index {
     }
   }
 
-  /// The usual case of a miss: true only if no item had this hash a moment ago. An item that is in
-  /// a first bucket stays there, so no version is needed.
-  [[nodiscard]] bool plainly_lacks(address known, hash_bits hash) const noexcept {
-    return known.home->next() == nullptr && known.home->likely_slot(hash) == nullptr &&
-           epoch() == known.epoch;
+  /// For a chain that was just seen to have one bucket: true only if no item had this hash a moment
+  /// ago. An item that is in a first bucket stays there, so no version is needed.
+  [[nodiscard]] bool first_bucket_lacks(address known, hash_bits hash) const noexcept {
+    return known.home->likely_slot(hash) == nullptr && epoch() == known.epoch;
   }
 
   /// The same for any chain.
   [[nodiscard, gnu::noinline]] bool lacks(hash_bits hash) const noexcept {
     const auto any = [](const std::atomic<Item>& /*slot*/) { return search_result::found; };
     return search(hash, any) == search_result::absent;
-  }
-
-  [[nodiscard]] bool lacks(address known, hash_bits hash) const noexcept {
-    if (known.home->next() != nullptr) [[unlikely]]
-      return lacks(hash);
-    return known.home->likely_slot(hash) == nullptr && epoch() == known.epoch;
   }
 
   /// False proves nothing.
@@ -195,8 +188,9 @@ class hash_index {
 
   [[nodiscard]] bool try_lock_at(address known) noexcept {
     if (!chain::try_lock(*known.home)) return false;
-    if (epoch() == known.epoch) [[likely]]
+    if (epoch() == known.epoch) [[likely]] {
       return true;
+    }
     chain::unlock(*known.home);
     return false;
   }

@@ -74,8 +74,9 @@ class entry_store {
       Node& entry = *not_null(removed.pop_front());
       local.retired.push_back(entry);
       const std::size_t weight = entry.weight();
-      if ((local.new_weight += weight) < weight) [[unlikely]]
+      if ((local.new_weight += weight) < weight) [[unlikely]] {
         promptly = true;  // The sum has wrapped.
+      }
       ++local.size;
     } while (removed.front() != nullptr);
     if (promptly || local.size - local.pinned >= batch_limit_ ||

@@ -183,8 +183,9 @@ class arc_lists {
     for (;;) {
       const arc_list name = member.list.load(relaxed);
       view locked = of(name).lock(member.sublist_index(), caller);
-      if (member.list.load(relaxed) == name) [[likely]]
+      if (member.list.load(relaxed) == name) [[likely]] {
         return locked;
+      }
     }
   }
 
@@ -258,15 +259,17 @@ class arc_lists {
           } else if (const verdict answer = evictor.judge(*oldest, elements_of(locked.nodes()));
                      answer == verdict::taken) [[likely]] {
             evict_with_ghost(locked, *oldest);
-            if (evictor.collect(*oldest)) [[likely]]
+            if (evictor.collect(*oldest)) [[likely]] {
               return true;
+            }
             met.chances_left = std::max<std::uint16_t>(met.chances_left, most_second_chances / 8);
           } else if (pass_over(locked, *oldest, answer) &&
                      ++met.refusals >= std::min(patience, locked.nodes().size())) {
             if (met.avoided != arc_list::none) return false;
             met = {held.name, met.chances_left};
-            if (held.name == arc_list::frequent)
+            if (held.name == arc_list::frequent) {
               frequent_refused_at_.store(now(plan.home), relaxed);
+            }
           }
         }
         from = choose_tail(plan, met);
@@ -318,8 +321,9 @@ class arc_lists {
           evict_with_ghost(locked, oldest);
         } else {
           locked.expel(oldest);
-          if (evictor.cause() == removal_cause::evicted)
+          if (evictor.cause() == removal_cause::evicted) {
             add_unshared(locked.summary().evictions, 1);
+          }
         }
         if (evictor.collect(oldest)) {
           --place.unseen;

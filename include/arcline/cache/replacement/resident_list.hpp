@@ -63,8 +63,9 @@ class alignas(cache_line_size) resident_list {
     void expel_oldest(Node& node, bool may_lag) noexcept {
       assert(locked_.oldest() == &node);
       remove(node);
-      if (!may_lag || summary().uncompared.load(relaxed) == 0 || locked_.oldest() == nullptr)
+      if (!may_lag || summary().uncompared.load(relaxed) == 0 || locked_.oldest() == nullptr) {
         publish_oldest();
+      }
       account(0 - std::size_t{1}, 0 - node.weight());
       node.list.store(arc_list::none, relaxed);
     }
@@ -83,8 +84,9 @@ class alignas(cache_line_size) resident_list {
       node.stamp = now;
       const bool was_empty = locked_.oldest() == nullptr;
       locked_.push_newest(node);
-      if (was_empty) [[unlikely]]
+      if (was_empty) [[unlikely]] {
         list_->oldest_stamp(index()).store(std::max(now, 1U), relaxed);
+      }
     }
 
     void unlink(Node& node) noexcept {
@@ -136,8 +138,9 @@ class alignas(cache_line_size) resident_list {
       const std::size_t drift =
           add_unshared(own.weight, weight) - own.reported_weight.load(relaxed);
       const std::size_t slack = list_->weight_slack_.load(relaxed);
-      if (drift + slack > 2 * slack) [[unlikely]]
+      if (drift + slack > 2 * slack) [[unlikely]] {
         list_->report(own);
+      }
     }
 
     void publish_oldest() noexcept {

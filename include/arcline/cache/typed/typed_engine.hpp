@@ -135,8 +135,9 @@ class typed_engine : public engine<Algorithm> {
   [[nodiscard, gnu::always_inline]] pin find(const K& key, std::uint32_t mixed) {
     const auto& home = this->home_of(mixed);
     const pin found = this->try_find(home, mixed, holds_key(key));
-    if (found) [[likely]]
+    if (found) [[likely]] {
       return found;
+    }
     if (Miss == on_miss::load && home.next() == nullptr &&
         home.likely_slot(with_tag(mixed)) == nullptr)
       return {};
@@ -233,8 +234,9 @@ class typed_engine : public engine<Algorithm> {
   /// A miss does not pay for the stack frame of the search.
   template <bool CountsMiss, class Passed>
   [[gnu::noinline, gnu::flatten]] pin find_or_miss(Passed key, std::uint32_t mixed) {
-    if (!this->plainly_lacks(with_tag(mixed)))
+    if (!this->plainly_lacks(with_tag(mixed))) {
       return search<CountsMiss, Passed>(key, with_tag(mixed));
+    }
     if constexpr (CountsMiss) this->record_miss();
     return {};
   }

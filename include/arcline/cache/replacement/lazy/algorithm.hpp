@@ -38,8 +38,9 @@ class lazy_algorithm
   }
 
   [[gnu::always_inline]] void on_pin(node& used) noexcept {
-    if (!lazy_rules::is_referenced(used.usage.load(relaxed))) [[unlikely]]
+    if (!lazy_rules::is_referenced(used.usage.load(relaxed))) [[unlikely]] {
       count_use(used);
+    }
   }
 
   void on_release(node& /*used*/) noexcept {}
@@ -73,8 +74,9 @@ class lazy_algorithm
       view locked = this->lock_member(old);
       name = locked.name();
       successor.usage.store(lazy_rules::after_use(old.usage.load(relaxed)), relaxed);
-      if (locked.index() == home) [[likely]]
+      if (locked.index() == home) [[likely]] {
         return locked.exchange(old, successor, now(home));
+      }
       locked.expel(old);
     }
     of(name).lock(home).enter(successor, now(home));
