@@ -6,6 +6,6 @@ function(arcline_check_pins name expected)
 endfunction()
 
 arcline_check_pins(ThePinProtocolIsSafeWithStoreBuffers "errors: 0")
-foreach(weakening WEAK_FILL WEAK_VET WEAK_UNLINK WEAK_RELEASE NO_RECHECK NO_CONFIRM)
+foreach(weakening WEAK_FILL WEAK_MARK WEAK_UNLINK WEAK_RELEASE NO_RECHECK NO_CONFIRM)
   arcline_check_pins(ItFailsWith_${weakening} "assertion violated" -D${weakening})
 endforeach()

@@ -1,14 +1,14 @@
 /* The cache's pin protocol, on CPUs whose stores wait in buffers. See docs/testing.md.
  *
- * One reader looks an entry up, twice. An evictor vets it and then tries to evict it; an eraser
- * removes it whatever its pins. Whichever has removed it destroys it once no slot names it.
+ * One reader looks an entry up, twice. An evictor marks it and then tries to evict it; an eraser
+ * removes it whatever its pins. Whichever has removed it destroys it once no hazard pointer names it.
  *
  * A thread has a buffer for each word, so its stores to different words may overtake each other,
  * and its loads may overtake them all. A release store waits for the thread's earlier ones. A
  * seq_cst write also holds back the thread's later loads until it is in memory.
  *
  * Defining one of these weakens a step, and must then lead to an error:
- *   WEAK_FILL  WEAK_VET  WEAK_UNLINK  WEAK_RELEASE  NO_RECHECK  NO_CONFIRM
+ *   WEAK_FILL  WEAK_MARK  WEAK_UNLINK  WEAK_RELEASE  NO_RECHECK  NO_CONFIRM
  */
 
 #define READER  0
@@ -16,13 +16,13 @@
 #define ERASER  2
 
 #define INDEX  0  /* 1 while the index slot has the entry */
-#define SLOT   1  /* 1 while the pin slot names it */
+#define HAZARD 1  /* 1 while the hazard pointer names it */
 #define STATUS 2
 #define VALUE  3  /* The holder's use of the value, as a store so that it can be late. */
 #define WORDS  4
 
-#define VETTED   1
-#define REMOVED 2
+#define EVICTABLE 1
+#define REMOVED   2
 #define NOTHING  255
 
 byte memory[WORDS];
@@ -31,7 +31,7 @@ bool chain_locked, is_held, is_destroyed;
 
 #define buffer(thread, word) buffers[(thread) * WORDS + (word)]
 #define load(thread, word) (buffer(thread, word) == NOTHING -> memory[word] : buffer(thread, word))
-#define has_drained(thread) (buffer(thread, INDEX) == NOTHING && buffer(thread, SLOT) == NOTHING && \
+#define has_drained(thread) (buffer(thread, INDEX) == NOTHING && buffer(thread, HAZARD) == NOTHING && \
                              buffer(thread, STATUS) == NOTHING && buffer(thread, VALUE) == NOTHING)
 
 inline store_relaxed(thread, word, value) {
@@ -59,13 +59,13 @@ proctype store_buffers(byte thread) {
 end:
   do
   :: atomic { drain(thread, INDEX) }
-  :: atomic { drain(thread, SLOT) }
+  :: atomic { drain(thread, HAZARD) }
   :: atomic { drain(thread, STATUS) }
   :: atomic { drain(thread, VALUE) }
   od
 }
 
-/* cache_core::find */
+/* engine::try_find and engine::find */
 proctype reader() {
   byte round, status;
   for (round : 1 .. 2) {
@@ -73,9 +73,9 @@ proctype reader() {
     :: load(READER, INDEX) == 0
     :: else ->
 #ifdef WEAK_FILL
-      store_relaxed(READER, SLOT, 1);
+      store_relaxed(READER, HAZARD, 1);
 #else
-      store_seq_cst(READER, SLOT, 1);
+      store_seq_cst(READER, HAZARD, 1);
 #endif
 #ifndef NO_RECHECK
       if
@@ -86,11 +86,12 @@ proctype reader() {
 #ifndef NO_CONFIRM
       atomic { assert(!is_destroyed); status = load(READER, STATUS); is_held = status == 0 }
       if
+      :: status != 0 -> skip  /* The inlined lookup gives up. */
       :: status != 0 ->
         atomic {
           is_settled(STATUS) && has_drained(READER) ->
           assert(!is_destroyed);
-          memory[STATUS] = memory[STATUS] & ~VETTED;
+          memory[STATUS] = memory[STATUS] & ~EVICTABLE;
           is_held = memory[STATUS] == 0
         }
       :: else
@@ -104,9 +105,9 @@ proctype reader() {
       fi;
 release:
 #ifdef WEAK_RELEASE
-      store_relaxed(READER, SLOT, 0)
+      store_relaxed(READER, HAZARD, 0)
 #else
-      store_release(READER, SLOT, 0)
+      store_release(READER, HAZARD, 0)
 #endif
     fi
   }
@@ -114,7 +115,7 @@ release:
 
 inline lock_chain() { atomic { !chain_locked -> chain_locked = true } }
 
-/* locked_chain::write */
+/* locked_chain::overwrite */
 inline unlink(thread) {
 #ifdef WEAK_UNLINK
   store_release(thread, INDEX, 0)
@@ -123,32 +124,32 @@ inline unlink(thread) {
 #endif
 }
 
-/* retirement::sweep. The chain's unlock is a release store, and may be as late as the unlinking. */
+/* entry_store::sweep. The chain's unlock is a release store, and may be as late as the unlinking. */
 inline retire(thread) {
-  load(thread, SLOT) == 0 -> is_destroyed = true;
+  load(thread, HAZARD) == 0 -> is_destroyed = true;
   has_drained(thread) -> chain_locked = false
 }
 
-/* evictor::operator(). The sublist's lock keeps the eraser from freeing the entry meanwhile. */
+/* engine::take_from_index. The sublist's lock keeps the eraser from freeing the entry meanwhile. */
 proctype evictor() {
   bool is_taken;
-#ifdef WEAK_VET
-  atomic { is_settled(STATUS) -> buffer(EVICTOR, STATUS) = memory[STATUS] | VETTED }
+#ifdef WEAK_MARK
+  atomic { is_settled(STATUS) -> buffer(EVICTOR, STATUS) = memory[STATUS] | EVICTABLE }
 #else
-  atomic { is_settled(STATUS) -> memory[STATUS] = memory[STATUS] | VETTED }
+  atomic { is_settled(STATUS) -> memory[STATUS] = memory[STATUS] | EVICTABLE }
 #endif
   if
-  :: load(EVICTOR, SLOT) != 0 ->
-    atomic { is_settled(STATUS) -> buffer(EVICTOR, STATUS) = memory[STATUS] & ~VETTED }
+  :: load(EVICTOR, HAZARD) != 0 ->
+    atomic { is_settled(STATUS) -> buffer(EVICTOR, STATUS) = memory[STATUS] & ~EVICTABLE }
   :: else
   fi;
   lock_chain();
   atomic {
     is_settled(STATUS) ->
     if
-    :: memory[STATUS] == VETTED && memory[INDEX] == 1 ->
+    :: memory[STATUS] == EVICTABLE && memory[INDEX] == 1 ->
       assert(!is_held);
-      buffer(EVICTOR, STATUS) = VETTED | REMOVED;
+      buffer(EVICTOR, STATUS) = EVICTABLE | REMOVED;
       is_taken = true
     :: else
     fi
@@ -159,7 +160,7 @@ proctype evictor() {
   fi
 }
 
-/* change::remove */
+/* engine::erase */
 proctype eraser() {
   lock_chain();
   if

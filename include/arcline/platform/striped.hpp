@@ -7,6 +7,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <type_traits>
 
 #include <arcline/platform/cache_line.hpp>
@@ -51,18 +52,21 @@ class striped : immovable {
   [[nodiscard]] std::size_t size() const noexcept { return (mask_ / cache_line_size) + 1; }
 
   void for_each(std::invocable<T&> auto visit) {
-    padded<T>* const first = all();
-    for (std::size_t at = 0; first != nullptr && at < size(); ++at) visit(first[at].value);
+    for (padded<T>& each : built()) visit(each.value);
   }
   void for_each(std::invocable<const T&> auto visit) const {
-    const padded<T>* const first = all();
-    for (std::size_t at = 0; first != nullptr && at < size(); ++at) visit(first[at].value);
+    for (const padded<T>& each : built()) visit(each.value);
   }
 
  private:
   /// Acquire, of the release in `allocate`: the stripes are built.
   [[nodiscard, gnu::always_inline]] padded<T>* all() const noexcept {
     return stripes_.load(std::memory_order_acquire);
+  }
+
+  [[nodiscard]] std::span<padded<T>> built() const noexcept {
+    padded<T>* const first = all();
+    return {first, first == nullptr ? 0 : size()};
   }
 
   [[gnu::noinline]] void allocate() {

@@ -17,7 +17,7 @@ template <replacement_algorithm R>
   std::size_t count = 0;
   node* each = locked.front();
   for (std::size_t seen = 0; each != nullptr && seen < window.size(); ++seen) {
-    if (seen == 0 || !(each->status.is_evictable() || replacement_.would_spare(*each))) {
+    if (!(each->status.is_evictable() || replacement_.would_spare(*each)) || seen == 0) {
       const hash_bits hash = each->hash;
       prefetch_to_write(&index_.home_of(hash));
       replacement_.prefetch(hash);

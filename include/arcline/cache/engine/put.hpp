@@ -40,8 +40,8 @@ template <replacement_algorithm R>
   }
 
   // Those who wait for a load are woken before the listener runs.
-  if (load* const completed = done.expected.load()) {
-    stored = share_result(*completed, fresh, stored);
+  if (done.expected && done.expected.load() != nullptr) {
+    stored = share_result(*done.expected.load(), fresh, stored);
   }
   finish(done, false);
   return stored;

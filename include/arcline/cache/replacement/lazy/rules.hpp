@@ -10,8 +10,9 @@
 
 namespace arcline::detail::lazy_rules {
 
-// What becomes of an entry. Uses close together are often one operation, so the evidence that
-// counts is in how many passes of its list an entry was used, and not how often.
+// What becomes of an entry. A pass is its time from the new end of a list to the old end. Uses
+// close together are often one operation, so the evidence that counts is in how many passes of its
+// list an entry was used, and not how often.
 
 /// Except that this many in its first pass are enough: with no misses, there are no passes.
 inline constexpr std::uint8_t convincing_uses = 3;
@@ -121,15 +122,15 @@ inline constexpr double vote_for_recent = 4;
 inline constexpr double vote_for_frequent = -0.25;
 inline constexpr double faint_vote_for_frequent = vote_for_frequent / 4;
 
-/// A hot entry takes its room along, the more so the more recent has been promised. Or a scan would
-/// claim that room, and drive out a hot set.
+/// When an entry is promoted, recent's target shrinks, and by more if it is large. Otherwise a
+/// later scan could fill that space and evict hot entries.
 constexpr double vote_of_a_hot_entry(double target_share) noexcept { return -2 * target_share; }
 
-/// For a used entry that goes round frequent. If recent is clearly short of its target, the entry
-/// is living in room that a scan could claim.
+/// For a used entry of frequent that gets a second chance. If recent is clearly short of its
+/// target, the entry is in space that a scan could claim.
 constexpr double vote_of_a_used_pass(double target_share, double recent_share) noexcept {
-  const bool on_promised_room = target_share >= recent_share + (least_share / 2);
-  return on_promised_room ? vote_of_a_hot_entry(target_share) : faint_vote_for_frequent;
+  const bool is_in_recents_space = target_share >= recent_share + (least_share / 2);
+  return is_in_recents_space ? vote_of_a_hot_entry(target_share) : faint_vote_for_frequent;
 }
 
 /// A miss on a key that a ghost remembered.
