@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -113,6 +114,22 @@ TEST(Bounds, DestructorsThatWriteDoNotNestThroughTheRestOfTheirBatch) {
   const auto kept = values.emplace(-1, 0);
   values.emplace(-2, 0);
   EXPECT_EQ(destructors.deepest, 1);
+}
+
+TEST(Bounds, InBackgroundModeAHeavierValueLeavesItsPredecessorToTheSecondThread) {
+  std::thread::id destroyer;
+  cache<int, witness> values(
+      {.capacity = 10,
+       .weigher = [](int /*key*/,
+                     const witness& value) { return static_cast<std::size_t>(value.number); },
+       .reclaim = reclaim_mode::background,
+       .backlog_limit = 1});
+  values.emplace(1, 5, [&] { destroyer = std::this_thread::get_id(); });
+  values.emplace(2, 5);
+  EXPECT_TRUE(values.emplace(1, 8).cached());
+  values.reclaim();
+  EXPECT_NE(destroyer, std::thread::id());
+  EXPECT_NE(destroyer, std::this_thread::get_id());
 }
 
 TEST(Bounds, AListenerThatOwnsAHandleGoesBeforeTheValues) {

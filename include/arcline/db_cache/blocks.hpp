@@ -16,7 +16,8 @@
 namespace arcline::detail {
 
 /// What LevelDB and RocksDB both ask of a block cache: handles that are plain pointers, and a
-/// deleter that runs as soon as a value has neither a place in the cache nor a handle.
+/// deleter that runs as soon as a value has neither a place in the cache nor a handle; or, if it
+/// loses both at the same moment, with a later removal.
 ///
 /// `HostHandle` is the empty type that the database's handles point to. There is no lock here.
 template <class HostHandle, block_deleter Deleter, complete_policy Policy,

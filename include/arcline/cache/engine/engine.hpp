@@ -39,7 +39,7 @@ enum class on_load : std::uint8_t { skip, cancel, visit };
 ///
 /// Locking, outermost first:
 ///   1. `eviction_mutex_`, which an ordinary write does not take;
-///   2. one index chain;
+///   2. one index chain, or the index's resize lock and then two;
 ///   3. a recent sublist, then the frequent sublist of the same number;
 ///   4. the ghosts, and the pool of overflow buckets.
 /// An evictor starts from a sublist, so it only tries the chain, and passes over the entry if that
@@ -198,6 +198,7 @@ class engine {
   pin find_under_lock(hash_bits hash, key_match matches);
   pin pin_in_place(node& held);
   void release_counted(node& held) noexcept;
+  entry_status::after_unpin unpin(node& counted) noexcept;
 
   // put.hpp
   bool is_plainly_new(const write& done, typename index::address known, hash_bits hash) noexcept;

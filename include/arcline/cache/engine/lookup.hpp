@@ -120,11 +120,18 @@ template <replacement_algorithm R>
 template <replacement_algorithm R>
 [[gnu::noinline]] void engine<R>::release_counted(node& held) noexcept {
   using after = entry_status::after_unpin;
-  after next{};
-  while ((next = held.status.drop_pin()) == after::unpark_first) replacement_.unpark(held);
+  const after next = unpin(held);
   if (next == after::destroy) entries_.destroy(held);
   // Trimming is dear, and of no use while a counted pin remains.
   if (next != after::still_pinned && budget_.overdue()) trim_after_release();
+}
+
+template <replacement_algorithm R>
+[[gnu::noinline]] entry_status::after_unpin engine<R>::unpin(node& counted) noexcept {
+  for (;; replacement_.unpark(counted)) {
+    const entry_status::after_unpin next = counted.status.drop_pin();
+    if (next != entry_status::after_unpin::unpark_first) return next;
+  }
 }
 
 /// Only for a prefetch: the entry may be gone, so the load is relaxed.

@@ -13,7 +13,6 @@
 #include <arcline/cache/engine/lookup.hpp>
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/errors.hpp>
-#include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
 
@@ -87,7 +86,8 @@ auto engine<R>::store(write& done, node& fresh, typename index::address known) -
   return old == nullptr ? pin{} : pin_by_count(*old);
 }
 
-/// For a heavier value, or for a key that only the lock showed to be new.
+/// For a heavier value, or for a key that only the lock showed to be new. The pin on the key's old
+/// value keeps that from being evicted for its own successor.
 template <replacement_algorithm R>
 [[gnu::noinline]] auto engine<R>::make_room_and_put(node& fresh, write& done, node* incumbent)
     -> pin {
@@ -95,12 +95,12 @@ template <replacement_algorithm R>
     done.is_planned = incumbent == nullptr;
     done.plan = done.is_planned ? replacement_.expect(fresh) : replacement_.no_arrival(fresh.hash);
   }
-  // The pin keeps the old value from being evicted for its own successor.
-  const on_exit unpin([&] {
-    if (incumbent != nullptr) release_counted(*incumbent);
-  });
   const std::size_t needed = std::exchange(done.missing, 0);
   done.has_no_room = !reserve(done, needed, ceiling::overflow) && !make_room_slowly(done, needed);
+  if (incumbent != nullptr && unpin(*incumbent) == entry_status::after_unpin::destroy) {
+    settle(done);  // Another call has removed it, and its destructor may write to the cache.
+    entries_.destroy(*incumbent);
+  }
   return put(fresh, done);
 }
 

@@ -97,7 +97,7 @@ class exact_algorithm
     set_target(std::min(target(), static_cast<double>(capacity)));
   }
 
-  /// The ghosts have gone already: an empty cache is allowed none.
+  /// The ghosts have gone already, but for as many as there are pinned entries.
   void forget() noexcept { set_target(0); }
   void trim() noexcept { ghosts_.trim(); }
 
