@@ -21,15 +21,19 @@ namespace arcline::detail {
 /// A smaller table stays on small pages: a huge one that is only begun could double its size.
 inline constexpr std::size_t least_huge_table = 2 * huge_page_size;
 
-/// Memory for a table, or null. With small pages, faults are the slowest steps of filling a large
-/// one. It is mapped, so that the request for huge pages ends with it and the heap is left alone.
-inline void* try_allocate_table(std::size_t size, std::align_val_t alignment) noexcept {
+/// A huge page makes every access quicker, but the first takes up to milliseconds.
+enum class table_pages : bool { small, huge };
+
+/// Memory for a table, or null. A large one is mapped, so that the request for huge pages ends with
+/// it and the heap is left alone.
+inline void* try_allocate_table(std::size_t size, std::align_val_t alignment,
+                                [[maybe_unused]] table_pages pages) noexcept {
 #if defined(MADV_HUGEPAGE)
   if (size >= least_huge_table) {
     void* const start =
         mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) return nullptr;
-    ask_for_huge_pages(start, size);
+    madvise(start, size, pages == table_pages::huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
     return start;
   }
 #endif
@@ -53,7 +57,7 @@ inline void free_table(void* start, [[maybe_unused]] std::size_t size,
 ///
 /// Shrinking gives pages back but keeps their addresses, for a reader who knows an older size. A
 /// removed element may thus turn to zeros, which must be a valid `T`.
-template <class T>
+template <class T, table_pages Pages = table_pages::huge>
   requires std::is_trivially_destructible_v<T>
 class segmented_array : immovable {
  public:
@@ -86,7 +90,8 @@ class segmented_array : immovable {
   T* try_append() noexcept {
     if (size_ == built_ && (size_ == 0 || (size_ > first_mask && std::has_single_bit(size_)))) {
       const std::size_t bytes = length_from(size_) * sizeof(T);
-      void* const memory = size_ == max_size ? nullptr : try_allocate_table(bytes, alignment);
+      void* const memory =
+          size_ == max_size ? nullptr : try_allocate_table(bytes, alignment, Pages);
       if (memory == nullptr) return nullptr;
       const std::uintptr_t origin =
           reinterpret_cast<std::uintptr_t>(memory) - (size_ * sizeof(T)) - (sizeof(T) / 2);

@@ -198,7 +198,7 @@ class lazy_ghosts {
   }
 
   std::atomic<layout> layout_{layout{0, 0}};
-  segmented_array<bucket> buckets_;
+  segmented_array<bucket, table_pages::small> buckets_;  ///< Writers prefetch what they need of it.
   spinlock resize_lock_;
 };
 
