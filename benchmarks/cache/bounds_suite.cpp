@@ -21,7 +21,7 @@
 namespace arcline::bench {
 namespace {
 
-using number_cache = cache<std::uint64_t, std::uint64_t>;
+using default_cache = cache<std::uint64_t, std::uint64_t>;
 
 double cpu_microseconds() {
   timespec now{};
@@ -31,7 +31,7 @@ double cpu_microseconds() {
 
 /// Every entry has earned a second chance. The puts go on until eviction has been through them all.
 figures put_when_all_is_hot(std::uint64_t entries) {
-  number_cache hot(entries);
+  default_cache hot(entries);
   for (std::uint64_t key = 0; key < entries; ++key) hot.put(key, key);
   for (std::uint64_t use = 0; use < 3 * entries; ++use) static_cast<void>(hot.get(use % entries));
   latencies times(entries / 100);
@@ -45,7 +45,7 @@ figures put_when_all_is_hot(std::uint64_t entries) {
 
 /// By the wall clock, since this writer may have to wait.
 figures put_during_a_halving(std::uint64_t entries, reclaim_mode mode) {
-  number_cache halved({.capacity = entries, .reclaim = mode});
+  default_cache halved({.capacity = entries, .reclaim = mode});
   std::uint64_t key = 0;
   for (; key < entries + (entries / 4); ++key) halved.put(key, key);
   latencies times(entries);

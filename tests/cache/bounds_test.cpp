@@ -97,7 +97,7 @@ TEST(Bounds, AShrinkDoesNotNestThroughValuesThatHoldHandles) {
   chained links(200);
   for (int key = 0; key < 200; ++key) {
     const auto before = std::make_shared<chained::handle>(links.peek(key - 1));
-    links.emplace(key, key, destructors.around([before] { before->reset(); }));
+    links.emplace(key, key, destructors.around([before] { *before = {}; }));
   }
   links.set_capacity(0);
   EXPECT_TRUE(links.empty());
@@ -139,7 +139,7 @@ TEST(Bounds, AListenerThatOwnsAHandleGoesBeforeTheValues) {
     cache<int, witness> values(
         {.capacity = 1, .on_removal = [owned](int, const witness&, removal_cause) {}});
     *owned = values.emplace(1, 1, [&] { is_destroyed = true; });
-    owned.reset();
+    owned = nullptr;
   }
   EXPECT_TRUE(is_destroyed);
 }

@@ -11,6 +11,7 @@ extern "C" void __sanitizer_cov_trace_pc() {
 #if defined(ARCLINE_COUNT_LOCKS)
   thread_local constinit std::uint64_t hold = 0;
   hold = arcline::detail::lock_count::held == 0 ? 0 : hold + 1;
+  // NOLINTNEXTLINE(readability-use-std-min-max): that would be a call
   if (hold > arcline::test::longest_lock_hold) arcline::test::longest_lock_hold = hold;
 #endif
 }

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <mutex>
-#include <optional>
 #include <thread>
 
 #include <arcline/cache/engine/backlog.hpp>
@@ -49,7 +49,9 @@ class background : immovable {
         batch_limit_(options.evict_batch_limit),
         backlog_(weights, options.backlog_limit),
         reclaimer_("arcline-reclaim", [this] { reclaim_pass(); }) {
-    if (has_user_code) notifier_.emplace("arcline-notify", [this] { callback_pass(); });
+    if (has_user_code) {
+      notifier_ = std::make_unique<worker>("arcline-notify", [this] { callback_pass(); });
+    }
   }
 
   /// Has the reclaim thread run `make_room`, after those of the writers that came before.
@@ -164,7 +166,8 @@ class background : immovable {
         // Each release must now ring. One more pass catches one that came before it could know.
         if (budget_->overdue()) return;
         budget_->set_overdue(true);
-        return reclaimer_.ring(urgency::routine);
+        reclaimer_.ring(urgency::routine);
+        return;
       }
       serve_writers();
       owed = std::min(owed - std::min(owed, done.freed), budget_->excess());
@@ -200,7 +203,7 @@ class background : immovable {
   std::atomic<std::uint64_t> listeners_changes_{0};
   std::atomic<bool> is_freeing_wanted_{false};
   worker reclaimer_;  // The threads come last, since they use all the rest.
-  std::optional<worker> notifier_;
+  std::unique_ptr<worker> notifier_;
 };
 
 }  // namespace arcline::detail

@@ -52,8 +52,9 @@ bool engine<R>::is_plainly_new(const write& done, typename index::address known,
   if (done.expected) {
     return done.expected.load() != nullptr && index::seems_to_hold(known, hash, done.expected);
   }
-  if (known.home->next() == nullptr) [[likely]]
+  if (known.home->next() == nullptr) [[likely]] {
     return index_.first_bucket_lacks(known, hash);
+  }
   // The size of a full cache does not change, so this is when an index that fell behind catches up.
   if (index_.is_crowded(budget_.entries())) index_.resize_towards(budget_.entries());
   return index_.lacks(hash);
@@ -170,7 +171,8 @@ bool engine<R>::evict_for(write& done, std::size_t needed) noexcept {
 /// as soon as it is in the index.
 template <replacement_algorithm R>
 auto engine<R>::publish(write& done, chain& locked, position at, node& fresh) -> pin {
-  if (!at && !(at = locked.vacancy())) [[unlikely]] {
+  if (!at) at = locked.vacancy();
+  if (!at) [[unlikely]] {
     raise(std::bad_alloc());
   }
   done.pay_for(fresh);

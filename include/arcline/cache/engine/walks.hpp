@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <functional>
 #include <vector>
 
 #include <arcline/cache/engine/engine.hpp>
@@ -36,8 +35,9 @@ void engine<R>::walk(on_load treatment, function_ref<void(item)> visit) {
         if (!cursor.has_passed(each.hash())) share(each, held.emplace_back());
       });
     });
-    for (const load_start& each : held)
+    for (const load_start& each : held) {
       visit(each.hit ? item(*each.hit.entry) : item(*each.joined));
+    }
   }
 }
 
@@ -65,11 +65,11 @@ template <replacement_algorithm R>
 std::size_t engine<R>::pinned_weight() {
   std::vector<const void*> named;
   hazards_.scan([&](const void* entry) { named.push_back(entry); });
-  std::sort(named.begin(), named.end(), std::less<>{});
+  std::ranges::sort(named);
   std::size_t sum = 0;
   const auto add = [&](const node* entry) {
     if (entry->status.counted_pins() != 0 ||
-        std::binary_search(named.begin(), named.end(), entry, std::less<const void*>{})) {
+        std::ranges::binary_search(named, static_cast<const void*>(entry))) {
       sum += entry->weight();
     }
   };

@@ -58,8 +58,8 @@ struct entry_node : multilist_hook<List> {
   /// that the entry has left for good. It is set before the index publishes the entry.
   std::atomic<arc_list> list{arc_list::none};
   hash_bits hash = 0;
-  std::uint32_t stamp =
-      0;  ///< The count of new keys when it was last linked. Under the sublist's lock.
+  /// The count of new keys when it was last linked. Under the sublist's lock.
+  std::uint32_t stamp = 0;
   entry_status status;
 };
 

@@ -143,7 +143,7 @@ class hazard_table {
 
   [[gnu::noinline]] static std::span<void*> without(const void* named,
                                                     std::span<void*> batch) noexcept {
-    const auto found = std::find(batch.begin(), batch.end(), named);
+    const auto found = std::ranges::find(batch, named);
     if (found == batch.end()) return batch;
     std::swap(*found, batch.back());
     return batch.first(batch.size() - 1);

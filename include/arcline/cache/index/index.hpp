@@ -134,7 +134,7 @@ class hash_index {
   template <std::invocable<chain&> Visit>
   void visit_next(index_cursor& cursor, Visit visit, site caller = site::current()) {
     const auto hash = static_cast<hash_bits>(cursor.next);
-    chain locked = lock(hash, caller);
+    chain locked = lock(hash, caller);  // NOLINT(misc-const-correctness): some visitors change it
     visit(locked);
     cursor.next = std::uint64_t{hash | ~shape().mask_for(hash)} + 1;
   }

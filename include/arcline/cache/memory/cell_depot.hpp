@@ -141,7 +141,7 @@ class cell_depot : immovable {
     const auto is_below = [&](const chunk& each) {
       return address_of(each.start) <= address_of(address);
     };
-    return static_cast<std::size_t>(std::partition_point(chunks_.begin(), chunks_.end(), is_below) -
+    return static_cast<std::size_t>(std::ranges::partition_point(chunks_, is_below) -
                                     chunks_.begin());
   }
 
@@ -181,7 +181,7 @@ class cell_depot : immovable {
     chunk trimmed;
     {
       const guard lock(lock_, lock_name);
-      const auto found = std::find_if(chunks_.begin(), chunks_.end(), [&](const chunk& each) {
+      const auto found = std::ranges::find_if(chunks_, [&](const chunk& each) {
         return address_of(each.start) >= address_of(from) && 8 * each.used < 7 * each.most_used;
       });
       if (found == chunks_.end()) return nullptr;

@@ -74,7 +74,8 @@ class entry_store {
       Node& entry = *not_null(removed.pop_front());
       local.retired.push_back(entry);
       const std::size_t weight = entry.weight();
-      if ((local.new_weight += weight) < weight) [[unlikely]] {
+      local.new_weight += weight;
+      if (local.new_weight < weight) [[unlikely]] {
         promptly = true;  // The sum has wrapped.
       }
       ++local.size;
@@ -139,8 +140,9 @@ class entry_store {
       const auto taken = std::span(batch).first(std::min(unseen, batch.size()));
       for (void*& each : taken) each = not_null(own.retired.pop_front());
       const auto free = hazards_->unnamed_among(taken);
-      for (void* const named : taken.subspan(free.size()))
+      for (void* const named : taken.subspan(free.size())) {
         own.retired.push_back(*static_cast<Node*>(named));
+      }
       for (void* const each : free) {
         if (static_cast<Node*>(each)->status.orphan()) batch[doomed++] = each;
       }

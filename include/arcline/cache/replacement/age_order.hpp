@@ -37,7 +37,7 @@ class age_order {
   /// Steps over one entry. If `wanted` accepts it, it is returned with a counted pin.
   Node* next(function_ref<bool(const Node&)> wanted) {
     --left_;
-    std::pop_heap(by_age_.begin(), by_age_.end());
+    std::ranges::pop_heap(by_age_);
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor fills them all
     cursor& place = *cursors_[static_cast<std::uint32_t>(by_age_.back())];
     by_age_.pop_back();
@@ -56,7 +56,7 @@ class age_order {
     const Node* const upcoming = place.peek(locked);
     if (upcoming == nullptr) return;
     by_age_.push_back(std::uint64_t{ticks_between(now_, upcoming->stamp)} << 32U | locked.index());
-    std::push_heap(by_age_.begin(), by_age_.end());
+    std::ranges::push_heap(by_age_);
   }
 
   std::vector<std::optional<cursor>> cursors_;

@@ -125,12 +125,6 @@ class arc_lists {
   static constexpr auto relaxed = std::memory_order_relaxed;
   using view = typename list::view;
 
-  /// A sublist is held for at most `hold_limit` entries at a time.
-  arc_lists(std::size_t sublists, std::size_t hold_limit)
-      : lists_{list(arc_list::recent, sublists != 0 ? sublists : default_sublists(), totals_[0]),
-               list(arc_list::frequent, sublist_count(), totals_[1])},
-        hold_limit_(hold_limit) {}
-
   list& of(arc_list name) noexcept { return lists_[number_of(name)]; }
   list& recent() noexcept { return lists_[0]; }
   list& frequent() noexcept { return lists_[1]; }
@@ -205,7 +199,14 @@ class arc_lists {
   }
 
  private:
+  friend Algorithm;
   friend cache_inspector;
+
+  /// A sublist is held for at most `hold_limit` entries at a time.
+  arc_lists(std::size_t sublists, std::size_t hold_limit)
+      : lists_{list(arc_list::recent, sublists != 0 ? sublists : default_sublists(), totals_[0]),
+               list(arc_list::frequent, sublist_count(), totals_[1])},
+        hold_limit_(hold_limit) {}
 
   /// How many pinned entries it takes to give up on a list.
   static constexpr std::size_t patience = 16;
@@ -237,9 +238,9 @@ class arc_lists {
     std::uint8_t refusals = 0;
   };
 
-  /// If one list offers only pins, or only entries that deserve a second
-  /// chance, it turns to the other. If that does the same, it gives up in the first case, and takes
-  /// the oldest entry anyway in the second.
+  /// If one list offers only pins, or only entries that deserve a second chance, it turns to the
+  /// other. If that does the same, it gives up in the first case, and takes the oldest entry anyway
+  /// in the second.
   template <evictor_for<Node> Evictor>
   bool evict_from_tails(const arrival& plan, Evictor& evictor) noexcept {
     setbacks met;

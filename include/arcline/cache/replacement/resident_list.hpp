@@ -196,7 +196,8 @@ class alignas(cache_line_size) resident_list {
     const std::size_t count = links_.sublist_count();
     summary(home).rival.store(rival + 1 == count ? 0 : rival + 1, relaxed);
     summary(home).uncompared.store(
-        static_cast<std::uint16_t>(std::min<std::size_t>(2 * slack / count, 32)), relaxed);
+        static_cast<std::uint16_t>(std::min<std::size_t>(std::size_t{2} * slack / count, 32)),
+        relaxed);
     return home;
   }
 

@@ -119,8 +119,7 @@ class typed_engine : public engine<Algorithm> {
     return any.load() != nullptr ? key_of(*any.load()) : typed(*any.entry()).key;
   }
 
-  /// It lacks only `with_tag`, which the inlined hit does without: it then passes over 1 key in
-  /// 256.
+  /// The inlined hit saves the step of `with_tag`, and so leaves 1 key in 256 to the slower search.
   template <class K>
   [[nodiscard, gnu::always_inline]] std::uint32_t mixed_hash(const K& key) const {
     return mix_to_32(hash_with(hasher_, key, hash_seed{this->seed()}) ^ this->seed());
@@ -138,11 +137,12 @@ class typed_engine : public engine<Algorithm> {
     if (found) [[likely]] {
       return found;
     }
-    if (Miss == on_miss::load && home.next() == nullptr &&
-        home.likely_slot(with_tag(mixed)) == nullptr)
-      return {};
-    return find_or_miss < Miss == on_miss::count, std::conditional_t < std::is_scalar_v<K>, K,
-           const K& >> (key, mixed);
+    if constexpr (Miss == on_miss::load) {
+      if (home.next() == nullptr && home.likely_slot(with_tag(mixed)) == nullptr) return {};
+    }
+    constexpr bool counts_miss = Miss == on_miss::count;
+    using passed = std::conditional_t<std::is_scalar_v<K>, K, const K&>;
+    return find_or_miss<counts_miss, passed>(key, mixed);
   }
 
   /// Returns the pin, and whether the value got in. With `keeps_old`, the pin may be on that.

@@ -149,8 +149,8 @@ class lazy_ghosts {
   static constexpr unsigned order_place = list_place + 1;
   static constexpr unsigned stamp_place = order_place + 16;
   static constexpr unsigned lost_stamp_bits = stamp_place - 32;
-  static constexpr std::uint32_t fingerprint_mask =
-      (1U << list_place) - 1;                     ///< The top of a hash chooses the bucket.
+  /// The bottom of a hash, since its top chooses the bucket.
+  static constexpr std::uint32_t fingerprint_mask = (1U << list_place) - 1;
   static constexpr std::size_t growth_step = 64;  ///< These two are in buckets.
   static constexpr std::size_t shrink_step = 1024;
 
