@@ -76,10 +76,10 @@ class engine {
       removed.push_back(gone);
     }
 
-    void pay_for(const node& added) noexcept {
-      added_weight = added.weight();
-      assert(reserved >= added_weight);
-      reserved -= added_weight;
+    void pay_for(std::size_t weight) noexcept {
+      assert(reserved >= weight);
+      added_weight = weight;
+      reserved -= weight;
       ++entries;
     }
 
@@ -202,7 +202,7 @@ class engine {
 
   // put.hpp
   bool is_plainly_new(const write& done, typename index::address known, hash_bits hash) noexcept;
-  pin store(write& done, node& fresh, typename index::address known);
+  pin store(write& done, node& fresh, std::size_t weight, typename index::address known);
   pin make_room_and_put(node& fresh, write& done, node* incumbent);
   bool make_room(write& done, std::size_t needed) noexcept;
   bool reserve(change& done, std::size_t needed, ceiling up_to) noexcept;

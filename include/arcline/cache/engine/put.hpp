@@ -21,6 +21,7 @@ namespace arcline::detail {
 template <replacement_algorithm R>
 [[gnu::noinline, gnu::flatten]] auto engine<R>::put(node& fresh, write& done) -> pin {
   const hash_bits hash = fresh.hash;
+  const std::size_t weight = fresh.weight();
   const auto address = index_.address_of(hash);
   prefetch_to_write(address.home);
 
@@ -28,11 +29,11 @@ template <replacement_algorithm R>
   if (is_plainly_new(done, address, hash) && !done.is_planned) {
     done.plan = replacement_.expect(fresh);
     done.is_planned = true;
-    if (!make_room(done, fresh.weight())) done.has_no_room = true;
+    if (!make_room(done, weight)) done.has_no_room = true;
   }
 
   pin stored =
-      observing_errors([&] { return store(done, fresh, address); },
+      observing_errors([&] { return store(done, fresh, weight, address); },
                        [&](const std::exception_ptr& /*error*/) { finish_slowly(done, false); });
   if (done.missing != 0) [[unlikely]] {
     return make_room_and_put(fresh, done, stored.entry);
@@ -63,19 +64,22 @@ bool engine<R>::is_plainly_new(const write& done, typename index::address known,
 /// The part under the chain's lock. If too little is reserved, it sets `done.missing` and returns
 /// the key's old value, if there is one, pinned by count.
 template <replacement_algorithm R>
-auto engine<R>::store(write& done, node& fresh, typename index::address known) -> pin {
+auto engine<R>::store(write& done, node& fresh, std::size_t weight, typename index::address known)
+    -> pin {
   chain locked = index_.lock(fresh.hash, known);
   const item expected = done.expected;
   const position at =
       expected ? locked.find(fresh.hash, expected) : locate(locked, fresh.hash, done.same_key);
   if (expected && !at) return {};
   node* const old = at.item().entry();
-  std::size_t needed = fresh.weight();
-  if (old == nullptr && done.reserved >= needed) [[likely]] {
-    return publish(done, locked, at, fresh);
+  if (old == nullptr && done.reserved >= weight) [[likely]] {
+    const pin held = publish(done, locked, at, fresh);
+    done.pay_for(weight);
+    return held;
   }
   if (old != nullptr && done.keeps_old) return pin_in_place(*old);
-  if (needed > budget_.capacity()) return reject(done, locked, at, fresh);
+  if (weight > budget_.capacity()) return reject(done, locked, at, fresh);
+  std::size_t needed = weight;
   if (old != nullptr) {
     needed -= std::min(needed, old->weight());
     if (reserve(done, needed, ceiling::overflow)) [[likely]] {
@@ -175,7 +179,6 @@ auto engine<R>::publish(write& done, chain& locked, position at, node& fresh) ->
   if (!at) [[unlikely]] {
     raise(std::bad_alloc());
   }
-  done.pay_for(fresh);
   const pin held = pin_in_place(fresh);
   replacement_.admit(fresh, done.plan);
   chain::set(at, fresh.hash, item(fresh));
@@ -189,7 +192,7 @@ auto engine<R>::overwrite(write& done, position at, node& old, node& fresh) noex
   chain::overwrite(at, item(fresh));
   old.status.mark_removed();
   done.collect(old, removal_cause::replaced);
-  done.pay_for(fresh);
+  done.pay_for(fresh.weight());
   return held;
 }
 

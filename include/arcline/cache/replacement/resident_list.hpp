@@ -103,29 +103,37 @@ class alignas(cache_line_size) resident_list {
 
     /// Call it for each step of eviction. Following links to cold entries is a chain of cache
     /// misses, so a cursor keeps some way ahead of the old end, and takes them one at a time while
-    /// other work goes on.
+    /// other work goes on. It may lose half of its lead, for `catch_up` to regain at leisure.
     void prefetch_ahead() noexcept {
       if (locked_.size() < warm_length) return;
       sublist_summary<Node>& own = summary();
-      Node* ahead = own.prefetch_cursor;
-      if (ahead == nullptr) {
-        ahead = locked_.oldest();
-        own.prefetch_lead = 0;
-      } else if (own.prefetch_lead < prefetch_distance) {
-        ahead = locked_.newer(*ahead);
-        ++own.prefetch_lead;
+      if (own.prefetch_cursor == nullptr) {
+        own.prefetch_cursor = locked_.oldest();
+        own.prefetch_lag.store(prefetch_distance, relaxed);
       }
-      own.prefetch_cursor = ahead = ahead == nullptr ? nullptr : locked_.newer(*ahead);
+      const std::uint16_t lag = add_unshared(own.prefetch_lag, 1);
+      if (lag > prefetch_distance / 2) catch_up();
+      if (lag > (prefetch_distance / 2) + 1) catch_up();
+    }
+
+    /// Moves that cursor by one entry.
+    void catch_up() noexcept {
+      sublist_summary<Node>& own = summary();
+      const std::uint16_t lag = own.prefetch_lag.load(relaxed);
+      Node*& ahead = own.prefetch_cursor;
+      if (ahead == nullptr || lag == 0) return own.prefetch_lag.store(0, relaxed);
+      own.prefetch_lag.store(static_cast<std::uint16_t>(lag - 1), relaxed);
+      ahead = locked_.newer(*ahead);
       if (ahead == nullptr) return;
       prefetch_to_write(ahead);
       prefetch_to_write(&ahead->status);
     }
 
    private:
-    /// Further than the evictor reads ahead.
-    static constexpr std::size_t prefetch_distance = 48;
+    /// Half of it is further than the evictor reads ahead.
+    static constexpr std::uint16_t prefetch_distance = 96;
     /// A sublist shorter than this is still in the CPU's cache when it comes round.
-    static constexpr std::size_t warm_length = 1024;
+    static constexpr std::size_t warm_length = 256;
 
     void remove(Node& node) noexcept {
       if (summary().prefetch_cursor == &node) summary().prefetch_cursor = nullptr;

@@ -19,7 +19,7 @@ namespace arcline::detail {
 template <std::unsigned_integral Number>
 inline Number add_unshared(std::atomic<Number>& figure,
                            std::type_identity_t<Number> amount) noexcept {
-  const Number sum = figure.load(std::memory_order_relaxed) + amount;
+  const auto sum = static_cast<Number>(figure.load(std::memory_order_relaxed) + amount);
   figure.store(sum, std::memory_order_relaxed);
   return sum;
 }
@@ -64,9 +64,9 @@ struct sublist_summary<Node> {
   std::atomic<std::uint64_t> dropped_ghosts{0};
   std::atomic<std::uint64_t> expired_ghosts{0};  ///< Not under the lock, and nor are the hits.
   Node* prefetch_cursor = nullptr;
-  std::uint16_t prefetch_lead = 0;
-  std::atomic<std::uint16_t> uncompared{
-      0};  ///< How many more victims may go before the next rival.
+  std::atomic<std::uint16_t> prefetch_lag{0};  ///< How far it is short of its full lead.
+  /// How many more victims may go before the next rival.
+  std::atomic<std::uint16_t> uncompared{0};
   batched_clock::pending_ticks pending_evictions{0};
   batched_clock::pending_ticks pending_arrivals{0};  ///< These two serve both lists, from recent.
   std::atomic<float> pending_votes{0};

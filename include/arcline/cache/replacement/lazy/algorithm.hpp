@@ -63,6 +63,8 @@ class lazy_algorithm
     const lazy_ghosts::ghost ghost = lazy_ghosts::recall(plan.ghost, newcomer.hash);
     const arc_list name = ghost ? receive(ghost, newcomer, plan.home) : arc_list::recent;
     of(name).lock(plan.home).enter(newcomer, time);
+    // Frequent's second chances come in runs, with no other work between them to hide a wait.
+    if (frequent().summary(plan.home).prefetch_lag.load(relaxed) != 0) catch_up(plan.home);
     if (is_filling_.load(relaxed) && name == arc_list::recent) spill(plan.home);
   }
 
@@ -132,6 +134,10 @@ class lazy_algorithm
 
   [[gnu::noinline]] static void count_use(node& used) noexcept {
     used.usage.store(lazy_rules::after_use(used.usage.load(relaxed)), relaxed);
+  }
+
+  [[gnu::noinline, gnu::flatten]] void catch_up(std::size_t home) noexcept {
+    frequent().lock(home).catch_up();
   }
 
   [[nodiscard]] double target() const noexcept { return target_.load(relaxed); }
