@@ -79,11 +79,13 @@ TYPED_TEST(CacheSchedules, ALookupAgainstThePublishingOfAKeyWhoseHashEndsInZero)
     record_cache<TypeParam> cache(options_for(4, seed));
     int key = 0;
     while ((inside::engine(cache).mixed_hash(key) & 0xffU) != 0) --key;
+    cache.put(1, record{1});
     on_threads(2, [&](int thread) {
       if (thread == 0) cache.put(key, record{key});
+      if (thread == 1) expect(cache.contains(1));  // A thread's first hit is not the inlined one.
       for (int step = 0; thread == 1 && step < 20; ++step) {
         const auto pin = cache.peek(key);
-        if (pin && cache.empty()) reached_the_race();
+        if (pin && cache.size() == 1) reached_the_race();
         expect(!pin || cache.contains(key), "what one lookup has found, the next finds too");
       }
     });
