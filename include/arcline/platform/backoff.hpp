@@ -7,25 +7,26 @@
 namespace arcline::detail {
 
 /// Paces a wait for another thread: spins for twice as long each time, then yields, then sleeps.
-/// The sleep is for a holder that yielding does not let run, such as one of lower priority.
+/// The sleep is for a holder that yielding does not let run, such as one of lower priority. After
+/// it the round begins again, since one look in a millisecond would seldom find a busy lock free.
 class backoff {
  public:
   [[gnu::noinline]] void pause() noexcept {
-    if (round_ < spinning_rounds) {
-      for (unsigned spin = 0; spin < (1U << round_); ++spin) relax();
-    } else if (round_ < spinning_rounds + yielding_rounds) {
+    const unsigned step = steps_++;
+    if (step < spinning_steps) {
+      for (unsigned spin = 0; spin < (1U << step); ++spin) relax();
+    } else if (step < spinning_steps + yielding_steps) {
       std::this_thread::yield();
     } else {
-      const unsigned doublings = round_ - spinning_rounds - yielding_rounds;
-      std::this_thread::sleep_for(std::chrono::microseconds(32U << doublings));
-      if (doublings == max_doublings) return;
+      std::this_thread::sleep_for(std::chrono::microseconds(32U << doublings_));
+      if (doublings_ < max_doublings) ++doublings_;
+      steps_ = 0;
     }
-    ++round_;
   }
 
  private:
-  static constexpr unsigned spinning_rounds = 7;
-  static constexpr unsigned yielding_rounds = 16;
+  static constexpr unsigned spinning_steps = 7;
+  static constexpr unsigned yielding_steps = 16;
   static constexpr unsigned max_doublings = 5;  // A millisecond.
 
   static void relax() noexcept {
@@ -36,7 +37,8 @@ class backoff {
 #endif
   }
 
-  unsigned round_ = 0;
+  unsigned steps_ = 0;
+  unsigned doublings_ = 0;
 };
 
 /// Waits for something that `step` brings nearer whenever it returns true.
