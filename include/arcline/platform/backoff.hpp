@@ -18,10 +18,15 @@ class backoff {
     } else if (step < spinning_steps + yielding_steps) {
       std::this_thread::yield();
     } else {
-      std::this_thread::sleep_for(std::chrono::microseconds(32U << doublings_));
-      if (doublings_ < max_doublings) ++doublings_;
+      sleep();
       steps_ = 0;
     }
+  }
+
+  /// Sleeps for twice as long each time. Alone, it paces the retries of a system call that fails.
+  void sleep() noexcept {
+    std::this_thread::sleep_for(std::chrono::microseconds(32U << doublings_));
+    if (doublings_ < max_doublings) ++doublings_;
   }
 
  private:

@@ -108,7 +108,7 @@ class ring_thread : immovable {
         is_asleep_ = false;
       }
       // What was not taken stays in the ring, for the next turn.
-      if (!reap() && outcome < 0 && outcome != -EINTR) trouble.pause();
+      if (!reap() && outcome < 0 && outcome != -EINTR) trouble.sleep();
     }
   }
 

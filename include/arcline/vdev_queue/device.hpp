@@ -98,7 +98,7 @@ struct device_request : multilist_hook<tailq> {
   /// device must try again with what is left. While the outcome stays EAGAIN it pauses first, for
   /// longer each time, up to a millisecond.
   [[nodiscard]] bool advance(std::ptrdiff_t outcome) noexcept {
-    if (outcome == -EAGAIN) retries.pause();
+    if (outcome == -EAGAIN) retries.sleep();
     if (outcome == -EINTR || outcome == -EAGAIN) return false;
     retries = {};
     if (outcome == 0 && direction == io_direction::write) outcome = -EIO;  // Or it might never end.
