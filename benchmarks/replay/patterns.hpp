@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -11,26 +12,30 @@
 
 namespace arcline::replay {
 
-/// Gives one key at each call. It is seeded, and the same on every platform.
-using key_source = std::function<std::uint64_t()>;
+/// Gives one request at each call. It is seeded, and the same on every platform.
+using request_source = std::function<request()>;
+using pattern_start = request_source (*)(std::uint64_t capacity);
 
 /// A kind of workload, in proportion to the cache that is to serve it.
 struct pattern {
   std::string_view name;
-  key_source (*start)(std::uint64_t capacity);
+  pattern_start start;
 };
 
 std::span<const pattern> patterns();
 
-/// The smallest capacity at which every pattern has its shape.
-inline constexpr std::size_t least_pattern_capacity = 100;
+inline constexpr std::size_t least_pattern_capacity = 4;
+inline constexpr std::size_t most_pattern_capacity = 1'000'000;
 
-/// The requests in one phase, as a multiple of the capacity.
-inline constexpr std::size_t phase_length = 40;
+/// How many reads one phase has. Its writes come on top.
+constexpr std::size_t phase_reads(std::size_t capacity) {
+  return 40 * std::max<std::size_t>(capacity, 100);
+}
 
 /// Percent hits over a phase of each pattern in turn, by algorithm. No two phases share a key.
 using hit_percents = std::array<double, algorithm_names.size()>;
-hit_percents percent_hits(std::span<const pattern> phases, std::size_t capacity);
+hit_percents percent_hits(std::span<const pattern> phases, std::size_t capacity,
+                          std::size_t threads = 1);
 
 /// In points, over the best of the others.
 double lead_of_lazy_arc(const hit_percents& percents);

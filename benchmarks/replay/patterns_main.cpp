@@ -6,8 +6,12 @@
 #include <exception>
 #include <iomanip>
 #include <iostream>
-#include <limits>
+#include <iterator>
+#include <map>
 #include <span>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include <CLI/CLI.hpp>
 
@@ -19,50 +23,81 @@ namespace {
 
 constexpr int name_width = 14;
 
-void print_alone(std::size_t capacity) {
-  std::cout << "Percent hits from a cold start\n\n" << std::setw(name_width) << "";
-  for (const auto name : algorithm_names) std::cout << std::setw(11) << name;
-  for (const pattern& each : patterns()) {
-    std::cout << '\n' << std::setw(name_width) << each.name;
-    for (const double percent : percent_hits({&each, 1}, capacity)) {
-      std::cout << std::setw(11) << percent;
-    }
+struct job {
+  std::span<const pattern> chosen;
+  std::size_t capacity;
+  std::size_t threads;
+};
+
+void print_alone(const job& given) {
+  std::cout << "Percent hits from a cold start, with room for " << given.capacity << "\n\n"
+            << std::setw(name_width) << "";
+  for (const auto name : algorithm_names) {
+    std::cout << std::setw(11) << name;
   }
+  std::cout << std::setw(11) << "lead" << '\n';
+  for (const pattern& each : given.chosen) {
+    const hit_percents percents = percent_hits({&each, 1}, given.capacity, given.threads);
+    std::cout << std::setw(name_width) << each.name;
+    for (const double percent : percents) std::cout << std::setw(11) << percent;
+    std::cout << std::setw(11) << lead_of_lazy_arc(percents) << '\n' << std::flush;
+  }
+  std::cout << '\n';
 }
 
-void print_changes(std::size_t capacity) {
-  std::cout << "\n\nPoints that lazy_arc is above the better of the others, over a phase of the "
-               "row and then one of the column\n\n"
-            << std::setw(name_width + 3) << "";
-  for (std::size_t column = 1; column <= patterns().size(); ++column) {
-    std::cout << std::setw(6) << column;
-  }
-  double least = std::numeric_limits<double>::max();
-  for (int row = 0; const pattern& first : patterns()) {
-    std::cout << '\n' << std::setw(name_width) << first.name << std::setw(3) << ++row;
-    for (const pattern& second : patterns()) {
-      const double lead = lead_of_lazy_arc(percent_hits(std::array{first, second}, capacity));
-      least = std::min(least, lead);
-      std::cout << std::setw(6) << lead << std::flush;
+void print_changes(const job& given) {
+  constexpr double tolerated = -5;
+  constexpr std::size_t shown = 10;
+  std::multimap<double, std::string> leads;
+  for (const pattern& first : given.chosen) {
+    for (const pattern& second : given.chosen) {
+      leads.emplace(
+          lead_of_lazy_arc(percent_hits(std::array{first, second}, given.capacity, given.threads)),
+          std::string(first.name) + ", then " + std::string(second.name));
     }
   }
-  std::cout << "\n\nThe least is " << least << ".\n";
+  std::cout << "In " << std::distance(leads.lower_bound(tolerated), leads.end()) << " of "
+            << leads.size() << " changes of phase, lazy_arc is at most " << -tolerated
+            << " points under the better of the others. Its least leads:\n\n";
+  for (std::size_t row = 0; const auto& [lead, name] : leads) {
+    if (row++ < shown) std::cout << std::setw(name_width) << lead << "  " << name << '\n';
+  }
+  std::cout << '\n';
 }
 
 int run(std::span<char*> arguments) {
-  std::size_t capacity = 2'000;
+  std::vector<std::string> known;
+  for (const pattern& each : patterns()) known.emplace_back(each.name);
+  std::vector<std::string> names = known;
+  std::vector<std::size_t> capacities{2'000};
+  std::size_t threads = 1;
+  bool is_alone = false;
   CLI::App app("Hit ratios on generated workloads.", "benchmarks/run patterns");
-  app.add_option("-c,--capacity", capacity, "Entries; each pattern is in proportion")
-      ->check(CLI::Range(least_pattern_capacity, std::size_t{1'000'000}))
+  app.add_option("-c,--capacity", capacities,
+                 "Entries, such as 4,2000; each pattern is in proportion")
+      ->delimiter(',')
+      ->check(CLI::Range(least_pattern_capacity, most_pattern_capacity))
       ->capture_default_str();
+  app.add_option("--threads", threads, "Threads that take turns of 128 requests")
+      ->check(CLI::Range(std::size_t{1}, turns::max_threads));
+  app.add_option("--only", names, "These patterns, and no others")
+      ->delimiter(',')
+      ->check(CLI::IsMember(known));
+  app.add_flag("--alone", is_alone, "Leave out the changes of phase, which take much longer");
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
   }
+  std::vector<pattern> chosen;
+  std::ranges::copy_if(patterns(), std::back_inserter(chosen), [&](const pattern& each) {
+    return std::ranges::find(names, each.name) != names.end();
+  });
   std::cout << std::fixed << std::setprecision(1);
-  print_alone(capacity);
-  print_changes(capacity);
+  for (const std::size_t capacity : capacities) {
+    print_alone({chosen, capacity, threads});
+    if (!is_alone) print_changes({chosen, capacity, threads});
+  }
   return std::cout.flush() ? 0 : 1;
 }
 

@@ -12,59 +12,78 @@ namespace {
 
 constexpr std::size_t run_length = std::size_t{1} << 16U;
 
-/// The real cache, with each value being its own weight.
+/// With the three operations of the real cache that a request may need.
+class plain_lru {
+ public:
+  explicit plain_lru(std::size_t capacity) : capacity_(capacity) {}
+
+  bool get(std::uint64_t key) {
+    const auto found = places_.find(key);
+    if (found != places_.end()) order_.splice(order_.end(), order_, found->second);
+    return found != places_.end();
+  }
+
+  void put(std::uint64_t key, std::uint64_t size) {
+    erase(key);
+    const std::uint64_t weight = std::max<std::uint64_t>(size, 1);
+    if (weight > capacity_) return;
+    while (weight > capacity_ - weight_) erase(order_.front().key);
+    weight_ += weight;
+    places_.emplace(key, order_.insert(order_.end(), {key, weight}));
+  }
+
+  void erase(std::uint64_t key) {
+    const auto found = places_.find(key);
+    if (found == places_.end()) return;
+    weight_ -= found->second->weight;
+    order_.erase(found->second);
+    places_.erase(found);
+  }
+
+ private:
+  struct entry {
+    std::uint64_t key;
+    std::uint64_t weight;
+  };
+
+  std::uint64_t capacity_;
+  std::uint64_t weight_ = 0;
+  std::list<entry> order_;
+  std::unordered_map<std::uint64_t, std::list<entry>::iterator> places_;
+};
+
 template <class Cache>
-simulation::server arcline_server(std::size_t capacity) {
-  typename Cache::options options;
-  options.capacity = capacity;
-  options.weigher = [](std::uint64_t /*key*/, std::uint64_t size) { return size; };
-  options.hash_seed = 0;
-  return [cache = std::make_shared<Cache>(options)](std::span<const request> requests) {
+concept replayed_cache = requires(Cache cache, std::uint64_t key, std::uint64_t size) {
+  static_cast<bool>(cache.get(key));
+  cache.put(key, size);
+  cache.erase(key);
+};
+
+template <replayed_cache Cache>
+simulation::server server_on(const std::shared_ptr<Cache>& cache) {
+  return [cache](std::span<const request> requests) {
     std::uint64_t hits = 0;
     for (const request& each : requests) {
-      if (cache->get(each.key)) {
-        ++hits;
-      } else {
+      const bool is_hit = each.is_read() && cache->get(each.key);
+      if (is_hit) ++hits;
+      if (each.wanted == operation::put ||
+          each.wanted == (is_hit ? operation::update : operation::fetch)) {
         cache->put(each.key, each.size);
       }
+      if (each.wanted == operation::erase) cache->erase(each.key);
     }
     return hits;
   };
 }
 
-class plain_lru {
- public:
-  explicit plain_lru(std::size_t capacity) : capacity_(capacity) {}
-
-  bool serve(request next) {
-    if (const auto found = places_.find(next.key); found != places_.end()) {
-      order_.splice(order_.end(), order_, found->second);
-      return true;
-    }
-    next.size = std::max<std::uint64_t>(next.size, 1);
-    if (next.size > capacity_) return false;
-    for (; next.size > capacity_ - weight_; order_.pop_front()) {
-      weight_ -= order_.front().size;
-      places_.erase(order_.front().key);
-    }
-    weight_ += next.size;
-    places_.emplace(next.key, order_.insert(order_.end(), next));
-    return false;
-  }
-
- private:
-  std::uint64_t capacity_;
-  std::uint64_t weight_ = 0;
-  std::list<request> order_;
-  std::unordered_map<std::uint64_t, std::list<request>::iterator> places_;
-};
-
-simulation::server lru_server(std::size_t capacity) {
-  return [lru = std::make_shared<plain_lru>(capacity)](std::span<const request> requests) {
-    std::uint64_t hits = 0;
-    for (const request& each : requests) hits += lru->serve(each) ? 1U : 0U;
-    return hits;
-  };
+/// The real cache, with each value being its own weight.
+template <replayed_cache Cache>
+simulation::server arcline_server(std::size_t capacity) {
+  typename Cache::options options;
+  options.capacity = capacity;
+  options.weigher = [](std::uint64_t /*key*/, std::uint64_t size) { return size; };
+  options.hash_seed = 0;
+  return server_on(std::make_shared<Cache>(options));
 }
 
 }  // namespace
@@ -74,13 +93,14 @@ simulation::simulation(std::span<const std::size_t> capacities, turns taken)
   for (const std::size_t capacity : capacities) {
     servers_.push_back({arcline_server<cache<std::uint64_t, std::uint64_t>>(capacity),
                         arcline_server<single_lock_arc<std::uint64_t, std::uint64_t>>(capacity),
-                        lru_server(capacity)});
+                        server_on(std::make_shared<plain_lru>(capacity))});
     results_.push_back({.capacity = capacity});
   }
 }
 
 void simulation::serve(request next) {
-  ++requests_;
+  if (!pending_.empty() && pending_.back().is_consumers != next.is_consumers) flush();
+  if (next.is_read()) ++requests_;
   pending_.push_back(next);
   if (pending_.size() == (threads_.empty() ? run_length : turns::length)) flush();
 }
@@ -91,6 +111,11 @@ const std::vector<simulation::result>& simulation::finish() {
 }
 
 void simulation::flush() {
+  if (!pending_.empty() && pending_.back().is_consumers) {
+    if (!consumer_) consumer_.emplace();
+    consumer_->run([&] { serve_pending(); });
+    return;
+  }
   if (threads_.empty()) {
     serve_pending();
     return;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -26,8 +27,8 @@ struct turns {
   std::uint64_t idle_after = std::numeric_limits<std::uint64_t>::max();
 };
 
-/// Serves one stream of requests through each algorithm at each capacity, from a cold start. A
-/// miss inserts its key; a hit leaves the entry at the size that it came with.
+/// Serves one stream of requests through each algorithm at each capacity, from a cold start. A hit
+/// leaves the entry at the size that it came with.
 class simulation {
  public:
   struct result {
@@ -42,6 +43,7 @@ class simulation {
 
   void serve(request next);
 
+  /// Only reads count.
   [[nodiscard]] std::uint64_t requests() const { return requests_; }
   [[nodiscard]] double percent_of_requests(std::uint64_t count) const {
     return 100 * static_cast<double>(count) / static_cast<double>(requests_);
@@ -58,6 +60,7 @@ class simulation {
   std::uint64_t requests_ = 0;
   std::uint64_t idle_after_;
   std::vector<turn_taker> threads_;  ///< None if the caller serves.
+  std::optional<turn_taker> consumer_;
   std::size_t turns_taken_ = 0;
 };
 

@@ -9,12 +9,24 @@
 
 namespace arcline::replay {
 
+/// A trace has only the first; the generated patterns have them all.
+enum class operation : std::uint8_t {
+  fetch,   ///< A read, and a write if that misses.
+  get,     ///< A read alone.
+  update,  ///< A read, and a write if that hits.
+  put,
+  erase,
+};
+
 /// A text key is stood for by a 64-bit hash of it.
 struct request {
   bool operator==(const request&) const = default;
+  [[nodiscard]] bool is_read() const { return wanted < operation::put; }
 
   std::uint64_t key = 0;
   std::uint64_t size = 1;
+  operation wanted = operation::fetch;
+  bool is_consumers = false;  ///< A thread that serves nothing else serves it.
 };
 
 enum class trace_format : std::uint8_t {

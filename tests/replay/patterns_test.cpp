@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <functional>
+#include <initializer_list>
 #include <stdexcept>
 #include <string_view>
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 namespace arcline::replay {
@@ -19,28 +22,71 @@ const pattern& named(std::string_view name) {
   return *found;
 }
 
+/// Loops, sweeps, scans and skewed reads. docs/hit_ratios.md shows where the default falls behind.
+constexpr std::array<std::string_view, 11> classic_patterns{
+    "loop_0.9", "loop_1.1", "loop_2", "loop_5", "sweeps_1.5", "sweeps_3",
+    "scans",    "window",   "echo",   "zipf",   "drift"};
+
+double lru(std::string_view name, std::size_t entries = capacity, std::size_t threads = 1) {
+  return percent_hits({&named(name), 1}, entries, threads).back();
+}
+
 TEST(Patterns, LruDoesAsTheoryHasIt) {
-  const auto lru = [](std::string_view name) {
-    return percent_hits({&named(name), 1}, capacity).back();
-  };
-  EXPECT_DOUBLE_EQ(lru("loop_0.9"), 100 - (90.0 / phase_length));
+  EXPECT_DOUBLE_EQ(lru("loop_0.9"), 100 - (90.0 * capacity / phase_reads(capacity)));
   EXPECT_EQ(lru("loop_1.1"), 0);
   EXPECT_NEAR(lru("sweeps_1.5"), 100 / 1.5, 2);
   EXPECT_NEAR(lru("echo"), 50, 1);
   EXPECT_NEAR(lru("window"), 75, 2);
+  EXPECT_NEAR(lru("slide_0.9"), 100 - (100.0 / 9), 2);
 }
 
-TEST(Patterns, LazyArcIsWithinFivePointsOnEach) {
-  for (const pattern& each : patterns()) {
-    EXPECT_GE(lead_of_lazy_arc(percent_hits({&each, 1}, capacity)), -5) << each.name;
+TEST(Patterns, LruServesEveryReadOfWhatWasJustWritten) {
+  for (const auto* name : {"batch_0.9", "batch_rereads", "log_tail"}) {
+    EXPECT_EQ(lru(name), 100) << name;
+    EXPECT_EQ(lru(name, least_pattern_capacity), 100) << name;
+  }
+  EXPECT_EQ(lru("sessions"), 100);
+  // The reader's first half a capacity of keys were never written.
+  EXPECT_DOUBLE_EQ(lru("queue_erases"), 100 - (50.0 * capacity / phase_reads(capacity)));
+}
+
+TEST(Patterns, ThreadsServeTheRequestsInTheSameOrder) {
+  for (const auto* name : {"queue", "zipf_erases"}) {
+    EXPECT_EQ(lru(name, least_pattern_capacity, 8), lru(name, least_pattern_capacity)) << name;
+  }
+}
+
+TEST(Patterns, EachOperationLeavesWhatItShould) {
+  using enum operation;
+  const auto is_present_after = [](std::initializer_list<operation> operations) {
+    simulation served({&capacity, 1});
+    for (const operation each : operations) served.serve({.wanted = each});
+    const auto before = served.finish().front().hits;
+    served.serve({.wanted = get});
+    auto found = served.finish().front().hits;
+    std::ranges::transform(found, before, found.begin(), std::minus());
+    return found;
+  };
+  EXPECT_THAT(is_present_after({fetch}), testing::Each(1));
+  EXPECT_THAT(is_present_after({put}), testing::Each(1));
+  EXPECT_THAT(is_present_after({put, update}), testing::Each(1));
+  EXPECT_THAT(is_present_after({get}), testing::Each(0));
+  EXPECT_THAT(is_present_after({update}), testing::Each(0));
+  EXPECT_THAT(is_present_after({put, erase}), testing::Each(0));
+}
+
+TEST(Patterns, LazyArcIsWithinFivePointsOnTheClassicOnes) {
+  for (const std::string_view name : classic_patterns) {
+    EXPECT_GE(lead_of_lazy_arc(percent_hits({&named(name), 1}, capacity)), -5) << name;
   }
 }
 
 TEST(Patterns, AndAfterAPhaseOfFrequencyOrOfRecency) {
   for (const std::string_view first : {"zipf", "window"}) {
-    for (const pattern& second : patterns()) {
-      EXPECT_GE(lead_of_lazy_arc(percent_hits(std::array{named(first), second}, capacity)), -5)
-          << first << " and then " << second.name;
+    for (const std::string_view second : classic_patterns) {
+      EXPECT_GE(lead_of_lazy_arc(percent_hits(std::array{named(first), named(second)}, capacity)),
+                -5)
+          << first << " and then " << second;
     }
   }
 }
