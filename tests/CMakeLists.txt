@@ -64,6 +64,7 @@ arcline_add_tests(arcline_cache_tests
   SOURCES cache/adaptation_test.cpp cache/bounds_test.cpp cache/capacity_test.cpp
           cache/cell_pool_test.cpp cache/removals_test.cpp cache/handle_test.cpp
           cache/history_test.cpp cache/index_test.cpp cache/loads_test.cpp
+          cache/miss_cost_test.cpp
           cache/notifier_test.cpp cache/operations_test.cpp cache/process_test.cpp
           cache/reclaimer_test.cpp cache/rules_test.cpp properties/cache_test.cpp
   FLAGS -DARCLINE_COUNT_LOCKS
@@ -127,8 +128,8 @@ arcline_add_tests(arcline_system_tests
   LIBRARIES arcline_heap arcline_hooks arcline_uring)
 
 arcline_add_tests(arcline_replay_tests
-  SOURCES replay/binary_test.cpp replay/command_test.cpp replay/patterns_test.cpp
-          replay/text_test.cpp
+  SOURCES replay/binary_test.cpp replay/command_test.cpp replay/lru_test.cpp
+          replay/patterns_test.cpp replay/text_test.cpp
   FLAGS -O0
   LIBRARIES arcline_traces)
 

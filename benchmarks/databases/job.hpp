@@ -1,6 +1,6 @@
 #pragma once
 
-// Point reads mixed with full scans, on a database of either make.
+// Point reads, alone or mixed with full scans, on a database of either make.
 
 #include <chrono>
 #include <concepts>
@@ -24,6 +24,12 @@
 
 namespace arcline::bench {
 
+/// The rows that each thread's point reads ask for.
+struct point_reads {
+  key_streams streams;
+  bool with_scans = true;
+};
+
 struct database_job {
   /// After each point read, a thread's scan moves on this many rows.
   static constexpr std::uint32_t rows_per_read = 8;
@@ -33,8 +39,9 @@ struct database_job {
 
   std::uint32_t rows;
   std::filesystem::path folder;
-  key_streams skewed;  ///< The rows that each thread's point reads ask for.
-  key_streams uniform;
+  point_reads skewed;
+  point_reads uniform;
+  point_reads moving;
 };
 
 // Each registers one database's trials, if its library was found.
@@ -72,7 +79,7 @@ void load_rows(row_database auto& database, std::uint32_t rows) {
 }
 
 void read_and_scan(row_database auto& database, std::span<const std::uint32_t> reads,
-                   std::uint32_t first_scanned) {
+                   std::uint32_t first_scanned, std::uint32_t rows_per_read) {
   const std::unique_ptr<std::remove_pointer_t<decltype(database.NewIterator({}))>> scan(
       database.NewIterator({}));
   scan->Seek(row_key(first_scanned));
@@ -82,7 +89,7 @@ void read_and_scan(row_database auto& database, std::span<const std::uint32_t> r
     if (value.at(0) != static_cast<char>(detail::mix(std::uint64_t{row} << 8U))) {
       throw std::runtime_error("a read gave another row's value");
     }
-    for (std::uint32_t step = 0; step < database_job::rows_per_read; ++step) {
+    for (std::uint32_t step = 0; step < rows_per_read; ++step) {
       scan->Valid() ? scan->Next() : scan->SeekToFirst();
     }
   }
@@ -92,7 +99,8 @@ void read_and_scan(row_database auto& database, std::span<const std::uint32_t> r
 /// The first fifth of each stream warms the cache, and the rest takes each thread through one full
 /// scan. `blocks_read` gives the running count of the calling thread.
 figures measure_reads(row_database auto& database, const database_job& job,
-                      const key_streams& streams, std::invocable auto blocks_read) {
+                      const point_reads& asked, std::invocable auto blocks_read) {
+  const key_streams& streams = asked.streams;
   const std::size_t warm_up = streams.front().size() / 5;
   std::vector<std::uint64_t> blocks(streams.size());
   const auto run = [&](std::size_t first, std::size_t count) {
@@ -104,7 +112,8 @@ figures measure_reads(row_database auto& database, const database_job& job,
         const std::size_t start =
             (thread * job.rows / streams.size()) + (first * database_job::rows_per_read);
         read_and_scan(database, std::span(streams[thread]).subspan(first, count),
-                      static_cast<std::uint32_t>(start % job.rows));
+                      static_cast<std::uint32_t>(start % job.rows),
+                      asked.with_scans ? database_job::rows_per_read : 0);
         blocks[thread] = blocks_read() - before;
       });
     }

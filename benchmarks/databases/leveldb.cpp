@@ -46,7 +46,7 @@ struct counting_env final : leveldb::EnvWrapper {
   }
 };
 
-figures through_leveldb(const database_job& job, const key_streams& streams,
+figures through_leveldb(const database_job& job, const point_reads& reads,
                         std::unique_ptr<leveldb::Cache> blocks) {
   const std::filesystem::path path = job.folder / "leveldb";
   const std::unique_ptr<const leveldb::FilterPolicy> filter(leveldb::NewBloomFilterPolicy(10));
@@ -63,19 +63,19 @@ figures through_leveldb(const database_job& job, const key_streams& streams,
     load_rows(*database, job.rows);
     database->CompactRange(nullptr, nullptr);
   }
-  return measure_reads(*database, job, streams, [] { return leveldb_reads; });
+  return measure_reads(*database, job, reads, [] { return leveldb_reads; });
 }
 
 }  // namespace
 
 void add_leveldb_trials(const database_job& job) {
-  for (const key_streams* const streams : {&job.skewed, &job.uniform}) {
-    const std::string name = streams == &job.skewed ? "leveldb/skewed/" : "leveldb/uniform/";
-    add_experiment(name + "arcline", [&job, streams] {
-      return through_leveldb(job, *streams, std::make_unique<leveldb_cache<>>(job.capacity()));
+  for (const point_reads* const reads : {&job.skewed, &job.uniform}) {
+    const std::string name = reads == &job.skewed ? "leveldb/skewed/" : "leveldb/uniform/";
+    add_experiment(name + "arcline", [&job, reads] {
+      return through_leveldb(job, *reads, std::make_unique<leveldb_cache<>>(job.capacity()));
     });
-    add_experiment(name + "lru", [&job, streams] {
-      return through_leveldb(job, *streams,
+    add_experiment(name + "lru", [&job, reads] {
+      return through_leveldb(job, *reads,
                              std::unique_ptr<leveldb::Cache>(leveldb::NewLRUCache(job.capacity())));
     });
   }

@@ -23,8 +23,9 @@ void add_databases_suite() {
   database_job& job = the_database_job;
   job.rows = static_cast<std::uint32_t>(database_rows);
   const std::size_t length = std::size_t{5} * (job.rows / database_job::rows_per_read / 4);
-  job.skewed = zipf_streams(job.rows, length);
-  job.uniform = uniform_streams(job.rows, length);
+  job.skewed = {zipf_streams(job.rows, length)};
+  job.uniform = {uniform_streams(job.rows, length)};
+  job.moving = {.streams = moving_streams(job.rows, length), .with_scans = false};
   job.folder = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "scratch-databases";
   std::filesystem::remove_all(job.folder);  // A run that was interrupted leaves it behind.
   std::filesystem::create_directory(job.folder);

@@ -42,11 +42,25 @@ std::shared_ptr<rocksdb::Cache> our_blocks(std::size_t capacity) {
   return std::make_shared<rocksdb_cache<>>(capacity);
 }
 
-figures through_rocksdb(const database_job& job, const key_streams& streams, cache_maker make) {
-  const std::filesystem::path path = job.folder / "rocksdb";
+struct workload {
+  const char* name;
+  const point_reads* reads;
+  /// Index and filter blocks are then partitioned, and share the cache at high priority.
+  bool caches_metadata = false;
+  std::size_t capacity_factor = 1;
+};
+
+figures through_rocksdb(const database_job& job, const workload& work, cache_maker make) {
+  const std::filesystem::path path =
+      job.folder / (work.caches_metadata ? "partitioned" : "rocksdb");
   rocksdb::BlockBasedTableOptions tables;
-  tables.block_cache = make(job.capacity());
+  tables.block_cache = make(work.capacity_factor * job.capacity());
   tables.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  if (work.caches_metadata) {
+    tables.cache_index_and_filter_blocks = true;
+    tables.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
+    tables.partition_filters = true;
+  }
   rocksdb::Options options;
   options.create_if_missing = !std::filesystem::exists(path);
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(tables));
@@ -62,7 +76,7 @@ figures through_rocksdb(const database_job& job, const key_streams& streams, cac
     load_rows(*database, job.rows);
     insist_on(database->CompactRange({}, nullptr, nullptr));
   }
-  return measure_reads(*database, job, streams, [] {
+  return measure_reads(*database, job, *work.reads, [] {
     rocksdb::SetPerfLevel(rocksdb::kEnableCount);
     return rocksdb::get_perf_context()->block_read_count;
   });
@@ -71,11 +85,12 @@ figures through_rocksdb(const database_job& job, const key_streams& streams, cac
 }  // namespace
 
 void add_rocksdb_trials(const database_job& job) {
-  for (const key_streams* const streams : {&job.skewed, &job.uniform}) {
-    const std::string name = streams == &job.skewed ? "rocksdb/skewed/" : "rocksdb/uniform/";
+  for (const workload& work :
+       {workload{"skewed", &job.skewed}, workload{"uniform", &job.uniform},
+        workload{"moving", &job.moving, true}, workload{"moving_x4", &job.moving, true, 4}}) {
     const auto add = [&](const char* cache, cache_maker make) {
-      add_experiment(name + cache,
-                     [&job, streams, make] { return through_rocksdb(job, *streams, make); });
+      add_experiment(std::string("rocksdb/") + work.name + '/' + cache,
+                     [&job, work, make] { return through_rocksdb(job, work, make); });
     };
     add("arcline", our_blocks);
     add("lru", rocksdb_lru_blocks<0>);            // What 7.8 makes if it is given no cache.

@@ -28,6 +28,7 @@ struct settings {
   trace_options trace;
   std::vector<std::size_t> capacities;
   turns taken;
+  bool miss_cost = false;
   bool csv = false;
 };
 
@@ -89,6 +90,9 @@ void describe_flags(CLI::App& app, settings& chosen) {
   app.add_option("--key-column", trace.key_column, "The key's column, by name or from 1");
   app.add_option("--size-column", trace.size_column, "The size's column; implies --sizes");
   app.add_flag("--sizes", trace.sizes, "Weigh each entry by its size");
+  app.add_flag("--miss-cost", chosen.miss_cost,
+               "Add a cache whose miss_cost is 1, and show the bytes that hit as well");
+  app.add_option("--cost-column", trace.cost_column, "The same, with this column as its miss_cost");
   app.add_flag("--text-keys", trace.text_keys, "Take keys as text even where most are numbers");
   app.add_option_function<std::string>(
          "--delimiter", [&](const std::string& name) { trace.delimiter = delimiters.at(name); },
@@ -117,27 +121,58 @@ std::vector<std::size_t> default_capacities(bool sizes) {
   return {100, 1'000, 10'000, 100'000, 1'000'000};
 }
 
-void print(simulation& replayed, const settings& chosen, std::ostream& out) {
+struct shown_measure {
+  measure by;
+  std::string_view title;
+  std::string_view suffix;  ///< Of its columns in CSV.
+};
+
+std::vector<shown_measure> measures_for(const settings& chosen) {
+  std::vector<shown_measure> shown{{measure::requests, "", ""}};
+  if (chosen.miss_cost && chosen.trace.sizes) {
+    shown.push_back({measure::bytes, "\nPercent of the bytes that hit\n\n", "_bytes"});
+  }
+  if (!chosen.trace.cost_column.empty()) {
+    shown.push_back({measure::cost, "\nPercent of the cost that hits saved\n\n", "_cost"});
+  }
+  return shown;
+}
+
+/// One row for each capacity, with these measures side by side.
+void print_rows(simulation& replayed, std::span<const shown_measure> measures, bool csv,
+                std::ostream& out) {
   const auto cell = [&](const auto& content, bool first = false) {
-    if (chosen.csv) {
+    if (csv) {
       out << (first ? "" : ",") << content;
     } else {
       out << std::setw(first ? 14 : 11) << content;
     }
   };
-  if (!chosen.csv) {
-    out << "Percent hits of " << replayed.requests() << " requests from a cold start; capacity in "
-        << (chosen.trace.sizes ? "bytes" : "entries") << "\n\n";
-  }
+  const std::vector<simulation::result>& rows = replayed.finish();
   cell("capacity", true);
-  for (const std::string_view name : algorithm_names) cell(name);
+  for (const shown_measure& shown : measures) {
+    for (const std::string_view name : std::span(algorithm_names).first(rows.front().hits.size())) {
+      cell(name);
+      if (csv) out << shown.suffix;
+    }
+  }
   out << '\n' << std::fixed << std::setprecision(2);
-  for (const simulation::result& row : replayed.finish()) {
+  for (const simulation::result& row : rows) {
     cell(row.capacity, true);
-    for (const std::uint64_t hits : row.hits) {
-      cell(replayed.percent_of_requests(hits));
+    for (const shown_measure& shown : measures) {
+      for (const tally& hits : row.hits) cell(replayed.percent_of(hits, shown.by));
     }
     out << '\n';
+  }
+}
+
+void print(simulation& replayed, const settings& chosen, std::ostream& out) {
+  const std::vector<shown_measure> measures = measures_for(chosen);
+  if (chosen.csv) return print_rows(replayed, measures, true, out);
+  out << "Percent hits of " << replayed.requests() << " requests from a cold start; capacity in "
+      << (chosen.trace.sizes ? "bytes" : "entries") << "\n\n";
+  for (const shown_measure& shown : measures) {
+    print_rows(replayed, {&shown, 1}, false, out << shown.title);
   }
 }
 
@@ -153,6 +188,7 @@ int run_command(std::span<const char* const> arguments, std::ostream& out, std::
     return app.exit(error, out, errors) == 0 ? 0 : 2;
   }
   chosen.trace.sizes |= !chosen.trace.size_column.empty();
+  chosen.miss_cost |= !chosen.trace.cost_column.empty();
   if (chosen.capacities.empty()) chosen.capacities = default_capacities(chosen.trace.sizes);
 
   const auto tell = [&](std::string_view message) {
@@ -160,7 +196,7 @@ int run_command(std::span<const char* const> arguments, std::ostream& out, std::
            << '\n';
   };
   try {
-    simulation replayed(chosen.capacities, chosen.taken);
+    simulation replayed(chosen.capacities, chosen.taken, chosen.miss_cost);
     read_trace(open_file(chosen.path), chosen.trace,
                {[&](request next) { replayed.serve(next); }, tell});
     print(replayed, chosen, out);

@@ -6,6 +6,7 @@
 #include <functional>
 #include <numeric>
 #include <queue>
+#include <stdexcept>
 #include <vector>
 
 #include "support/dice.hpp"
@@ -273,6 +274,12 @@ constexpr std::array all{pattern{"loop_0.9", loop<90>},
 
 std::span<const pattern> patterns() { return all; }
 
+const pattern& pattern_named(std::string_view name) {
+  const auto found = std::ranges::find(patterns(), name, &pattern::name);
+  if (found == patterns().end()) throw std::invalid_argument("there is no such pattern");
+  return *found;
+}
+
 hit_percents percent_hits(std::span<const pattern> phases, std::size_t capacity,
                           std::size_t threads) {
   constexpr std::uint64_t keys_a_phase = std::uint64_t{1} << 48U;
@@ -288,8 +295,9 @@ hit_percents percent_hits(std::span<const pattern> phases, std::size_t capacity,
     first_key += keys_a_phase;
   }
   hit_percents percents{};
-  std::ranges::transform(served.finish().front().hits, percents.begin(),
-                         [&](std::uint64_t hits) { return served.percent_of_requests(hits); });
+  std::ranges::transform(served.finish().front().hits, percents.begin(), [&](const tally& hits) {
+    return served.percent_of(hits, measure::requests);
+  });
   return percents;
 }
 

@@ -24,6 +24,9 @@ struct pattern {
 
 std::span<const pattern> patterns();
 
+/// Throws `std::invalid_argument` if there is none.
+const pattern& pattern_named(std::string_view name);
+
 inline constexpr std::size_t least_pattern_capacity = 4;
 inline constexpr std::size_t most_pattern_capacity = 1'000'000;
 
@@ -33,7 +36,7 @@ constexpr std::size_t phase_reads(std::size_t capacity) {
 }
 
 /// Percent hits over a phase of each pattern in turn, by algorithm. No two phases share a key.
-using hit_percents = std::array<double, algorithm_names.size()>;
+using hit_percents = std::array<double, plain_algorithms>;
 hit_percents percent_hits(std::span<const pattern> phases, std::size_t capacity,
                           std::size_t threads = 1);
 

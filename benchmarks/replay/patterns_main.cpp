@@ -32,7 +32,7 @@ struct job {
 void print_alone(const job& given) {
   std::cout << "Percent hits from a cold start, with room for " << given.capacity << "\n\n"
             << std::setw(name_width) << "";
-  for (const auto name : algorithm_names) {
+  for (const auto name : std::span(algorithm_names).first(plain_algorithms)) {
     std::cout << std::setw(11) << name;
   }
   std::cout << std::setw(11) << "lead" << '\n';

@@ -12,6 +12,12 @@ namespace {
 
 constexpr std::size_t run_length = std::size_t{1} << 16U;
 
+/// What a cache keeps of a request.
+struct stored_value {
+  std::uint64_t size;
+  double cost;
+};
+
 /// With the three operations of the real cache that a request may need.
 class plain_lru {
  public:
@@ -23,9 +29,9 @@ class plain_lru {
     return found != places_.end();
   }
 
-  void put(std::uint64_t key, std::uint64_t size) {
+  void put(std::uint64_t key, stored_value value) {
     erase(key);
-    const std::uint64_t weight = std::max<std::uint64_t>(size, 1);
+    const std::uint64_t weight = std::max<std::uint64_t>(value.size, 1);
     if (weight > capacity_) return;
     while (weight > capacity_ - weight_) erase(order_.front().key);
     weight_ += weight;
@@ -53,54 +59,63 @@ class plain_lru {
 };
 
 template <class Cache>
-concept replayed_cache = requires(Cache cache, std::uint64_t key, std::uint64_t size) {
+concept replayed_cache = requires(Cache cache, std::uint64_t key, stored_value value) {
   static_cast<bool>(cache.get(key));
-  cache.put(key, size);
+  cache.put(key, value);
   cache.erase(key);
 };
 
 template <replayed_cache Cache>
 simulation::server server_on(const std::shared_ptr<Cache>& cache) {
-  return [cache](std::span<const request> requests) {
-    std::uint64_t hits = 0;
+  return [cache](std::span<const request> requests, tally& hits) {
     for (const request& each : requests) {
       const bool is_hit = each.is_read() && cache->get(each.key);
-      if (is_hit) ++hits;
+      if (is_hit) hits.add(each);
       if (each.wanted == operation::put ||
           each.wanted == (is_hit ? operation::update : operation::fetch)) {
-        cache->put(each.key, each.size);
+        cache->put(each.key, stored_value{each.size, each.cost});
       }
       if (each.wanted == operation::erase) cache->erase(each.key);
     }
-    return hits;
   };
 }
 
-/// The real cache, with each value being its own weight.
 template <replayed_cache Cache>
-simulation::server arcline_server(std::size_t capacity) {
+simulation::server arcline_server(std::size_t capacity, bool with_miss_cost = false) {
   typename Cache::options options;
   options.capacity = capacity;
-  options.weigher = [](std::uint64_t /*key*/, std::uint64_t size) { return size; };
+  options.weigher = [](std::uint64_t /*key*/, stored_value value) { return value.size; };
   options.hash_seed = 0;
+  if (with_miss_cost) {
+    options.miss_cost = [](std::uint64_t /*key*/, stored_value value) { return value.cost; };
+  }
   return server_on(std::make_shared<Cache>(options));
 }
 
 }  // namespace
 
-simulation::simulation(std::span<const std::size_t> capacities, turns taken)
+simulation::simulation(std::span<const std::size_t> capacities, turns taken, bool with_miss_cost)
     : idle_after_(taken.idle_after), threads_(taken.threads > 1 ? taken.threads : 0) {
+  using lazy = cache<std::uint64_t, stored_value>;
+  using exact = single_lock_arc<std::uint64_t, stored_value>;
   for (const std::size_t capacity : capacities) {
-    servers_.push_back({arcline_server<cache<std::uint64_t, std::uint64_t>>(capacity),
-                        arcline_server<single_lock_arc<std::uint64_t, std::uint64_t>>(capacity),
+    servers_.push_back({arcline_server<lazy>(capacity), arcline_server<exact>(capacity),
                         server_on(std::make_shared<plain_lru>(capacity))});
-    results_.push_back({.capacity = capacity});
+    if (with_miss_cost) servers_.back().push_back(arcline_server<lazy>(capacity, true));
+    results_.push_back({capacity, std::vector<tally>(servers_.back().size())});
   }
+}
+
+double simulation::percent_of(const tally& hits, measure by) const {
+  const auto percent = [](double part, double whole) { return whole > 0 ? 100 * part / whole : 0; };
+  if (by == measure::bytes) return percent(hits.bytes, reads_.bytes);
+  if (by == measure::cost) return percent(hits.cost, reads_.cost);
+  return percent(static_cast<double>(hits.requests), static_cast<double>(reads_.requests));
 }
 
 void simulation::serve(request next) {
   if (!pending_.empty() && pending_.back().is_consumers != next.is_consumers) flush();
-  if (next.is_read()) ++requests_;
+  if (next.is_read()) reads_.add(next);
   pending_.push_back(next);
   if (pending_.size() == (threads_.empty() ? run_length : turns::length)) flush();
 }
@@ -120,14 +135,14 @@ void simulation::flush() {
     serve_pending();
     return;
   }
-  const std::size_t active = requests_ > idle_after_ ? (threads_.size() + 1) / 2 : threads_.size();
+  const std::size_t active = requests() > idle_after_ ? (threads_.size() + 1) / 2 : threads_.size();
   threads_[turns_taken_++ % active].run([&] { serve_pending(); });
 }
 
 void simulation::serve_pending() {
   for (std::size_t row = 0; row < servers_.size(); ++row) {
-    for (std::size_t column = 0; column < algorithm_names.size(); ++column) {
-      results_[row].hits[column] += servers_[row][column](pending_);
+    for (std::size_t column = 0; column < servers_[row].size(); ++column) {
+      servers_[row][column](pending_, results_[row].hits[column]);
     }
   }
   pending_.clear();

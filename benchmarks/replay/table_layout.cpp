@@ -110,7 +110,8 @@ bool names_a_column(const fields& cells, const trace_options& options) {
     if (cell.empty() || is_integer(cell)) return false;
     return is_among(cell, key_names) || is_among(cell, size_names) ||
            canonical(cell) == canonical(options.key_column) ||
-           canonical(cell) == canonical(options.size_column);
+           canonical(cell) == canonical(options.size_column) ||
+           canonical(cell) == canonical(options.cost_column);
   });
 }
 
@@ -271,6 +272,10 @@ table_layout find_layout(std::span<const line> sample, const trace_options& opti
     if (layout.columns == 1) throw trace_error(line_number, "there is one column, so no sizes");
     layout.size_column =
         find_column(layout, line_number, {options.size_column, size_names, "size"});
+  }
+  if (!options.cost_column.empty()) {
+    if (layout.columns == 1) throw trace_error(line_number, "there is one column, so no costs");
+    layout.cost_column = find_column(layout, line_number, {options.cost_column, {}, "cost"});
   }
   layout.numeric_keys = !options.text_keys && is_numeric_column(body, layout.key_column);
   return layout;

@@ -19,6 +19,7 @@ struct table_layout {
   fields header;
   std::size_t key_column = 0;
   std::optional<std::size_t> size_column;
+  std::optional<std::size_t> cost_column;
   bool numeric_keys = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cstddef>
 #include <limits>
 #include <optional>
@@ -17,6 +18,7 @@ namespace arcline::replay {
 namespace {
 
 constexpr std::size_t sample_lines = 64;
+constexpr double max_cost = 1e100;  ///< So that their sum is finite.
 
 // oracleGeneral
 
@@ -137,6 +139,14 @@ void note_line(const trace_sink& sink, const line& noted, const std::string& rol
             excerpt(noted.text));
 }
 
+double cost_in(const line& record, std::string_view cell) {
+  double cost = -1;
+  const auto [end, error] = std::from_chars(cell.data(), cell.data() + cell.size(), cost);
+  if (end == cell.data() + cell.size() && cost >= 0 && cost <= max_cost) return cost;
+  throw trace_error(record.number,
+                    "the cost " + excerpt(cell) + " is not a number from 0 to 1e100, such as 2.5");
+}
+
 request request_in(const line& record, fields& cells, const table_layout& layout,
                    const trace_options& options) {
   while (cells.size() > layout.columns && cells.back().empty()) cells.pop_back();
@@ -148,7 +158,8 @@ request request_in(const line& record, fields& cells, const table_layout& layout
             (layout.columns == 1 ? "; pass --format keys if each whole line is a key" : ""));
   }
   return {key_of(record, cells[layout.key_column], layout, options),
-          layout.size_column ? number_in(record, cells[*layout.size_column], "size") : 1};
+          layout.size_column ? number_in(record, cells[*layout.size_column], "size") : 1,
+          layout.cost_column ? cost_in(record, cells[*layout.cost_column]) : 1};
 }
 
 void read_table(line_reader& lines, const table_layout& layout, const trace_options& options,
@@ -186,8 +197,8 @@ void read_table(line_reader& lines, const table_layout& layout, const trace_opti
 void read_text(byte_stream text, const trace_options& options, const trace_sink& sink) {
   line_reader lines(std::move(text));
   const std::vector<line> sample = lines.preview(sample_lines);
-  const bool detect = options.format == trace_format::detect && !options.delimiter &&
-                      options.key_column.empty() && options.size_column.empty();
+  const bool detect =
+      options.format == trace_format::detect && !options.delimiter && !options.chooses_columns();
   if (options.format == trace_format::arc || (detect && looks_like_arc_trace(sample))) {
     if (options.sizes) throw trace_error("an ARC trace has no sizes");
     if (options.format == trace_format::detect) {
@@ -220,7 +231,7 @@ void read_trace(byte_stream raw, const trace_options& options, const trace_sink&
   const bool oracle = options.format == trace_format::oracle ||
                       (options.format == trace_format::detect && looks_like_oracle_trace(stream));
   const bool has_columns = !oracle && options.format != trace_format::arc;
-  if (!has_columns && !(options.key_column.empty() && options.size_column.empty())) {
+  if (!has_columns && options.chooses_columns()) {
     throw trace_error("this format has no columns to choose from");
   }
   if (oracle) {

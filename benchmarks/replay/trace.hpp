@@ -25,6 +25,7 @@ struct request {
 
   std::uint64_t key = 0;
   std::uint64_t size = 1;
+  double cost = 1;  ///< Of a miss.
   operation wanted = operation::fetch;
   bool is_consumers = false;  ///< A thread that serves nothing else serves it.
 };
@@ -39,9 +40,14 @@ enum class trace_format : std::uint8_t {
 
 /// Whatever is left unset is worked out from the file, or refused as ambiguous.
 struct trace_options {
+  [[nodiscard]] bool chooses_columns() const {
+    return !key_column.empty() || !size_column.empty() || !cost_column.empty();
+  }
+
   trace_format format = trace_format::detect;
   std::string key_column{};  ///< A name, or a number from 1.
   std::string size_column{};
+  std::string cost_column{};
   bool sizes = false;  ///< Implied by `size_column`.
   bool text_keys = false;
   std::optional<char> delimiter{};

@@ -38,4 +38,15 @@ key_streams uniform_streams(std::uint32_t keys, std::size_t length) {
   return streams_of(length, [&] { return draw(random); });
 }
 
+key_streams moving_streams(std::uint32_t keys, std::size_t length) {
+  std::mt19937_64 random = seeded(keys);
+  const std::uint64_t width = keys / 20;
+  std::uint64_t step = 0;
+  return streams_of(length, [&] {
+    const std::uint64_t first = (step++ % length) * 5 * width / length;
+    const bool is_hot = random() % 10 != 0;
+    return static_cast<std::uint32_t>(is_hot ? first + (random() % width) : random() % keys);
+  });
+}
+
 }  // namespace arcline::bench

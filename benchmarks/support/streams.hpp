@@ -18,4 +18,7 @@ key_streams zipf_streams(std::uint32_t keys, std::size_t length);
 
 key_streams uniform_streams(std::uint32_t keys, std::size_t length);
 
+/// Nine in ten keys are from a window of a twentieth of them, which slides by five times its width.
+key_streams moving_streams(std::uint32_t keys, std::size_t length);
+
 }  // namespace arcline::bench

@@ -152,6 +152,27 @@ TEST(Adaptation, LazyArcKeepsAHotSetThroughAScanAfterAPhaseOfRecency) {
   EXPECT_GE(kept, 570);
 }
 
+TEST(Adaptation, LazyArcKeepsAllOfAHotSetWhenWhatSpilledBesideItGoes) {
+  int_cache<lazy> cache({.capacity = 100, .hash_seed = 1});
+  for (int step = 0; step < 2 * 50; ++step) touch(cache, step % 50);
+  for (int key = 100; key < 10'000; ++key) touch(cache, key);
+  for (int key = 0; key < 50; ++key) EXPECT_TRUE(cache.contains(key)) << key;
+  for (int key = 100; key < 200; ++key) EXPECT_FALSE(cache.contains(key)) << key;
+}
+
+TEST(Adaptation, LazyArcDropsWhatIsNotUsedAfterADeepCut) {
+  int_cache<lazy> cache({.capacity = 2'000, .hash_seed = 1});
+  for (int step = 0; step < 3 * 2'000; ++step) touch(cache, step % 2'000);
+  cache.set_capacity(100);
+  int used = 0;
+  while (!cache.contains(used)) ++used;
+  for (int key = 2'000; key < 4'000; ++key) {
+    touch(cache, used);
+    touch(cache, key);
+  }
+  for (int key = 0; key < 2'000; ++key) EXPECT_EQ(cache.contains(key), key == used) << key;
+}
+
 TEST(Adaptation, LazyArcKeepsPartOfALoopThatIsTooLarge) {
   int_cache<lazy> cache({.capacity = 1'000, .hash_seed = 1});
   for (int step = 0; step < 20 * 1'500; ++step) touch(cache, step % 1'500);

@@ -192,14 +192,14 @@ TYPED_TEST(Operations, AWalkThatThrowsLeavesNothingPinned) {
 }
 
 TYPED_TEST(Operations, TheColdestWalkBeginsWithTheNextVictimAndEndsWithTheHotKeys) {
-  int_cache<TypeParam> cache({.capacity = 200, .sublists = 1});
-  for (int key = 0; key < 400; ++key) {
-    touch(cache, 1'000 + (key % 10));
+  int_cache<TypeParam> cache({.capacity = 800, .sublists = 1});
+  for (int key = -1'200; key < 400; ++key) {
+    touch(cache, 1'000 + ((key + 1'200) % 10));
     touch(cache, key);
   }
   std::vector<int> order;
   cache.for_each_coldest(1'000, [&](int key, int /*value*/) { order.push_back(key); });
-  ASSERT_EQ(order.size(), 200U);
+  ASSERT_EQ(order.size(), 800U);
   EXPECT_TRUE(std::all_of(order.end() - 10, order.end(), [](int key) { return key >= 1'000; }));
 
   int visited = 0;
@@ -236,7 +236,7 @@ TYPED_TEST(Operations, StatsCountWhatHappened) {
   EXPECT_EQ(stats.evictions, 2U);
   EXPECT_EQ(stats.ghost_hits, 1U);
   EXPECT_EQ(stats.recent.ghost_hits, 1U);
-  EXPECT_EQ(stats.target, target_before + (std::same_as<TypeParam, lazy> ? 2 : 1));
+  EXPECT_EQ(stats.target, target_before + (std::same_as<TypeParam, lazy> ? 20 : 1));
   EXPECT_EQ(stats.recent.entries + stats.frequent.entries, 100U);
   EXPECT_DOUBLE_EQ(stats.hit_ratio(), 50.0 / 152);
 }

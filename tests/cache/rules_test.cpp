@@ -32,19 +32,25 @@ TEST(ExactRules, ATieGoesAgainstRecentOnlyForAFrequentGhost) {
 
 /// How many more passes an entry gets that is used so many times in each of its first passes, and
 /// then never; and the list that it is evicted from.
-std::pair<int, detail::arc_list> unused_passes_after(std::initializer_list<int> uses_by_pass) {
-  lazy_rules::second_chance place{recent, {}};
-  for (int uses : uses_by_pass) {
-    for (; uses > 0 && !lazy_rules::is_referenced(place.anew); --uses) {
-      place.anew = lazy_rules::after_use(place.anew);
+std::pair<int, detail::arc_list> unused_passes_after(std::initializer_list<int> uses_by_pass,
+                                                     double pass = 1, double worth = 1) {
+  lazy_rules::placement place{recent, {}};
+  const auto survives_a_pass = [&] {
+    const bool is_costly = place.list == recent && lazy_rules::is_costly(worth);
+    if (!is_costly && !lazy_rules::is_spared(place.list, place.anew, 0.1)) return false;
+    if (place.list == recent) {
+      place = lazy_rules::second_chance_in_recent(place.anew, worth);
+    } else {
+      place.anew = lazy_rules::second_chance_in_frequent(place.anew, pass, worth);
     }
-    if (!lazy_rules::is_spared(place.list, place.anew)) return {0, place.list};
-    place = lazy_rules::second_chance_for(place.list, place.anew);
+    return true;
+  };
+  for (int uses : uses_by_pass) {
+    for (; uses > 0; --uses) place.anew = lazy_rules::after_use(place.anew);
+    if (!survives_a_pass()) return {0, place.list};
   }
   int passes = 1;
-  for (; lazy_rules::is_spared(place.list, place.anew); ++passes) {
-    place = lazy_rules::second_chance_for(place.list, place.anew);
-  }
+  while (survives_a_pass()) ++passes;
   return {passes, place.list};
 }
 
@@ -56,55 +62,54 @@ TEST(LazyRules, RecentNeedsUsesInTwoPassesOrThreeInOne) {
   EXPECT_EQ(unused_passes_after({3}), std::pair(1, frequent));
 }
 
-TEST(LazyRules, FrequentGivesGraceForPassesAndNotForUses) {
-  EXPECT_EQ(unused_passes_after({3, 100}), std::pair(1, frequent));
-  EXPECT_EQ(unused_passes_after({3, 1, 1}), std::pair(2, frequent));
-  EXPECT_EQ(unused_passes_after({3, 1, 1, 1}), std::pair(3, frequent));
-  EXPECT_EQ(unused_passes_after({3, 1, 1, 1, 1, 1}), std::pair(3, frequent));
-  EXPECT_EQ(unused_passes_after({3, 1, 1, 1, 0, 0, 1}), std::pair(3, frequent));
+TEST(LazyRules, ALargeRecentListGivesNoSecondPass) {
+  EXPECT_FALSE(lazy_rules::is_spared(recent, {.uses_wanted = 2}, 0.9));
+  EXPECT_TRUE(lazy_rules::is_spared(recent, {.uses_wanted = 0}, 0.9));
 }
 
-TEST(LazyRules, OnlyAFirstPassesPromotionAndAUsedLapOfFrequentAreEvidence) {
-  using enum lazy_rules::evidence;
-  const auto shown_by = [](detail::arc_list list, lazy_rules::usage oldest) {
-    return lazy_rules::second_chance_for(list, oldest).shows;
-  };
-  EXPECT_EQ(shown_by(recent, {.uses_wanted = 0}), hot_entry);
-  EXPECT_EQ(shown_by(recent, {.uses_wanted = 0, .used_passes = 1}), none);
-  EXPECT_EQ(shown_by(frequent, {.uses_wanted = 0}), used_pass);
-  EXPECT_EQ(shown_by(frequent, {.uses_wanted = 1, .grace = 1}), none);
+TEST(LazyRules, FrequentGivesGraceForLongPassesAndNotForUses) {
+  EXPECT_EQ(unused_passes_after({3, 100}), std::pair(1, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1}), std::pair(2, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1, 1}), std::pair(4, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1, 1, 1, 1}), std::pair(4, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1, 1, 0, 0, 1}), std::pair(4, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1, 1}, 0.1), std::pair(1, frequent));
+}
+
+TEST(LazyRules, WorthMultipliesThePassesWithinBounds) {
+  EXPECT_EQ(unused_passes_after({3, 1, 1}, 1, 3), std::pair(6, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1}, 1, 1e18), std::pair(16, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1, 1}, 1, 0), std::pair(1, frequent));
+  EXPECT_EQ(unused_passes_after({0}, 1, 1.25), std::pair(0, recent));
+  EXPECT_EQ(unused_passes_after({0}, 1, 4), std::pair(3, frequent));
 }
 
 TEST(LazyRules, AGhostRaisesTheTargetOnlyIfMoreRoomWouldHaveKeptIt) {
-  const auto vote = [](double depth, bool outranks, bool idle) {
-    return lazy_rules::vote_of({recent, depth, outranks, idle}, 0.25);
+  const auto vote = [](double depth, double age, double frequent_age) {
+    return lazy_rules::vote_of({recent, depth, age, frequent_age}, 0.25, 0.001);
   };
-  EXPECT_GT(vote(0.01, true, false), 0);
-  EXPECT_EQ(vote(0.01, false, false), 0) << "a loop that is just too large";
-  EXPECT_EQ(vote(0.5, true, false), 0);
-  EXPECT_GT(vote(0.5, true, true), 0);
-  EXPECT_EQ(vote(0.8, true, true), 0) << "all of frequent's room would not have been enough";
-  EXPECT_LT(vote(0.5, false, false), 0);
-  EXPECT_LT(vote(1.2, false, true), 0) << "or a loop could never win back a large recent list";
-  EXPECT_LT(lazy_rules::vote_of({frequent, 0.01, false, false}, 0.25), 0);
-  EXPECT_EQ(lazy_rules::vote_of({frequent, 0.4, false, false}, 0.25), 0);
+  EXPECT_GT(vote(0.01, 0.3, 2), vote(0.5, 0.8, 2));
+  EXPECT_GT(vote(0.5, 0.8, 2), 0);
+  EXPECT_EQ(vote(0.8, 1.1, 2), 0) << "all of frequent's room would not have been enough";
+  EXPECT_EQ(vote(0.01, 0.3, 0.2), 0) << "a loop that is just too large";
+  EXPECT_LT(vote(1.2, 1.5, 1), 0) << "or a loop could never win back a large recent list";
+  EXPECT_LT(lazy_rules::vote_of({frequent, 0.01, 0.3, 2}, 0.25, 0.001), 0);
 }
 
-TEST(LazyRules, AUsedEntryOnRecentsRoomWinsItBack) {
-  EXPECT_EQ(lazy_rules::vote_of_a_used_pass(0.5, 0.5), -1.0 / 16);
-  EXPECT_EQ(lazy_rules::vote_of_a_used_pass(0.5, 0.4), -1);
+TEST(LazyRules, AReturningKeyEntersFrequentOnlyIfItCanStayThere) {
+  const lazy_rules::ghost_hit newer{recent, 0.1, 0.5, 1};
+  const lazy_rules::ghost_hit older{recent, 0.1, 1.5, 1};
+  EXPECT_EQ(lazy_rules::return_of(newer, 0, 1).list, frequent);
+  EXPECT_EQ(lazy_rules::return_of(newer, 0.5, 1).list, recent);
+  EXPECT_EQ(lazy_rules::return_of(older, 0, 1).list, recent);
+  EXPECT_EQ(lazy_rules::return_of(older, -0.9, 1).list, frequent);
+  EXPECT_EQ(lazy_rules::return_of(older, 0, 2).list, frequent);
 }
 
-TEST(LazyRules, AHeavyEntryCannotMoveTheTargetFar) {
-  EXPECT_EQ(lazy_rules::change_by(4, 0.001), 0.004);
-  EXPECT_EQ(lazy_rules::change_by(4, 0.25), 0.02);
-  EXPECT_EQ(lazy_rules::change_by(-1, 0.25), -0.02);
-}
-
-TEST(LazyRules, TheTargetStaysWithinItsBounds) {
-  EXPECT_EQ(lazy_rules::moved_share(0.5, 0.25), 0.75);
-  EXPECT_EQ(lazy_rules::moved_share(0.5, 5), 0.99);
-  EXPECT_EQ(lazy_rules::moved_share(0.5, -5), 0.01);
+TEST(LazyRules, TheTallyStaysWithinItsBounds) {
+  EXPECT_EQ(lazy_rules::tally_after(0.5, 0.25), 0.75);
+  EXPECT_EQ(lazy_rules::tally_after(0.5, 5), 2);
+  EXPECT_EQ(lazy_rules::tally_after(0.5, -5), 0.005);
 }
 
 TEST(BatchedClock, IsExactForOneSublistAndLagsByLessThanABatchForAnother) {
@@ -120,17 +125,16 @@ TEST(BatchedClock, IsExactForOneSublistAndLagsByLessThanABatchForAnother) {
 
 detail::hash_bits hash_of(std::uint32_t key) { return detail::with_tag(detail::mix_to_32(key)); }
 
-TEST(LazyGhosts, RememberMostKeysForTheirLifetimeAndNoLonger) {
+TEST(LazyGhosts, RememberAboutTwoKeysForEachEntry) {
   constexpr std::uint32_t entries = 20'000;
   constexpr std::uint32_t evictions = 400'000;
   detail::lazy_ghosts ghosts;
-  const std::size_t lifetime = lazy_rules::ghost_lifetime(recent, entries);
   for (std::uint32_t key = 0; key < evictions; ++key) {
     if (!ghosts.suits(entries)) ghosts.resize_towards(entries);
     ghosts.remember(hash_of(key), recent, key, key + 1);
   }
-  EXPECT_NEAR(static_cast<double>(ghosts.estimate(recent, evictions, lifetime)), 30'000, 3'000);
-  EXPECT_EQ(ghosts.estimate(frequent, evictions, lifetime), 0U);
+  EXPECT_NEAR(static_cast<double>(ghosts.estimate(recent)), 40'000, 8'000);
+  EXPECT_EQ(ghosts.estimate(frequent), 0U);
 
   const auto recalled = [&](std::uint32_t least_age, std::uint32_t count) {
     std::uint32_t found = 0;
@@ -138,16 +142,28 @@ TEST(LazyGhosts, RememberMostKeysForTheirLifetimeAndNoLonger) {
       const detail::hash_bits hash = hash_of(evictions - 1 - age);
       const auto ghost = detail::lazy_ghosts::recall(ghosts.prefetch(hash), hash);
       if (!ghost || ghost.age(evictions - 1) != age) continue;
-      const std::size_t depth = ghosts.depth_of(ghost, evictions);
-      EXPECT_NEAR(static_cast<double>(depth), age, entries / 1'000.0);
-      if (depth >= lifetime) continue;
+      EXPECT_NEAR(static_cast<double>(ghosts.depth_of(ghost, evictions)), age, entries / 1'000.0);
       ++found;
     }
     return found;
   };
   EXPECT_GE(recalled(0, 20'000), 19'800U);
   EXPECT_LE(recalled(0, 20'000), 20U) << "a recalled ghost is removed, unless a twin went instead";
-  EXPECT_EQ(recalled(30'100, 100'000), 0U);
+  EXPECT_EQ(recalled(160'000, 100'000), 0U);
+}
+
+TEST(LazyGhosts, VoteOnceAndStay) {
+  detail::lazy_ghosts ghosts;
+  EXPECT_FALSE(ghosts.call_to_vote(hash_of(1))) << "there is no table yet";
+  ghosts.resize_towards(10);
+  ghosts.remember(hash_of(1), frequent, 5, 1);
+  EXPECT_FALSE(ghosts.call_to_vote(hash_of(2)));
+  EXPECT_TRUE(ghosts.call_to_vote(hash_of(1)));
+  EXPECT_FALSE(ghosts.call_to_vote(hash_of(1)));
+  const auto ghost = detail::lazy_ghosts::recall(ghosts.prefetch(hash_of(1)), hash_of(1));
+  EXPECT_TRUE(ghost.has_voted());
+  EXPECT_EQ(ghost.list(), frequent);
+  EXPECT_EQ(ghost.age(12), 7U);
 }
 
 }  // namespace

@@ -44,12 +44,14 @@ struct leveldb_host {
 
 struct rocksdb_host {
   using handle = rocksdb::Cache::Handle*;
+  using priority = rocksdb::Cache::Priority;
 
 #if ROCKSDB_MAJOR == 7
   static constexpr auto disposal = tracked::deleter<rocksdb::Slice>;
 
-  rocksdb::Status offer(tracked& value, std::size_t charge, handle* held) const {
-    return cache->Insert(value.key, &value, charge, disposal, held);
+  rocksdb::Status offer(tracked& value, std::size_t charge, handle* held,
+                        priority level = priority::LOW) const {
+    return cache->Insert(value.key, &value, charge, disposal, held, level);
   }
   [[nodiscard]] auto disposal_of(handle held) const { return cache->GetDeleter(held); }
 #else
@@ -58,8 +60,9 @@ struct rocksdb_host {
       [](void* value, rocksdb::MemoryAllocator*) { tracked::count_deletion(value); }};
   static constexpr auto disposal = &helper;
 
-  rocksdb::Status offer(tracked& value, std::size_t charge, handle* held) const {
-    return cache->Insert(value.key, &value, disposal, charge, held);
+  rocksdb::Status offer(tracked& value, std::size_t charge, handle* held,
+                        priority level = priority::LOW) const {
+    return cache->Insert(value.key, &value, disposal, charge, held, level);
   }
   [[nodiscard]] auto disposal_of(handle held) const { return cache->GetCacheItemHelper(held); }
 #endif

@@ -1,5 +1,6 @@
 // What each host's header demands of a cache. The host's own LRU cache must pass these too.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -267,6 +268,26 @@ TEST(Adapters, StatisticsCountAHeldValueThatFoundNoRoom) {
   EXPECT_EQ(blocks.stats().capacity, 10U);
   blocks.Release(held);
   EXPECT_EQ(blocks.stats().weight, 0U);
+}
+
+TEST(RocksdbCache, BlocksOfHigherPriorityHitMoreOftenForTheSameUse) {
+  using enum rocksdb::Cache::Priority;
+  constexpr std::array levels{HIGH, LOW, BOTTOM};
+  std::vector<tracked> values(900);
+  for (std::size_t at = 0; at < values.size(); ++at) values[at].key = std::to_string(at);
+  const ours_for_rocksdb host(400);
+  std::array<int, levels.size()> hits{};
+  dice random(1);
+  for (int step = 0; step < 60'000; ++step) {
+    const std::size_t at = random.below(values.size());
+    if (cached_value(host, values[at].key) != nullptr) {
+      ++hits.at(at % levels.size());
+    } else {
+      ASSERT_TRUE(host.offer(values[at], 1, nullptr, levels.at(at % levels.size())).ok());
+    }
+  }
+  EXPECT_GT(hits[0], 2 * hits[1]);
+  EXPECT_GT(hits[1], hits[2]);
 }
 
 /// A value that was replaced at once has still been seen by others, and must not count as refused.

@@ -57,6 +57,31 @@ TEST_F(ReplayCommand, WithSizesTheCapacityIsInBytes) {
                                   "          1200      50.00      50.00      50.00\n"));
 }
 
+TEST_F(ReplayCommand, MissCostAddsACacheAndTheBytesThatHit) {
+  write("key,size\n1,300\n2,100\n1,300\n3,100\n");
+  EXPECT_EQ(run({"--sizes", "--miss-cost", "--csv", "-c", "1000"}), 0);
+  EXPECT_EQ(out.str(),
+            "capacity,lazy_arc,exact_arc,lru,miss_cost,"
+            "lazy_arc_bytes,exact_arc_bytes,lru_bytes,miss_cost_bytes\n"
+            "1000,25.00,25.00,25.00,25.00,37.50,37.50,37.50,37.50\n");
+}
+
+TEST_F(ReplayCommand, ACostColumnGivesTheCostThatHitsSaved) {
+  write("key,seconds\n1,4.5\n2,1\n1,4.5\n3,0\n");
+  EXPECT_EQ(run({"--cost-column", "seconds", "-c", "10"}), 0);
+  EXPECT_THAT(out.str(), HasSubstr("Percent of the cost that hits saved"));
+  EXPECT_THAT(out.str(), EndsWith("45.00      45.00      45.00      45.00\n"));
+}
+
+TEST_F(ReplayCommand, ABadCostIsNamed) {
+  for (const std::string bad : {"-1", "nan", "inf", "1e999", "3 ms", ""}) {
+    write("key,cost,size\n1,2,5\n2," + bad + ",5\n");
+    errors.str("");
+    EXPECT_EQ(run({"--cost-column", "cost"}), 1) << bad;
+    EXPECT_THAT(errors.str(), HasSubstr("line 3: the cost")) << bad;
+  }
+}
+
 TEST_F(ReplayCommand, AFaultNamesTheFileAndPrintsNoResult) {
   write("1\n2\n3\nx\n");
   EXPECT_EQ(run({}), 1);

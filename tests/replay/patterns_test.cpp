@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <initializer_list>
-#include <stdexcept>
 #include <string_view>
 
 #include <gmock/gmock.h>
@@ -16,19 +16,8 @@ namespace {
 
 constexpr std::size_t capacity = 500;
 
-const pattern& named(std::string_view name) {
-  const auto found = std::ranges::find(patterns(), name, &pattern::name);
-  if (found == patterns().end()) throw std::invalid_argument("there is no such pattern");
-  return *found;
-}
-
-/// Loops, sweeps, scans and skewed reads. docs/hit_ratios.md shows where the default falls behind.
-constexpr std::array<std::string_view, 11> classic_patterns{
-    "loop_0.9", "loop_1.1", "loop_2", "loop_5", "sweeps_1.5", "sweeps_3",
-    "scans",    "window",   "echo",   "zipf",   "drift"};
-
 double lru(std::string_view name, std::size_t entries = capacity, std::size_t threads = 1) {
-  return percent_hits({&named(name), 1}, entries, threads).back();
+  return percent_hits({&pattern_named(name), 1}, entries, threads).back();
 }
 
 TEST(Patterns, LruDoesAsTheoryHasIt) {
@@ -63,8 +52,9 @@ TEST(Patterns, EachOperationLeavesWhatItShould) {
     for (const operation each : operations) served.serve({.wanted = each});
     const auto before = served.finish().front().hits;
     served.serve({.wanted = get});
-    auto found = served.finish().front().hits;
-    std::ranges::transform(found, before, found.begin(), std::minus());
+    std::array<std::uint64_t, plain_algorithms> found{};
+    std::ranges::transform(served.finish().front().hits, before, found.begin(), std::minus(),
+                           &tally::requests, &tally::requests);
     return found;
   };
   EXPECT_THAT(is_present_after({fetch}), testing::Each(1));
@@ -75,25 +65,29 @@ TEST(Patterns, EachOperationLeavesWhatItShould) {
   EXPECT_THAT(is_present_after({put, erase}), testing::Each(0));
 }
 
-TEST(Patterns, LazyArcIsWithinFivePointsOnTheClassicOnes) {
-  for (const std::string_view name : classic_patterns) {
-    EXPECT_GE(lead_of_lazy_arc(percent_hits({&named(name), 1}, capacity)), -5) << name;
+TEST(Patterns, LazyArcIsWithinFivePointsOfTheBetterOfTheOthers) {
+  for (const pattern& each : patterns()) {
+    // docs/hit_ratios.md gives these two as the exceptions, and their cause.
+    const bool is_slow_to_learn = each.name == "batch_rereads" || each.name == "conversations";
+    EXPECT_GE(lead_of_lazy_arc(percent_hits({&each, 1}, capacity)), is_slow_to_learn ? -8 : -5)
+        << each.name;
   }
 }
 
 TEST(Patterns, AndAfterAPhaseOfFrequencyOrOfRecency) {
   for (const std::string_view first : {"zipf", "window"}) {
-    for (const std::string_view second : classic_patterns) {
-      EXPECT_GE(lead_of_lazy_arc(percent_hits(std::array{named(first), named(second)}, capacity)),
+    for (const pattern& second : patterns()) {
+      EXPECT_GE(lead_of_lazy_arc(percent_hits(std::array{pattern_named(first), second}, capacity)),
                 -5)
-          << first << " and then " << second;
+          << first << " and then " << second.name;
     }
   }
 }
 
 TEST(Patterns, LazyArcTakesUpALoopAfterAPhaseOfRecency) {
   // It trails on the first phase, and the others have no hit in the second.
-  EXPECT_GT(lead_of_lazy_arc(percent_hits(std::array{named("echo"), named("loop_2")}, capacity)),
+  EXPECT_GT(lead_of_lazy_arc(
+                percent_hits(std::array{pattern_named("echo"), pattern_named("loop_2")}, capacity)),
             2);
 }
 

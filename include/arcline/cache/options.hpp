@@ -53,6 +53,12 @@ struct cache_options {
 
   /// Mixed into every hash. It differs from cache to cache unless it is set, for repeatable runs.
   std::optional<std::uint64_t> hash_seed = std::nullopt;
+
+  /// What it would cost to miss this value, in any one unit: 1 to count requests, or the seconds
+  /// that it took to make. `lazy_arc` then prefers what saves the most for its weight. Unset, the
+  /// cost is the weight. Called once for each new value, with no lock held. A result that is
+  /// negative, infinite or not a number makes the write throw `std::invalid_argument`.
+  std::function<double(const Key&, const Value&)> miss_cost = nullptr;
 };
 
 namespace detail {
@@ -66,6 +72,7 @@ struct engine_options {
   unsigned overflow_shift;
   std::size_t backlog_limit;
   std::optional<std::uint64_t> hash_seed;
+  bool has_miss_cost;
 };
 
 inline engine_options checked(const engine_options& options) {

@@ -14,7 +14,7 @@ namespace arcline {
 struct arc_list_stats {
   std::size_t entries = 0;  ///< Pinned ones included.
   std::size_t weight = 0;
-  std::size_t ghosts = 0;        ///< An estimate under `lazy_arc`, whose ghosts expire unseen.
+  std::size_t ghosts = 0;        ///< An estimate under `lazy_arc`, from a sample.
   std::uint64_t ghost_hits = 0;  ///< New keys that it still remembered.
   /// The mean length of its sublists over the longest: 1 if even or empty, 1/n if one has it all.
   double evenness = 1;

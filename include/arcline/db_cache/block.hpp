@@ -23,6 +23,7 @@ struct block_offer {
   void* value;
   std::size_t charge;
   Deleter deleter;
+  float miss_cost_per_byte = 1;
 };
 
 /// One of a database's values, with its key, which the deleter needs. So the whole of it is the
@@ -34,6 +35,7 @@ class db_block : immovable {
       : value(offered.value),
         charge(offered.charge),
         deleter(offered.deleter),
+        miss_cost_per_byte(offered.miss_cost_per_byte),
         key_size_(offered.key.size()),
         long_key_(key_size_ > short_key_.size() ? new char[key_size_] : nullptr) {
     std::ranges::copy(offered.key, long_key_ ? long_key_.get() : short_key_.data());
@@ -54,12 +56,13 @@ class db_block : immovable {
   void* const value;
   const std::size_t charge;
   const Deleter deleter;
+  const float miss_cost_per_byte;
 
  private:
+  mutable bool is_owned_ = true;
   std::size_t key_size_;
   std::array<char, 16> short_key_{};  ///< Both hosts' keys fit, and are one too long for a string.
   std::unique_ptr<char[]> long_key_;  // NOLINT(modernize-avoid-c-arrays): its size is known here
-  mutable bool is_owned_ = true;
 };
 
 struct same_text {

@@ -40,10 +40,12 @@ class db_blocks : immovable {
     bool is_only_for_this_lease = false;
   };
 
-  explicit db_blocks(std::size_t capacity)
+  /// Without `has_miss_costs`, the offers' costs are ignored, and entries are a little smaller.
+  explicit db_blocks(std::size_t capacity, bool has_miss_costs = false)
       : capacity_(capacity),
         store_({.capacity = capacity,
-                .weigher = [](const block& each, std::monostate) { return each.charge; }}) {}
+                .weigher = [](const block& each, std::monostate) { return each.charge; },
+                .miss_cost = has_miss_costs ? miss_cost_of : nullptr}) {}
 
   static lease& lease_of(HostHandle* handle) noexcept { return *static_cast<lease*>(handle); }
   static const block& block_of(HostHandle* handle) noexcept { return lease_of(handle).held.key(); }
@@ -125,6 +127,10 @@ class db_blocks : immovable {
   }
 
  private:
+  static double miss_cost_of(const block& each, std::monostate /*unused*/) noexcept {
+    return each.miss_cost_per_byte * static_cast<double>(std::max<std::size_t>(each.charge, 1));
+  }
+
   bool try_store(const block_offer<Deleter>& offered, pin& held) {
     auto [stored, is_cached] = store_.try_put(offered, {}, [](const block& own) { own.disown(); });
     held = std::move(stored);

@@ -20,7 +20,7 @@ class rocksdb_common : public rocks::Cache {
 
  public:
   rocksdb_common(std::size_t capacity, std::shared_ptr<rocks::MemoryAllocator> allocator)
-      : Cache(std::move(allocator)), blocks_(capacity) {}
+      : Cache(std::move(allocator)), blocks_(capacity, true) {}
 
   [[nodiscard]] const char* Name() const override { return "ArclineCache"; }
 
@@ -64,7 +64,8 @@ class rocksdb_common : public rocks::Cache {
 
   /// As in RocksDB's own caches, a value that nobody is to hold is never refused: it counts as
   /// inserted, and evicted at once.
-  rocks::Status insert(const offer& offered, Handle** held) {
+  rocks::Status insert(offer offered, Handle** held, Priority priority) {
+    offered.miss_cost_per_byte = miss_cost_at(priority);
     if (held == nullptr) {
       blocks_.insert_unheld(offered);
       return rocks::Status::OK();
@@ -89,6 +90,13 @@ class rocksdb_common : public rocks::Cache {
   }
 
  private:
+  /// Index and filter blocks are high: a read needs them before it can ask for a data block. Blobs
+  /// are at the bottom.
+  static float miss_cost_at(Priority priority) noexcept {
+    if (priority == Priority::HIGH) return 8;
+    return priority == Priority::LOW ? 1 : 0.5F;
+  }
+
   std::atomic<bool> is_strict_{false};
   blocks_type blocks_;
 };

@@ -44,8 +44,8 @@ class rocksdb_version : public Common {
   using Common::Lookup;
 
   rocks::Status Insert(const rocks::Slice& key, void* value, std::size_t charge, deleter function,
-                       handle** held = nullptr, priority /*ignored*/ = priority::LOW) override {
-    return this->insert({key.ToStringView(), value, charge, {function}}, held);
+                       handle** held = nullptr, priority level = priority::LOW) override {
+    return this->insert({key.ToStringView(), value, charge, {function}}, held, level);
   }
 
   handle* Lookup(const rocks::Slice& key, rocks::Statistics* /*unused*/ = nullptr) override {
@@ -88,11 +88,11 @@ class rocksdb_version : public Common {
   using Common::Common;
 
   rocks::Status Insert(const rocks::Slice& key, void* value, helper kind, std::size_t charge,
-                       handle** held = nullptr, priority /*ignored*/ = priority::LOW,
+                       handle** held = nullptr, priority level = priority::LOW,
                        const rocks::Slice& /*compressed*/ = {},
                        rocks::CompressionType /*unused*/ = rocks::kNoCompression) override {
-    return this->insert({key.ToStringView(), value, charge, {kind, this->memory_allocator()}},
-                        held);
+    return this->insert({key.ToStringView(), value, charge, {kind, this->memory_allocator()}}, held,
+                        level);
   }
 
   handle* CreateStandalone(const rocks::Slice& /*key*/, void* value, helper kind,

@@ -125,7 +125,7 @@ class engine {
     return known.home->next() == nullptr && index_.first_bucket_lacks(known, hash);
   }
   [[nodiscard]] bool lacks(hash_bits hash) const noexcept { return index_.lacks(hash); }
-  void record_miss() noexcept { hazards_.count_miss(); }
+  void record_miss(hash_bits hash) noexcept;
   void record_hit(pin found, pin_purpose purpose) noexcept;
   void release(pin held, pin_purpose purpose) noexcept;
   static pin pin_by_count(node& held);
@@ -202,6 +202,7 @@ class engine {
 
   // put.hpp
   bool is_plainly_new(const write& done, typename index::address known, hash_bits hash) noexcept;
+  arrival expect(const node& fresh) noexcept;
   pin store(write& done, node& fresh, std::size_t weight, typename index::address known);
   pin make_room_and_put(node& fresh, write& done, node* incumbent);
   bool make_room(write& done, std::size_t needed) noexcept;

@@ -40,7 +40,7 @@ template <replacement_algorithm R>
   if (other.hit) {
     record_hit(other.hit, pin_purpose::use);
   } else if (other.joined != nullptr) {
-    record_miss();
+    hazards_.count_miss();
   } else {
     // Writers grow the index for its entries alone. A long chain shows that the loads may be many.
     index_.resize_towards(items());

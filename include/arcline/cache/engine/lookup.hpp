@@ -80,6 +80,16 @@ auto engine<R>::locate(const chain& locked, hash_bits hash, const key_match& mat
   return locked.find(hash, [&](item each) { return each && each.hash() == hash && matches(each); });
 }
 
+/// A miss is most often filled, and the replacement then learns of it from the write. So it is told
+/// of one only when the thread goes on to another key.
+template <replacement_algorithm R>
+void engine<R>::record_miss(hash_bits hash) noexcept {
+  const hash_bits earlier = hazards_.count_miss_of(hash);
+  if (earlier == 0 || earlier == hash) return;
+  replacement_.prefetch(hash);  // This one is likely to go unfilled too.
+  replacement_.on_unfilled_miss(earlier);
+}
+
 template <replacement_algorithm R>
 [[gnu::always_inline]] inline void engine<R>::record_hit(pin found, pin_purpose purpose) noexcept {
   hazards_.count_hit(found.hazard);

@@ -27,7 +27,7 @@ template <replacement_algorithm R>
 
   // For a key that plainly has no value, room is made while its chain is on its way from memory.
   if (is_plainly_new(done, address, hash) && !done.is_planned) {
-    done.plan = replacement_.expect(fresh);
+    done.plan = expect(fresh);
     done.is_planned = true;
     if (!make_room(done, weight)) done.has_no_room = true;
   }
@@ -59,6 +59,14 @@ bool engine<R>::is_plainly_new(const write& done, typename index::address known,
   // The size of a full cache does not change, so this is when an index that fell behind catches up.
   if (index_.is_crowded(budget_.entries())) index_.resize_towards(budget_.entries());
   return index_.lacks(hash);
+}
+
+/// Plans for a new key, which may fill this thread's last miss.
+template <replacement_algorithm R>
+auto engine<R>::expect(const node& fresh) noexcept -> arrival {
+  const hash_bits missed = hazards_.take_last_miss();
+  if (missed != 0 && missed != fresh.hash) replacement_.on_unfilled_miss(missed);
+  return replacement_.expect(fresh);
 }
 
 /// The part under the chain's lock. If too little is reserved, it sets `done.missing` and returns
@@ -98,7 +106,7 @@ template <replacement_algorithm R>
     -> pin {
   if (!done.is_planned) {
     done.is_planned = incumbent == nullptr;
-    done.plan = done.is_planned ? replacement_.expect(fresh) : replacement_.no_arrival(fresh.hash);
+    done.plan = done.is_planned ? expect(fresh) : replacement_.no_arrival(fresh.hash);
   }
   const std::size_t needed = std::exchange(done.missing, 0);
   done.has_no_room = !reserve(done, needed, ceiling::overflow) && !make_room_slowly(done, needed);

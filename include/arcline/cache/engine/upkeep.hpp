@@ -28,7 +28,7 @@ template <replacement_algorithm R>
       on_removal_(code.on_removal),
       budget_(options.capacity, options.reclaim == reclaim_mode::caller ? budget::no_overflow
                                                                         : options.overflow_shift),
-      replacement_(options.capacity, options.sublists, options.evict_batch_limit),
+      replacement_(options),
       entries_(code.layout, hazards_),
       loads_(code.load_size, code.load_alignment) {
   if (options.reclaim == reclaim_mode::caller) return;

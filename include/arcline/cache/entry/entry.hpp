@@ -29,6 +29,10 @@ constexpr arc_list other_than(arc_list list) noexcept {
   return list == arc_list::recent ? arc_list::frequent : arc_list::recent;
 }
 
+/// The bytes in front of an entry that has a weight, or a weight and a cost.
+inline constexpr std::size_t weight_prefix = sizeof(std::size_t);
+inline constexpr std::size_t cost_prefix = 2 * weight_prefix;
+
 /// All of an entry but its key and value. `Usage` is the replacement's own note of its use. The
 /// small fields come first, to fill the hook's padding: with `lazy_arc` this is 32 bytes.
 template <list_policy List, std::default_initializable Usage>
@@ -37,7 +41,7 @@ struct entry_node : multilist_hook<List> {
 
   explicit entry_node(bool weighed) noexcept : status(weighed) {}
 
-  /// A weight lies in front of the node, where a cache with no weigher need not pay for it.
+  /// A weight lies in front of the node, where a cache that needs none does not pay for it.
   [[nodiscard]] std::size_t weight() const noexcept {
     std::size_t stored = 1;
     if (status.is_weighed()) {
@@ -47,6 +51,17 @@ struct entry_node : multilist_hook<List> {
   }
   void set_weight(std::size_t weight) noexcept {
     std::memcpy(reinterpret_cast<std::byte*>(this) - sizeof weight, &weight, sizeof weight);
+  }
+
+  /// The logarithm to base 2 of its `miss_cost` over its weight. Only a cache with that option has
+  /// room for it, in front of the weight.
+  [[nodiscard]] float log_cost() const noexcept {
+    float stored = 0;
+    std::memcpy(&stored, reinterpret_cast<const std::byte*>(this) - cost_prefix, sizeof stored);
+    return stored;
+  }
+  void set_log_cost(float log_cost) noexcept {
+    std::memcpy(reinterpret_cast<std::byte*>(this) - cost_prefix, &log_cost, sizeof log_cost);
   }
 
   /// A removed entry has no more use for its stamp, and keeps the cause there.

@@ -44,8 +44,8 @@ struct entry_pin {
   hazard_pointer* hazard = nullptr;
 };
 
-/// For each stripe, one line with all that a lookup writes: hazard pointers, and the counts of hits
-/// and misses. The counts are relaxed, since they order nothing.
+/// For each stripe, one line with all that most lookups write: hazard pointers, the counts of hits
+/// and misses, and the last miss. All but the pointers are relaxed, since they order nothing.
 class hazard_table {
   static constexpr auto relaxed = std::memory_order_relaxed;
 
@@ -108,6 +108,14 @@ class hazard_table {
 
   void count_miss() noexcept { lines_.local().misses.fetch_add(1, relaxed); }
 
+  /// These two return the hash of the stripe's last miss, or 0 if that has been taken.
+  hash_bits count_miss_of(hash_bits hash) noexcept {
+    line& mine = lines_.local();
+    mine.misses.fetch_add(1, relaxed);
+    return mine.replace_last_miss(hash);
+  }
+  hash_bits take_last_miss() noexcept { return lines_.local().replace_last_miss(0); }
+
   void describe(cache_stats& stats) const noexcept {
     lines_.for_each([&](const line& each) {
       for (const hazard_pointer& hazard : each.hazards) stats.hits += hazard.hits_.load(relaxed);
@@ -119,9 +127,17 @@ class hazard_table {
   static constexpr std::uint32_t nobody = ~std::uint32_t{0};
 
   struct line {
+    /// Threads that share the stripe may lose a hash, or both get it. It only steers a heuristic.
+    hash_bits replace_last_miss(hash_bits hash) noexcept {
+      const hash_bits before = last_miss.load(relaxed);
+      last_miss.store(hash, relaxed);
+      return before;
+    }
+
     std::array<hazard_pointer, 7> hazards;
     std::atomic<std::uint64_t> misses{0};
     std::atomic<std::uint32_t> last_user{nobody};  ///< Relaxed: only a hint.
+    std::atomic<hash_bits> last_miss{0};
   };
   static_assert(sizeof(line) <= cache_line_size);
 

@@ -22,6 +22,8 @@ namespace arcline::detail {
 /// The base of both replacements: the recent and frequent lists, and the ways of moving through
 /// them. An entry keeps one sublist number for life, on either list. `Algorithm` decides:
 ///   victim_list(arrival)                 which list to evict from
+///   overdue_sublist(now)                 which sublist of frequent, if any, comes before that
+///   is_overdue(node)                     which of its entries then go
 ///   would_spare(node)                    whether the oldest entry gets a second chance
 ///   give_second_chance(view, node, now)  where it then goes
 ///   remember(list, home, node, count)    what ghost a victim leaves, and whether that drops one
@@ -218,6 +220,7 @@ class arc_lists {
 
     arc_list name;
     std::size_t index;
+    bool is_overdue = false;
   };
 
   static std::size_t default_sublists() noexcept { return std::min(stripe_count(), max_sublists); }
@@ -250,11 +253,17 @@ class arc_lists {
       for (std::size_t steps = hold_limit_; steps > 0 && from == held; --steps) {
         if (Node* const oldest = locked.nodes().oldest()) {
           locked.prefetch_ahead();
-          if (self().would_spare(*oldest) && met.chances_left > 0) {
-            self().give_second_chance(locked, *oldest, now(plan.home));
+          const bool is_spared =
+              held.is_overdue ? !self().is_overdue(*oldest) : self().would_spare(*oldest);
+          if (is_spared && met.chances_left > 0) {
+            if (held.is_overdue) [[unlikely]] {
+              pass_over(locked, *oldest, verdict::busy);
+            } else {
+              self().give_second_chance(locked, *oldest, now(plan.home));
+            }
             if (--met.chances_left == 0 && met.avoided == arc_list::none) {
               met = {held.name, most_second_chances / 8};
-            } else if (held.name == arc_list::frequent && steps > 1) {
+            } else if (held.name == arc_list::frequent && !held.is_overdue && steps > 1) {
               continue;  // That changed no weight, so the choice stands.
             }
           } else if (const verdict answer = evictor.judge(*oldest, elements_of(locked.nodes()));
@@ -283,7 +292,13 @@ class arc_lists {
     const std::uint32_t time = now(plan.home);
     arc_list name =
         met.avoided != arc_list::none ? other_than(met.avoided) : self().victim_list(plan);
-    if (met.avoided == arc_list::none && is_frequent_resting(time)) name = arc_list::recent;
+    if (met.avoided == arc_list::none) {
+      if (is_frequent_resting(time)) {
+        name = arc_list::recent;
+      } else if (const std::optional<std::size_t> overdue = self().overdue_sublist(time)) {
+        return {arc_list::frequent, *overdue, true};
+      }
+    }
     const std::size_t index = of(name).old_enough(plan.home, time);
     if (index != list::no_sublist) return {name, index};
     return {other_than(name), of(other_than(name)).old_enough(plan.home, time)};

@@ -55,6 +55,8 @@ concept replacement_algorithm =
              function_ref<bool()> may_go, function_ref<bool(typename Algorithm::node&)> visit) {
       // A hint that the key is about to arrive or be evicted.
       { algorithm.prefetch(hash) } noexcept;
+      // A lookup missed, and its thread went on to another key. No lock is held, or may be taken.
+      { algorithm.on_unfilled_miss(hash) } noexcept;
       // Before room is made: for a new key, or for something else.
       { algorithm.expect(node) } noexcept -> std::same_as<typename Algorithm::arrival>;
       { algorithm.no_arrival(hash) } noexcept -> std::same_as<typename Algorithm::arrival>;

@@ -209,6 +209,23 @@ class alignas(cache_line_size) resident_list {
     return home;
   }
 
+  [[nodiscard]] std::size_t oldest_of_all(std::uint32_t now) noexcept {
+    std::size_t oldest = no_sublist;
+    std::uint32_t greatest_age = 0;
+    for (std::size_t index = links_.sublist_count(); index-- > 0;) {
+      const std::uint32_t stamp = oldest_stamp(index).load(relaxed);
+      if (stamp == no_stamp || ticks_between(now, stamp) < greatest_age) continue;
+      oldest = index;
+      greatest_age = ticks_between(now, stamp);
+    }
+    return oldest;
+  }
+
+  /// Of a sublist's oldest entry. It may lag by the slack, and by a few evictions.
+  [[nodiscard]] std::uint32_t age_shown_by(std::size_t index, std::uint32_t now) noexcept {
+    return ticks_between(now, oldest_stamp(index).load(relaxed));
+  }
+
   /// Whether the last comparison still stands, which it does for so many calls.
   [[nodiscard]] bool is_still_old_enough(std::size_t home) noexcept {
     std::atomic<std::uint16_t>& left = summary(home).uncompared;
@@ -239,7 +256,7 @@ class alignas(cache_line_size) resident_list {
       own.weight += each.weight.load(relaxed);
       own.ghost_hits += each.ghost_hits.load(relaxed);
       stats.evictions += each.evictions.load(relaxed);
-      stats.deleted += each.dropped_ghosts.load(relaxed) + each.expired_ghosts.load(relaxed);
+      stats.deleted += each.dropped_ghosts.load(relaxed);
     }
     stats.ghost_hits += own.ghost_hits;
     if (longest == 0) return;
@@ -263,18 +280,6 @@ class alignas(cache_line_size) resident_list {
     const std::size_t weight = locked.weight.load(relaxed);
     total_->weight.fetch_add(weight - locked.reported_weight.load(relaxed), relaxed);
     locked.reported_weight.store(weight, relaxed);
-  }
-
-  std::size_t oldest_of_all(std::uint32_t now) noexcept {
-    std::size_t oldest = no_sublist;
-    std::uint32_t greatest_age = 0;
-    for (std::size_t index = links_.sublist_count(); index-- > 0;) {
-      const std::uint32_t stamp = oldest_stamp(index).load(relaxed);
-      if (stamp == no_stamp || ticks_between(now, stamp) < greatest_age) continue;
-      oldest = index;
-      greatest_age = ticks_between(now, stamp);
-    }
-    return oldest;
   }
 
   links links_;

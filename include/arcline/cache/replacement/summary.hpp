@@ -60,9 +60,9 @@ struct sublist_summary<Node> {
   std::uint32_t reported_entries = 0;   ///< Modulo 2^32.
   std::atomic<std::uint32_t> rival{0};  ///< The next sublist to compare this one with.
   std::atomic<std::uint64_t> evictions{0};
-  std::atomic<std::uint64_t> ghost_hits{0};  ///< New keys here that this list's ghosts remembered.
+  /// New keys here that this list's ghosts remembered. Not under the lock.
+  std::atomic<std::uint64_t> ghost_hits{0};
   std::atomic<std::uint64_t> dropped_ghosts{0};
-  std::atomic<std::uint64_t> expired_ghosts{0};  ///< Not under the lock, and nor are the hits.
   Node* prefetch_cursor = nullptr;
   std::atomic<std::uint16_t> prefetch_lag{0};  ///< How far it is short of its full lead.
   /// How many more victims may go before the next rival.

@@ -18,6 +18,7 @@
 #include <arcline/cache/engine/remove.hpp>
 #include <arcline/cache/engine/upkeep.hpp>
 #include <arcline/cache/engine/walks.hpp>
+#include <arcline/cache/entry/cost.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/typed/keys.hpp>
 #include <arcline/platform/mix.hpp>
@@ -72,7 +73,8 @@ class typed_engine : public engine<Algorithm> {
         : owner_(&owner) {
       void* const memory = owner.allocate();
       rollback free_memory([&] { owner.deallocate(memory); });
-      entry_ = ::new (memory) entry(bool(owner.weigher_), std::forward<KeySource>(key), make_value);
+      entry_ =
+          ::new (memory) entry(bool(owner.is_weighed_), std::forward<KeySource>(key), make_value);
       free_memory.keep();
     }
 
@@ -90,13 +92,15 @@ class typed_engine : public engine<Algorithm> {
   };
 
   [[gnu::cold]] typed_engine(cache_options<Key, Value>& options, Hash hasher, Equal equal)
-      : untyped(
-            checked({options.capacity, options.sublists, options.reclaim, options.evict_batch_limit,
-                     options.overflow_shift, options.backlog_limit, options.hash_seed}),
-            user_code_for(options)),
+      : untyped(checked({options.capacity, options.sublists, options.reclaim,
+                         options.evict_batch_limit, options.overflow_shift, options.backlog_limit,
+                         options.hash_seed, bool(options.miss_cost)}),
+                user_code_for(options)),
         hasher_(std::move(hasher)),
         equal_(std::move(equal)),
+        is_weighed_(bool(options.weigher) || bool(options.miss_cost)),
         weigher_(std::move(options.weigher)),
+        miss_cost_(std::move(options.miss_cost)),
         listener_(std::move(options.on_removal)) {}
 
   /// Runs the callbacks that are due, and then destroys every value without telling the listener.
@@ -203,8 +207,10 @@ class typed_engine : public engine<Algorithm> {
   friend cache_inspector;
 
   static typename untyped::user_code user_code_for(const cache_options<Key, Value>& options) {
+    const std::size_t prefix =
+        options.miss_cost ? cost_prefix : (options.weigher ? weight_prefix : 0);
     typename untyped::user_code code{
-        .layout = {sizeof(entry), alignof(entry), bool(options.weigher), nullptr},
+        .layout = {sizeof(entry), alignof(entry), prefix, nullptr},
         .load_size = sizeof(keyed_load),
         .load_alignment = alignof(keyed_load),
         .destroy_load = [](load& ended) noexcept { static_cast<keyed_load&>(ended).~keyed_load(); },
@@ -237,7 +243,7 @@ class typed_engine : public engine<Algorithm> {
     if (!this->plainly_lacks(with_tag(mixed))) {
       return search<CountsMiss, Passed>(key, with_tag(mixed));
     }
-    if constexpr (CountsMiss) this->record_miss();
+    if constexpr (CountsMiss) this->record_miss(with_tag(mixed));
     return {};
   }
 
@@ -246,17 +252,21 @@ class typed_engine : public engine<Algorithm> {
     const auto* const second = this->home_of(hash).next();
     pin found = second == nullptr ? pin{} : this->try_find(*second, hash, holds_key(key));
     if (!found && !this->lacks(hash)) found = untyped::find(hash, same_key(key));
-    if (CountsMiss && !found) this->record_miss();
+    if (CountsMiss && !found) this->record_miss(hash);
     return found;
   }
 
   [[gnu::always_inline]] void weigh(entry& made) const {
-    if (weigher_) made.set_weight(std::max<std::size_t>(1, weigher_(made.key, made.value)));
+    if (!is_weighed_) return;
+    made.set_weight(weigher_ ? std::max<std::size_t>(1, weigher_(made.key, made.value)) : 1);
+    if (miss_cost_) made.set_log_cost(log_cost_of(miss_cost_(made.key, made.value), made.weight()));
   }
 
   [[no_unique_address]] Hash hasher_;
   [[no_unique_address]] Equal equal_;
+  bool is_weighed_;
   std::function<std::size_t(const Key&, const Value&)> weigher_;
+  std::function<double(const Key&, const Value&)> miss_cost_;
   std::function<void(const Key&, const Value&, removal_cause)> listener_;
 };
 

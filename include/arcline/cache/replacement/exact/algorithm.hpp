@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include <arcline/cache/entry/entry.hpp>
+#include <arcline/cache/options.hpp>
 #include <arcline/cache/replacement/arc_lists.hpp>
 #include <arcline/cache/replacement/exact/ghosts.hpp>
 #include <arcline/cache/replacement/exact/rules.hpp>
@@ -34,9 +35,9 @@ class exact_algorithm
   using typename base::arrival;
   using typename base::node;
 
-  exact_algorithm(std::size_t capacity, std::size_t sublists, std::size_t hold_limit)
-      : base(sublists, hold_limit),
-        capacity_(static_cast<double>(capacity)),
+  explicit exact_algorithm(const engine_options& options)
+      : base(options.sublists, options.evict_batch_limit),
+        capacity_(static_cast<double>(options.capacity)),
         ghosts_(this->sublist_count()) {}
 
   [[gnu::noinline, gnu::flatten]] void on_pin(node& used) noexcept {
@@ -60,6 +61,7 @@ class exact_algorithm
   }
 
   void prefetch(hash_bits /*hash*/) const noexcept {}
+  void on_unfilled_miss(hash_bits /*hash*/) noexcept {}
 
   arrival no_arrival(hash_bits hash) noexcept { return {this->home_for(hash), arc_list::none}; }
 
@@ -112,6 +114,9 @@ class exact_algorithm
  private:
   [[nodiscard]] double target() const noexcept { return target_.value.load(relaxed); }
   void set_target(double weight) noexcept { target_.value.store(weight, relaxed); }
+
+  static std::optional<std::size_t> overdue_sublist(std::uint32_t /*time*/) noexcept { return {}; }
+  static bool is_overdue(const node& /*member*/) noexcept { return false; }
 
   arc_list victim_list(const arrival& plan) noexcept {
     const auto weight = static_cast<double>(recent().weight_seen_from(plan.home));

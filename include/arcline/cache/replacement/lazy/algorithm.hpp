@@ -4,11 +4,15 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <optional>
 #include <string_view>
 
 #include <arcline/cache/entry/entry.hpp>
+#include <arcline/cache/options.hpp>
 #include <arcline/cache/replacement/arc_lists.hpp>
 #include <arcline/cache/replacement/lazy/ghosts.hpp>
+#include <arcline/cache/replacement/lazy/mean_cost.hpp>
 #include <arcline/cache/replacement/lazy/rules.hpp>
 #include <arcline/cache/stats.hpp>
 
@@ -32,9 +36,9 @@ class lazy_algorithm
   using typename base::arrival;
   using typename base::node;
 
-  lazy_algorithm(std::size_t capacity, std::size_t sublists, std::size_t hold_limit)
-      : base(sublists, hold_limit) {
-    set_capacity(capacity);
+  explicit lazy_algorithm(const engine_options& options)
+      : base(options.sublists, options.evict_batch_limit), has_costs_(options.has_miss_cost) {
+    set_capacity(options.capacity);
   }
 
   [[gnu::always_inline]] void on_pin(node& used) noexcept {
@@ -51,6 +55,17 @@ class lazy_algorithm
 
   void prefetch(hash_bits hash) const noexcept { ghosts_.prefetch(hash); }
 
+  /// A key that is written first and read later is never put back, so its ghost must vote here.
+  [[gnu::noinline]] void on_unfilled_miss(hash_bits hash) noexcept {
+    const lazy_ghosts::ghost ghost = ghosts_.call_to_vote(hash);
+    if (!ghost) return;
+    const std::size_t home = this->home_for(hash);
+    const std::size_t index = frequent().old_enough(home, now(home));
+    const std::uint32_t frequent_age =
+        index == frequent().no_sublist ? older_than_all : frequent().age_shown_by(index, now(home));
+    cast(change_for(hit_on(ghost, frequent_age, home)), home);
+  }
+
   /// The ghosts are not asked until `admit`, by when their line has arrived.
   arrival expect(const node& newcomer) noexcept {
     return {this->home_for(newcomer.hash), ghosts_.prefetch(newcomer.hash)};
@@ -60,6 +75,9 @@ class lazy_algorithm
 
   void admit(node& newcomer, const arrival& plan) noexcept {
     const std::uint32_t time = this->tick(plan.home);
+    if (has_costs_) [[unlikely]] {
+      add_cost(newcomer, time);
+    }
     const lazy_ghosts::ghost ghost = lazy_ghosts::recall(plan.ghost, newcomer.hash);
     const arc_list name = ghost ? receive(ghost, newcomer, plan.home) : arc_list::recent;
     of(name).lock(plan.home).enter(newcomer, time);
@@ -91,8 +109,10 @@ class lazy_algorithm
 
   void set_capacity(std::size_t capacity) noexcept {
     const auto updated = static_cast<double>(std::max<std::size_t>(capacity, 1));
-    if (updated > capacity_.exchange(updated, relaxed)) begin_filling();
-    set_target(target());
+    const double before = capacity_.exchange(updated, relaxed);
+    if (updated > before) begin_filling();
+    if (updated < before / deep_cut) begin_probation(this->home_for(0), true);
+    set_tally(tally_.load(relaxed));
     // Each list's reported weight may be wrong by a 256th of the capacity in all.
     recent().set_weight_slack(capacity / 256 / this->sublist_count());
     frequent().set_weight_slack(capacity / 256 / this->sublist_count());
@@ -104,25 +124,27 @@ class lazy_algorithm
     for (std::size_t index = 0; index < this->sublist_count(); ++index) {
       recent().summary(index).pending_votes.store(0, relaxed);
     }
-    set_target(lazy_rules::least_share);
-    frequent_used_at_.store(now(this->home_for(0)), relaxed);
+    set_tally(lazy_rules::least_share);
+    mean_cost_.clear();
   }
 
   void trim() noexcept { ghosts_.trim(scale()); }
 
   [[nodiscard]] bool would_spare(const node& member) const noexcept {
-    return lazy_rules::is_spared(member.list.load(relaxed), member.usage.load(relaxed));
+    const lazy_rules::usage usage = member.usage.load(relaxed);
+    if (lazy_rules::is_new(usage) && !has_costs_) [[likely]] {
+      return false;
+    }
+    const arc_list name = member.list.load(relaxed);
+    return lazy_rules::is_spared(name, usage, target()) ||
+           (has_costs_ && name == arc_list::recent && lazy_rules::is_costly(worth_by_cost(member)));
   }
 
   void describe(cache_stats& stats) noexcept {
     this->describe_lists(stats);
     stats.target = base::to_weight(target() * capacity_.load(relaxed));
-    const auto estimate = [&](arc_list name) {
-      const std::uint32_t evictions = this->evictions_from(name, this->home_for(0));
-      return ghosts_.estimate(name, evictions, lazy_rules::ghost_lifetime(name, scale()));
-    };
-    stats.recent.ghosts = estimate(arc_list::recent);
-    stats.frequent.ghosts = estimate(arc_list::frequent);
+    stats.recent.ghosts = ghosts_.estimate(arc_list::recent);
+    stats.frequent.ghosts = ghosts_.estimate(arc_list::frequent);
   }
 
  private:
@@ -131,6 +153,11 @@ class lazy_algorithm
   /// How many used entries a returning key may pass, to find one that it could displace. Enough to
   /// come round well before the ghosts have turned over.
   static constexpr int steps_per_ghost = 32;
+  static constexpr std::uint32_t older_than_all = std::numeric_limits<std::uint32_t>::max();
+  /// After a cut by this factor, each entry that is left may keep a whole page resident.
+  static constexpr double deep_cut = 8;
+  /// Smaller changes to the target are added up first.
+  static constexpr double least_change = 1.0 / 800;
 
   [[gnu::noinline]] static void count_use(node& used) noexcept {
     used.usage.store(lazy_rules::after_use(used.usage.load(relaxed)), relaxed);
@@ -140,9 +167,23 @@ class lazy_algorithm
     frequent().lock(home).catch_up();
   }
 
+  [[gnu::noinline]] void add_cost(const node& newcomer, std::uint32_t time) noexcept {
+    mean_cost_.add(newcomer.log_cost(), time);
+  }
+
+  [[nodiscard, gnu::noinline]] double worth_by_cost(const node& member) const noexcept {
+    return mean_cost_.worth_of(member.log_cost());
+  }
+
+  [[nodiscard]] double worth_of(const node& member) const noexcept {
+    return has_costs_ ? worth_by_cost(member) : 1;
+  }
+
   [[nodiscard]] double target() const noexcept { return target_.load(relaxed); }
 
-  void set_target(double share) noexcept {
+  void set_tally(double tally) noexcept {
+    const double share = std::min(tally, lazy_rules::most_share);
+    tally_.store(tally, relaxed);
     target_.store(share, relaxed);
     const double weight = share * capacity_.load(relaxed);
     const std::size_t whole = base::to_weight(weight);
@@ -151,6 +192,10 @@ class lazy_algorithm
 
   [[nodiscard]] double share_of(std::size_t weight) const noexcept {
     return static_cast<double>(weight) / capacity_.load(relaxed);
+  }
+
+  [[nodiscard]] double share_of_entries(std::size_t count) const noexcept {
+    return static_cast<double>(count) / static_cast<double>(std::max<std::size_t>(scale(), 1));
   }
 
   double recent_share(std::size_t home) noexcept {
@@ -162,25 +207,50 @@ class lazy_algorithm
                                    target_weight_.load(relaxed));
   }
 
+  /// The sublist of frequent that still has entries on probation, once their time is up.
+  std::optional<std::size_t> overdue_sublist(std::uint32_t time) noexcept {
+    const std::uint32_t began = probation_began_.load(relaxed);
+    if (began == 0) return std::nullopt;
+    const std::uint32_t elapsed = ticks_between(time, began);
+    if (elapsed <= lazy_rules::probation * scale()) return std::nullopt;
+    const std::size_t index = frequent().oldest_of_all(time);
+    if (index != frequent().no_sublist && frequent().age_shown_by(index, time) >= elapsed) {
+      return index;
+    }
+    probation_began_.store(0, relaxed);
+    return std::nullopt;
+  }
+
+  /// Only an entry that spilled is in frequent without ever having been used.
+  [[nodiscard]] bool is_overdue(const node& member) const noexcept {
+    const lazy_rules::usage usage = member.usage.load(relaxed);
+    return is_after_cut_.load(relaxed) ? !lazy_rules::is_referenced(usage)
+                                       : lazy_rules::is_new(usage);
+  }
+
   [[gnu::noinline, gnu::flatten]] void give_second_chance(view& locked, node& spared,
                                                           std::uint32_t time) noexcept {
-    const lazy_rules::second_chance granted =
-        lazy_rules::second_chance_for(locked.name(), spared.usage.load(relaxed));
+    const lazy_rules::usage before = spared.usage.load(relaxed);
     const std::size_t home = locked.index();
-    spared.usage.store(granted.anew, relaxed);
-    if (granted.shows == lazy_rules::evidence::hot_entry) {
-      cast(lazy_rules::vote_of_a_hot_entry(target()), spared, home);
-    } else if (granted.shows == lazy_rules::evidence::used_pass) {
-      cast(lazy_rules::vote_of_a_used_pass(target(), recent_share(home)), spared, home);
-      if (ticks_between(time, frequent_used_at_.load(relaxed)) > scale() / 16) {
-        frequent_used_at_.store(time, relaxed);
+    if (locked.name() == arc_list::frequent) {
+      if (lazy_rules::is_referenced(before)) {
+        const double share = share_of(spared.weight());
+        const bool is_recent_short = target() - recent_share(home) >= share;
+        cast(lazy_rules::vote_of_a_used_pass(target(), is_recent_short) * share, home);
       }
+      const double pass = share_of_entries(ticks_between(time, spared.stamp));
+      spared.usage.store(lazy_rules::second_chance_in_frequent(before, pass, worth_of(spared)),
+                         relaxed);
+      return locked.requeue(spared, time);
     }
-    if (granted.list == locked.name()) {
-      locked.requeue(spared, time);
-    } else {
-      this->promote(locked, spared);
+    const lazy_rules::placement next =
+        lazy_rules::second_chance_in_recent(before, worth_of(spared));
+    spared.usage.store(next.anew, relaxed);
+    if (next.list == arc_list::recent) return locked.requeue(spared, time);
+    if (lazy_rules::is_referenced(before) && before.credit == 0) {
+      cast(lazy_rules::vote_of_a_hot_entry * share_of(spared.weight()), home);
     }
+    this->promote(locked, spared);
   }
 
   bool remember(arc_list name, std::size_t home, const node& victim,
@@ -188,67 +258,84 @@ class lazy_algorithm
     if (is_unsettled_.load(relaxed)) [[unlikely]] {
       adapt_to_size(home);
     }
-    const bool is_veteran = lazy_rules::is_veteran(victim.usage.load(relaxed));
-    const std::uint32_t stamp = is_veteran ? now(home) : victim.stamp;
-    return ghosts_.remember(victim.hash, name, stamp, evictions);
+    if (name == arc_list::frequent && victim.usage.load(relaxed).credit == 0) {
+      cast(lazy_rules::vote_of_a_vain_promotion * share_of_entries(1), home);
+    }
+    return ghosts_.remember(victim.hash, name, victim.stamp, evictions);
   }
 
   /// Ends the filling, and resizes the ghosts. But a cache that is far over its capacity is being
   /// shrunk, and its present size is no guide.
   [[gnu::noinline, gnu::cold]] void adapt_to_size(std::size_t home) noexcept {
-    if (is_filling_.load(relaxed)) is_filling_.store(false, relaxed);
+    if (is_filling_.load(relaxed)) {
+      is_filling_.store(false, relaxed);
+      begin_probation(home, false);
+    }
     if (ghosts_.suits(scale())) return is_unsettled_.store(false, relaxed);
     const double fullness = recent_share(home) + share_of(frequent().weight_seen_from(home));
     if (fullness <= 1.125) ghosts_.resize_towards(scale());
   }
 
+  void begin_probation(std::size_t home, bool is_after_cut) noexcept {
+    is_after_cut_.store(is_after_cut, relaxed);
+    probation_began_.store(std::max(now(home), 1U), relaxed);
+  }
+
   void begin_filling() noexcept {
+    probation_began_.store(0, relaxed);
     is_filling_.store(true, relaxed);
     is_unsettled_.store(true, relaxed);
   }
 
   /// Every eviction reads the target, so each sublist sums its own votes, and moves the target only
   /// when they amount to something.
-  void cast(double vote, const node& voter, std::size_t home) noexcept {
+  [[gnu::noinline]] void cast(double change, std::size_t home) noexcept {
     std::atomic<float>& pending = recent().summary(home).pending_votes;
-    const double change = lazy_rules::change_by(vote, share_of(voter.weight()));
     const double sum = pending.load(relaxed) + change;
-    const bool is_enough = std::max(sum, -sum) >= lazy_rules::least_change;
+    const bool is_enough = std::max(sum, -sum) >= least_change;
     pending.store(is_enough ? 0 : static_cast<float>(sum), relaxed);
     if (!is_enough) return;
-    const double moved = lazy_rules::moved_share(target(), sum);
-    if (moved != target()) set_target(moved);
+    const double before = tally_.load(relaxed);
+    const double after = lazy_rules::tally_after(before, sum);
+    if (after != before) set_tally(after);
+  }
+
+  [[nodiscard]] double change_for(const lazy_rules::ghost_hit& hit) const noexcept {
+    const double one_entry = share_of_entries(1);
+    return lazy_rules::vote_of(hit, target(), one_entry) * one_entry;
+  }
+
+  lazy_rules::ghost_hit hit_on(lazy_ghosts::ghost ghost, std::uint32_t frequent_age,
+                               std::size_t home) noexcept {
+    const std::size_t depth = ghosts_.depth_of(ghost, this->evictions_from(ghost.list(), home));
+    return {.list = ghost.list(),
+            .depth = share_of_entries(depth),
+            .age = share_of_entries(ghost.age(now(home))),
+            .frequent_age = share_of_entries(frequent_age)};
   }
 
   /// Takes a ghost's vote, and says which list its key enters.
   [[gnu::noinline]] arc_list receive(lazy_ghosts::ghost ghost, node& newcomer,
                                      std::size_t home) noexcept {
-    const std::size_t entries = std::max<std::size_t>(scale(), 1);
-    const std::size_t depth = ghosts_.depth_of(ghost, this->evictions_from(ghost.list(), home));
-    if (depth >= lazy_rules::ghost_lifetime(ghost.list(), entries)) {
-      recent().summary(home).expired_ghosts.fetch_add(1, relaxed);
-      return arc_list::recent;
-    }
     this->count_ghost_hit(ghost.list(), home);
-    const std::uint32_t time = now(home);
-    const bool outranks = lazy_rules::outranks(ghost.age(time), age_of_unused_frequent(home, time));
-    const std::uint32_t unused_for = ticks_between(time, frequent_used_at_.load(relaxed));
-    const lazy_rules::ghost_hit hit{
-        .list = ghost.list(),
-        .depth = static_cast<double>(depth) / static_cast<double>(entries),
-        .outranks_frequent = outranks,
-        .frequent_is_idle = lazy_rules::is_idle(unused_for, entries)};
-    cast(lazy_rules::vote_of(hit, target()), newcomer, home);
-    if (!outranks) return arc_list::recent;
-    newcomer.usage.store(lazy_rules::back_from_the_ghosts, relaxed);
-    return arc_list::frequent;
+    const lazy_rules::ghost_hit hit = hit_on(ghost, age_of_unused_frequent(home, now(home)), home);
+    // If it voted as a miss that was not to be filled, it was not held to the limit.
+    if (!ghost.has_voted()) {
+      cast(lazy_rules::limited_by(target(), change_for(hit)), home);
+    } else if (tally_.load(relaxed) > lazy_rules::most_share) {
+      set_tally(lazy_rules::most_share);
+    }
+    const double shortfall = target() - recent_share(home) - share_of(newcomer.weight());
+    const lazy_rules::placement place = lazy_rules::return_of(hit, shortfall, worth_of(newcomer));
+    newcomer.usage.store(place.anew, relaxed);
+    return place.list;
   }
 
   /// The stamp of an entry that has been used since says nothing of when, so such entries get their
   /// second chance first. It is 0 if no other is in reach.
   std::uint32_t age_of_unused_frequent(std::size_t home, std::uint32_t time) noexcept {
     const std::size_t index = frequent().old_enough(home, time);
-    if (index == frequent().no_sublist) return ~std::uint32_t{0};
+    if (index == frequent().no_sublist) return older_than_all;
     view locked = frequent().lock(index);
     for (int step = 0; step < steps_per_ghost; ++step) {
       node* const oldest = locked.nodes().oldest();
@@ -268,18 +355,23 @@ class lazy_algorithm
     for (int step = 0; step < spills_per_admission && locked.nodes().size() > 1; ++step) {
       node& oldest = *locked.nodes().oldest();
       if (recent_share(home) - share_of(oldest.weight()) < target()) return;
-      oldest.usage.store(lazy_rules::after_spilling(oldest.usage.load(relaxed)), relaxed);
+      oldest.usage.store(lazy_rules::after_spilling(oldest.usage.load(relaxed), worth_of(oldest)),
+                         relaxed);
       this->promote(locked, oldest);
     }
   }
 
   std::atomic<double> capacity_{1};
+  std::atomic<double> tally_{lazy_rules::least_share};
   std::atomic<double> target_{lazy_rules::least_share};
   std::atomic<std::size_t> target_weight_{0};
   std::atomic<bool> is_filling_{true};
   std::atomic<bool> is_unsettled_{true};  ///< The next eviction has more to do.
-  /// When a used entry of frequent last had a second chance. It need only be rough.
-  std::atomic<std::uint32_t> frequent_used_at_{0};
+  bool has_costs_;
+  std::atomic<bool> is_after_cut_{false};
+  /// When the filling ended or the capacity was cut. It is 0 if no entry is on probation.
+  std::atomic<std::uint32_t> probation_began_{0};
+  mean_cost mean_cost_;
   lazy_ghosts ghosts_;
 };
 

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
+#include <utility>
 
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/platform/cache_line.hpp>
@@ -19,8 +20,8 @@
 namespace arcline::detail {
 
 /// Both of lazy_arc's ghost lists, as one lossy table of 8-byte records. Each bucket is a queue,
-/// newest first. A ghost keeps its place in its list's evictions as a number, so nothing is linked
-/// and nothing needs removing when it expires.
+/// newest first. A ghost keeps its place in its list's evictions as a number, so nothing is linked.
+/// It lasts until its key returns, or until newer ghosts fill its bucket.
 ///
 /// Only resizing takes a lock, and the records are relaxed: a race loses or repeats one ghost,
 /// which can cost a hit but never gives a wrong value. A change of size loses most of them.
@@ -28,14 +29,16 @@ class lazy_ghosts {
   static constexpr auto relaxed = std::memory_order_relaxed;
 
  public:
-  /// From the bottom: a fingerprint in 19 bits, the list in 1, the list's count of evictions,
-  /// shifted right to fit, in 16, and the stamp in 28. It is 0 only if empty. A long scan votes by
-  /// its mistaken fingerprints, so they must be rare.
+  /// From the bottom: a fingerprint in 19 bits, the list in 1, whether it has voted in 1, the
+  /// list's count of evictions, shifted right to fit, in 15, and the stamp in 28. It is 0 only if
+  /// empty. A long scan votes by its mistaken fingerprints, so they must be rare.
   struct ghost {
     explicit operator bool() const noexcept { return bits != 0; }
     [[nodiscard]] arc_list list() const noexcept {
       return static_cast<arc_list>((bits >> list_place) & 1U);
     }
+
+    [[nodiscard]] bool has_voted() const noexcept { return (bits & voted_bit) != 0; }
 
     [[nodiscard]] std::uint32_t age(std::uint32_t now) const noexcept {
       const auto stamp = static_cast<std::uint32_t>(bits >> stamp_place);
@@ -58,7 +61,7 @@ class lazy_ghosts {
     for (std::size_t slot = records.size() - 1; slot > 0; --slot) {
       records[slot].store(records[slot - 1].load(relaxed), relaxed);
     }
-    const std::uint64_t order = (evictions >> table.order_shift) & 0xffffU;
+    const std::uint64_t order = (evictions >> table.order_shift) & order_mask;
     records.front().store((std::uint64_t{stamp} << stamp_place) | (order << order_place) |
                               (static_cast<unsigned>(list) << list_place) |
                               (hash & fingerprint_mask),
@@ -75,41 +78,44 @@ class lazy_ghosts {
     return &records;
   }
 
-  /// Finds a key's ghost, which may have expired, and removes it.
+  /// Finds a key's ghost, and removes it.
   static ghost recall(queue* records, hash_bits hash) noexcept {
-    if (records == nullptr) return {};
-#pragma GCC unroll 8
-    for (std::size_t slot = 0; slot < records->size(); ++slot) {
-      const std::uint64_t bits = (*records)[slot].load(relaxed);
-      // Comparing a part first takes fewer steps.
-      if (static_cast<std::uint16_t>(bits) == static_cast<std::uint16_t>(hash)) [[unlikely]] {
-        return take(*records, hash);
-      }
-    }
-    return {};
+    return may_hold(records, hash) ? take(*records, hash) : ghost{};
+  }
+
+  /// Finds a key's ghost if it has yet to vote, and notes that it now has.
+  ghost call_to_vote(hash_bits hash) const noexcept {
+    const layout table = current_layout();
+    queue* const records = table.buckets == 0 ? nullptr : &bucket_of(hash, table);
+    if (!may_hold(records, hash)) return {};
+    const auto [slot, found] = find(*records, hash);
+    if (!found || found.has_voted()) return {};
+    (*records)[slot].store(found.bits | voted_bit, relaxed);
+    return found;
   }
 
   /// How many evictions its list has had since the ghost's, if it has had `evictions` in all.
   [[nodiscard]] std::size_t depth_of(ghost found, std::uint32_t evictions) const noexcept {
     const std::uint32_t shift = current_layout().order_shift;
-    return std::size_t{ticks_between(static_cast<std::uint16_t>(evictions >> shift),
-                                     static_cast<std::uint16_t>(found.bits >> order_place))}
-           << shift;
+    const auto order = static_cast<std::uint32_t>(found.bits >> order_place);
+    constexpr unsigned spare_bits = 32 - order_bits;
+    const std::uint32_t distance =
+        ticks_between((evictions >> shift) << spare_bits, order << spare_bits) >> spare_bits;
+    return std::size_t{distance} << shift;
   }
 
   /// Counts a sample of the table, and scales that up.
-  [[nodiscard]] std::size_t estimate(arc_list list, std::uint32_t evictions,
-                                     std::size_t lifetime) const noexcept {
+  [[nodiscard]] std::size_t estimate(arc_list list) const noexcept {
     const std::size_t buckets = current_layout().buckets;
     const std::size_t sampled = std::min<std::size_t>(buckets, 128);
-    std::size_t alive = 0;
+    std::size_t counted = 0;
     for (std::size_t number = 0; number < sampled; ++number) {
       for (const auto& slot : buckets_[number].records) {
         const ghost each{slot.load(relaxed)};
-        if (each && each.list() == list && depth_of(each, evictions) < lifetime) ++alive;
+        if (each && each.list() == list) ++counted;
       }
     }
-    return sampled == 0 ? 0 : std::min(lifetime, alive * buckets / sampled);
+    return sampled == 0 ? 0 : counted * buckets / sampled;
   }
 
   /// Whether the table is near enough to the size for a cache of this many entries.
@@ -146,8 +152,11 @@ class lazy_ghosts {
  private:
   static constexpr const char* lock_name = "cache.ghosts";
   static constexpr unsigned list_place = 19;
-  static constexpr unsigned order_place = list_place + 1;
-  static constexpr unsigned stamp_place = order_place + 16;
+  static constexpr std::uint64_t voted_bit = std::uint64_t{1} << (list_place + 1);
+  static constexpr unsigned order_place = list_place + 2;
+  static constexpr unsigned order_bits = 15;
+  static constexpr std::uint32_t order_mask = (1U << order_bits) - 1;
+  static constexpr unsigned stamp_place = order_place + order_bits;
   static constexpr unsigned lost_stamp_bits = stamp_place - 32;
   /// The bottom of a hash, since its top chooses the bucket.
   static constexpr std::uint32_t fingerprint_mask = (1U << list_place) - 1;
@@ -163,7 +172,7 @@ class lazy_ghosts {
     std::uint32_t order_shift;
   };
 
-  /// Room for the 2 ghosts an entry that the rules allow.
+  /// Room for 2 ghosts an entry.
   static std::size_t buckets_for(std::size_t entries) noexcept { return (entries / 4) + 10; }
 
   /// Acquire: the buckets that a layout counts are built.
@@ -175,12 +184,31 @@ class lazy_ghosts {
     return buckets_[scale_to(hash, table.buckets)].records;
   }
 
-  [[gnu::noinline]] static ghost take(queue& records, hash_bits hash) noexcept {
-    std::size_t slot = 0;
-    ghost taken;
-    while ((((taken.bits = records[slot].load(relaxed)) ^ hash) & fingerprint_mask) != 0) {
-      if (++slot == records.size()) return {};
+  /// Comparing a part of each fingerprint takes fewer steps than `find`.
+  static bool may_hold(const queue* records, hash_bits hash) noexcept {
+    if (records == nullptr) return false;
+#pragma GCC unroll 8
+    for (std::size_t slot = 0; slot < records->size(); ++slot) {
+      const std::uint64_t bits = (*records)[slot].load(relaxed);
+      if (static_cast<std::uint16_t>(bits) == static_cast<std::uint16_t>(hash)) [[unlikely]] {
+        return true;
+      }
     }
+    return false;
+  }
+
+  /// A key's slot and its ghost, which is empty if there is none.
+  static std::pair<std::size_t, ghost> find(const queue& records, hash_bits hash) noexcept {
+    for (std::size_t slot = 0; slot < records.size(); ++slot) {
+      const ghost each{records[slot].load(relaxed)};
+      if (((each.bits ^ hash) & fingerprint_mask) == 0) return {slot, each};
+    }
+    return {0, ghost{}};
+  }
+
+  [[gnu::noinline]] static ghost take(queue& records, hash_bits hash) noexcept {
+    auto [slot, taken] = find(records, hash);
+    if (!taken) return {};
     for (; slot + 1 < records.size(); ++slot) {
       records[slot].store(records[slot + 1].load(relaxed), relaxed);
     }
@@ -190,9 +218,9 @@ class lazy_ghosts {
 
   /// Puts this many of the buckets to use, and frees the rest.
   void shrink_to(std::size_t size) noexcept {
-    // The 16 bits of an order then span at least five lifetimes either way.
-    const auto shift = static_cast<std::uint32_t>(std::bit_width(size >> 10U));
-    layout_.store({static_cast<std::uint32_t>(size), std::min(shift, 16U)},
+    // An order then spans at least four times the ghosts that the table holds, either way.
+    const auto shift = static_cast<std::uint32_t>(std::bit_width(size >> 9U));
+    layout_.store({static_cast<std::uint32_t>(size), std::min(shift, 32 - order_bits)},
                   std::memory_order_release);
     buckets_.shrink_to(size);
   }

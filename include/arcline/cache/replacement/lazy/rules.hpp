@@ -12,159 +12,165 @@ namespace arcline::detail::lazy_rules {
 
 // What becomes of an entry. A pass is its time from the new end of a list to the old end. Uses
 // close together are often one operation, so the evidence that counts is in how many passes of its
-// list an entry was used, and not how often.
+// list an entry was used, and not how often. Its worth is 1 unless the cache has a `miss_cost`.
 
 /// Except that this many in its first pass are enough: with no misses, there are no passes.
 inline constexpr std::uint8_t convincing_uses = 3;
 
-/// The most passes that a frequent entry may stay unused. More would keep stale entries too long.
-inline constexpr std::uint8_t most_grace = 2;
+/// Passes can be far shorter than the time for which LRU would keep an entry. Only one that lasts
+/// for this many new keys, as a share of the entries, shows that the entry is of lasting use.
+inline constexpr double long_pass = 0.7;
+
+/// Once the target is above this, second passes would push out keys that await their first read.
+inline constexpr double large_target = 0.6;
 
 struct usage {
+  static constexpr std::uint8_t most_credit = 3;
+  static constexpr std::uint8_t most_grace = 15;
+
   /// A hit counts this down, and at 0 writes nothing: the entry has earned its next pass.
   std::uint8_t uses_wanted : 2 = convincing_uses;
-  std::uint8_t used_passes : 2 = 0;  ///< On this list; it stops at `most_grace`.
-  std::uint8_t grace : 4 = 0;        ///< Passes that it may still go unused.
+  /// It is 0 from when the entry is new or promoted until a pass finds it used. After that, one use
+  /// is enough for a pass, and in frequent each point above 1 doubles the passes that it earns.
+  std::uint8_t credit : 2 = 0;
+  std::uint8_t grace : 4 = 0;  ///< Passes that it may still go unused, after this one.
 };
 
-inline constexpr usage newly_frequent{.uses_wanted = 1};
-
-/// Its last reuse took longer than a pass of recent, so its next may take longer than one too.
-inline constexpr usage back_from_the_ghosts{.uses_wanted = 1, .grace = 1};
-
+constexpr bool is_new(usage entry) noexcept { return entry.uses_wanted == convincing_uses; }
 constexpr bool is_referenced(usage entry) noexcept { return entry.uses_wanted == 0; }
 
 constexpr usage after_use(usage entry) noexcept {
+  if (entry.credit != 0) entry.uses_wanted = 0;
   if (!is_referenced(entry)) --entry.uses_wanted;
   return entry;
 }
 
-/// For an entry that flows into frequent while the cache fills. Any use so far earns it a pass.
-constexpr usage after_spilling(usage entry) noexcept {
-  return entry.uses_wanted == convincing_uses ? newly_frequent : after_use(newly_frequent);
+/// For an entry that is to last so many passes of frequent, times its worth.
+constexpr usage lasting(unsigned passes, double worth, unsigned credit) noexcept {
+  const double grace = std::clamp<double>((passes * worth) - 0.5, 0, usage::most_grace);
+  return {.uses_wanted = 1,
+          .credit = static_cast<std::uint8_t>(credit & usage::most_credit),
+          .grace = static_cast<std::uint8_t>(static_cast<unsigned>(grace) & usage::most_grace)};
 }
 
-/// What a second chance shows, for the target.
-enum class evidence : std::uint8_t {
-  none,
-  hot_entry,  ///< It is promoted in its first pass.
-  used_pass,  ///< It was used in this pass of frequent.
-};
+/// For an entry that flows into frequent while the cache fills. It stays new until it is used, and
+/// one use, before or after, earns it a pass.
+constexpr usage after_spilling(usage entry, double worth) noexcept {
+  usage spilled = lasting(1, worth, 1);
+  spilled.uses_wanted = is_new(entry) ? convincing_uses : 0;
+  return spilled;
+}
 
-struct second_chance {
-  arc_list list;
-  usage anew;
-  evidence shows = evidence::none;
-};
-
-/// Whether the oldest entry of a list gets a second chance, or is evicted.
-constexpr bool is_spared(arc_list list, usage oldest) noexcept {
+/// Whether the oldest entry of a list gets a second chance by its uses.
+constexpr bool is_spared(arc_list list, usage oldest, double target) noexcept {
   if (is_referenced(oldest)) return true;
   if (list != arc_list::recent) return oldest.grace != 0;
-  return oldest.uses_wanted != convincing_uses && oldest.used_passes == 0;
+  return !is_new(oldest) && oldest.credit == 0 && target <= large_target;
 }
 
-/// Where one that is spared goes, as the newest.
-constexpr second_chance second_chance_for(arc_list list, usage oldest) noexcept {
-  if (list == arc_list::recent) {
-    if (!is_referenced(oldest)) return {arc_list::recent, {.uses_wanted = 1, .used_passes = 1}};
-    return {arc_list::frequent, newly_frequent,
-            oldest.used_passes == 0 ? evidence::hot_entry : evidence::none};
-  }
-  if (!is_referenced(oldest)) {
-    --oldest.grace;
-    return {arc_list::frequent, oldest};
-  }
-  oldest.uses_wanted = 1;
-  oldest.grace = oldest.used_passes;
-  if (oldest.used_passes < most_grace) ++oldest.used_passes;
-  return {arc_list::frequent, oldest, evidence::used_pass};
-}
+/// Whether it moves from recent to frequent even if it has had no use.
+constexpr bool is_costly(double worth) noexcept { return lasting(1, worth, 0).grace != 0; }
 
-// What a ghost proves.
-
-/// How many evictions a ghost outlives, in a cache of this many entries.
-constexpr std::size_t ghost_lifetime(arc_list list, std::size_t entries) noexcept {
-  return list == arc_list::recent ? entries + (entries / 2) : (entries + 1) / 2;
-}
-
-/// An entry that was used in several passes has its ghost dated from its eviction, and not from its
-/// last pass, so that it may return to frequent.
-constexpr bool is_veteran(usage evicted) noexcept { return evicted.used_passes == most_grace; }
-
-/// A key that returns displaces a frequent entry only if it was seen later than that entry was.
-/// This keeps a fixed part of a loop that is too large, where LRU keeps none of it.
-constexpr bool outranks(std::uint32_t ghost_age, std::uint32_t frequent_age) noexcept {
-  return ghost_age < frequent_age;
-}
-
-/// Frequent is idle once the ghosts have turned over with no sign of its use: any loop that they
-/// could have brought in has come round by then.
-constexpr bool is_idle(std::uint32_t ticks_since_use, std::size_t entries) noexcept {
-  return ticks_since_use > ghost_lifetime(arc_list::recent, entries);
-}
-
-// How the target moves: recent's share of the capacity.
-
-/// It starts at its least because most keys are used once. Neither list may vanish, since an empty
-/// list yields no ghosts to argue for it.
-inline constexpr double least_share = 0.01;
-inline constexpr double most_share = 0.99;
-
-/// Only a near miss shows that a slightly longer list would have had a hit. Recent is mostly the
-/// shorter list, so near is nearer for it.
-inline constexpr double recent_near_depth = 0.04;
-inline constexpr double frequent_near_depth = 0.1;
-
-/// Votes are in multiples of the voter's own share. One kind of event raises the target, so it is
-/// strong. Those that lower it are commoner and fainter: the target sinks unless it is held up.
-inline constexpr double vote_for_recent = 4;
-inline constexpr double vote_for_frequent = -0.25;
-inline constexpr double faint_vote_for_frequent = vote_for_frequent / 4;
-
-/// When an entry is promoted, recent's target shrinks, and by more if it is large. Otherwise a
-/// later scan could fill that space and evict hot entries.
-constexpr double vote_of_a_hot_entry(double target_share) noexcept { return -2 * target_share; }
-
-/// For a used entry of frequent that gets a second chance. If recent is clearly short of its
-/// target, the entry is in space that a scan could claim.
-constexpr double vote_of_a_used_pass(double target_share, double recent_share) noexcept {
-  const bool is_in_recents_space = target_share >= recent_share + (least_share / 2);
-  return is_in_recents_space ? vote_of_a_hot_entry(target_share) : faint_vote_for_frequent;
-}
-
-/// A miss on a key that a ghost remembered.
-struct ghost_hit {
+/// Where an entry goes, as the newest, and how it starts there.
+struct placement {
   arc_list list;
-  double depth;  ///< Evictions from that list since, over the entries in the cache.
-  bool outranks_frequent;
-  bool frequent_is_idle;
+  usage anew;
 };
 
-constexpr double vote_of(const ghost_hit& ghost, double target_share) noexcept {
-  if (ghost.list == arc_list::frequent) {
-    return ghost.depth <= frequent_near_depth ? vote_for_frequent : 0;
+constexpr placement second_chance_in_recent(usage oldest, double worth) noexcept {
+  if (is_referenced(oldest)) return {arc_list::frequent, lasting(1, worth, 0)};
+  if (is_costly(worth)) return {arc_list::frequent, lasting(1, worth - 1, 1)};
+  return {arc_list::recent, {.uses_wanted = 1, .credit = 1}};
+}
+
+/// `pass` is the length of the pass that has ended, in new keys as a share of the entries.
+constexpr usage second_chance_in_frequent(usage oldest, double pass, double worth) noexcept {
+  if (!is_referenced(oldest)) {
+    if (oldest.grace != 0) --oldest.grace;  // A hit that raced may have put back an old usage.
+    return oldest;
   }
-  // An idle list's room costs nothing, so any hit that recent could have had with it counts.
-  const bool within_reach = ghost.depth <= recent_near_depth ||
-                            (ghost.frequent_is_idle && ghost.depth < 1 - target_share);
-  if (ghost.outranks_frequent) return within_reach ? vote_for_recent : 0;
-  if (within_reach) return 0;
-  // It looks like a loop. That is less sure while frequent has no hits to show for it.
-  return ghost.frequent_is_idle ? faint_vote_for_frequent : vote_for_frequent;
+  const unsigned credit = std::max<unsigned>(oldest.credit, 1);
+  const bool gains = pass >= long_pass && credit < usage::most_credit;
+  return lasting(1U << (credit - 1), worth, gains ? credit + 1 : credit);
 }
 
-/// No one entry, however heavy, may move the target far.
-inline constexpr double greatest_change = 0.02;
-/// Smaller changes are added up first.
-inline constexpr double least_change = least_share / 8;
+/// An entry that spilled has shown nothing, and one that outlived a deep cut costs memory. If it is
+/// still unused after this many new keys for each entry, it goes first, whatever the target.
+inline constexpr std::size_t probation = 8;
 
-constexpr double change_by(double vote, double voter_share) noexcept {
-  return std::clamp(vote * voter_share, -greatest_change, greatest_change);
+// The target: recent's share of the capacity. The votes that move it are in entries.
+
+/// It starts at its least because most keys are used once. Neither list may vanish, since an empty
+/// list gives no evidence.
+inline constexpr double least_share = 0.005;
+inline constexpr double most_share = 0.99;
+
+/// What counts as a small difference in recent's share.
+inline constexpr double margin = 0.0625;
+
+/// A miss on a key that a ghost remembers. The times are as shares of the entries in the cache.
+struct ghost_hit {
+  arc_list list;
+  double depth;         ///< Evictions from that list since.
+  double age;           ///< New keys since the key's last pass began.
+  double frequent_age;  ///< The same for frequent's oldest unused entry.
+};
+
+/// A key displaces a frequent entry only if it was seen later than that entry was. This keeps a
+/// fixed part of a loop that is too large, where LRU keeps none of it.
+constexpr bool outranks(const ghost_hit& ghost, double worth = 1) noexcept {
+  return ghost.age < ghost.frequent_age * worth;
 }
 
-constexpr double moved_share(double share, double change) noexcept {
-  return std::clamp(share + change, least_share, most_share);
+/// `one_entry` is the share of one.
+constexpr double vote_of(const ghost_hit& ghost, double target, double one_entry) noexcept {
+  // A vote for frequent is weak while recent is small, or stray reads would outvote a working set
+  // that moves.
+  if (ghost.list == arc_list::frequent) return -12 * target;
+  if (!outranks(ghost))
+    return ghost.age > 1 ? -2 - (32 * target) : 0;  // A loop, if LRU misses too.
+  // More room would have made it a hit. The vote is strong if a little would have done.
+  if (ghost.depth <= std::max(margin, one_entry)) return 20;
+  return ghost.depth < 1 - target ? 1 : 0;
+}
+
+/// If recent is over its target by this share, a returning key displaces nothing in frequent.
+inline constexpr double large_excess = 0.6;
+
+/// Where the key goes when it is put back. While recent is growing, frequent would soon evict it.
+/// Its last reuse took longer than a pass of recent, so its next may take longer than one too.
+constexpr placement return_of(const ghost_hit& ghost, double recent_shortfall,
+                              double worth) noexcept {
+  if (!outranks(ghost, worth) && recent_shortfall > -large_excess) return {arc_list::recent, {}};
+  if (recent_shortfall > margin) return {arc_list::recent, {.uses_wanted = 1}};
+  return {arc_list::frequent, lasting(2, worth, 1)};
+}
+
+/// An entry that is promoted in its first pass takes its room with it, so that a scan cannot push
+/// it out.
+inline constexpr double vote_of_a_hot_entry = -1;
+
+/// For a used entry of frequent. The vote is faint, unless recent is short of its target and so was
+/// about to push the entry out.
+constexpr double vote_of_a_used_pass(double target, bool is_recent_short) noexcept {
+  return is_recent_short ? -4 * target : -0.04;
+}
+
+/// For a promoted entry that is evicted with no further use: its uses had all been in recent.
+inline constexpr double vote_of_a_vain_promotion = 3;
+
+/// The tally is the sum of the votes, and is the target up to `most_share`. It may rise further, so
+/// that a run of promotions does not undo at once what long experience has shown.
+inline constexpr double most_tally = 2;
+
+constexpr double tally_after(double tally, double change) noexcept {
+  return std::clamp(tally + change, least_share, most_tally);
+}
+
+/// But not by the votes of keys that are put back: those may be a new hot set, which a scan would
+/// then flush.
+constexpr double limited_by(double target, double change) noexcept {
+  return std::min(change, most_share - target);
 }
 
 constexpr arc_list victim_list(std::size_t recent_weight, std::size_t target_weight) noexcept {

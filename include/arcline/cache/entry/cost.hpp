@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <limits>
+
+#include <arcline/platform/errors.hpp>
+
+namespace arcline::detail {
+
+/// Below any real logarithm of a cost, and finite, so that it survives `-ffast-math`.
+inline constexpr float log_of_zero = -4096;
+
+/// What an entry keeps of its `miss_cost`. The builtin spares programs the global names of <cmath>.
+[[gnu::noinline]] inline float log_cost_of(double cost, std::size_t weight) {
+  require(cost >= 0 && cost <= std::numeric_limits<double>::max(),
+          "miss_cost must give a finite number, 0 or more");
+  const double per_weight = cost / static_cast<double>(weight);
+  return per_weight > 0 ? static_cast<float>(__builtin_log2(per_weight)) : log_of_zero;
+}
+
+}  // namespace arcline::detail
