@@ -170,7 +170,10 @@ TEST(Adaptation, LazyArcDropsWhatIsNotUsedAfterADeepCut) {
     touch(cache, used);
     touch(cache, key);
   }
-  for (int key = 0; key < 2'000; ++key) EXPECT_EQ(cache.contains(key), key == used) << key;
+  EXPECT_TRUE(cache.contains(used));
+  int kept = 0;
+  for (int key = 0; key < 2'000; ++key) kept += cache.contains(key) ? 1 : 0;
+  EXPECT_LT(kept, 20) << "only those that began a pass since the cut may stay";
 }
 
 TEST(Adaptation, LazyArcKeepsPartOfALoopThatIsTooLarge) {

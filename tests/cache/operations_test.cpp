@@ -192,14 +192,14 @@ TYPED_TEST(Operations, AWalkThatThrowsLeavesNothingPinned) {
 }
 
 TYPED_TEST(Operations, TheColdestWalkBeginsWithTheNextVictimAndEndsWithTheHotKeys) {
-  int_cache<TypeParam> cache({.capacity = 800, .sublists = 1});
-  for (int key = -1'200; key < 400; ++key) {
-    touch(cache, 1'000 + ((key + 1'200) % 10));
+  int_cache<TypeParam> cache({.capacity = 250, .sublists = 1});
+  for (int key = 0; key < 400; ++key) {
+    touch(cache, 1'000 + (key % 10));
     touch(cache, key);
   }
   std::vector<int> order;
   cache.for_each_coldest(1'000, [&](int key, int /*value*/) { order.push_back(key); });
-  ASSERT_EQ(order.size(), 800U);
+  ASSERT_EQ(order.size(), 250U);
   EXPECT_TRUE(std::all_of(order.end() - 10, order.end(), [](int key) { return key >= 1'000; }));
 
   int visited = 0;
