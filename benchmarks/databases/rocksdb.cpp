@@ -42,7 +42,7 @@ std::shared_ptr<rocksdb::Cache> our_blocks(std::size_t capacity) {
   return std::make_shared<rocksdb_cache<>>(capacity);
 }
 
-struct workload {
+struct rocksdb_work {
   const char* name;
   const point_reads* reads;
   /// Index and filter blocks are then partitioned, and share the cache at high priority.
@@ -50,7 +50,7 @@ struct workload {
   std::size_t capacity_factor = 1;
 };
 
-figures through_rocksdb(const database_job& job, const workload& work, cache_maker make) {
+figures through_rocksdb(const database_job& job, const rocksdb_work& work, cache_maker make) {
   const std::filesystem::path path =
       job.folder / (work.caches_metadata ? "partitioned" : "rocksdb");
   rocksdb::BlockBasedTableOptions tables;
@@ -85,9 +85,10 @@ figures through_rocksdb(const database_job& job, const workload& work, cache_mak
 }  // namespace
 
 void add_rocksdb_trials(const database_job& job) {
-  for (const workload& work :
-       {workload{"skewed", &job.skewed}, workload{"uniform", &job.uniform},
-        workload{"moving", &job.moving, true}, workload{"moving_x4", &job.moving, true, 4}}) {
+  for (const rocksdb_work& work :
+       {rocksdb_work{"skewed", &job.skewed}, rocksdb_work{"uniform", &job.uniform},
+        rocksdb_work{"moving", &job.moving, true},
+        rocksdb_work{"moving_x4", &job.moving, true, 4}}) {
     const auto add = [&](const char* cache, cache_maker make) {
       add_experiment(std::string("rocksdb/") + work.name + '/' + cache,
                      [&job, work, make] { return through_rocksdb(job, work, make); });

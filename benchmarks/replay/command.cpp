@@ -90,9 +90,12 @@ void describe_flags(CLI::App& app, settings& chosen) {
   app.add_option("--key-column", trace.key_column, "The key's column, by name or from 1");
   app.add_option("--size-column", trace.size_column, "The size's column; implies --sizes");
   app.add_flag("--sizes", trace.sizes, "Weigh each entry by its size");
+  CLI::Option* const costs = app.add_option("--cost-column", trace.cost_column,
+                                            "Add a cache whose miss_cost is in this column");
   app.add_flag("--miss-cost", chosen.miss_cost,
-               "Add a cache whose miss_cost is 1, and show the bytes that hit as well");
-  app.add_option("--cost-column", trace.cost_column, "The same, with this column as its miss_cost");
+               "Add a cache whose miss_cost is 1, and show the bytes that hit; implies --sizes")
+      ->disable_flag_override()
+      ->excludes(costs);
   app.add_flag("--text-keys", trace.text_keys, "Take keys as text even where most are numbers");
   app.add_option_function<std::string>(
          "--delimiter", [&](const std::string& name) { trace.delimiter = delimiters.at(name); },
@@ -187,7 +190,7 @@ int run_command(std::span<const char* const> arguments, std::ostream& out, std::
   } catch (const CLI::ParseError& error) {
     return app.exit(error, out, errors) == 0 ? 0 : 2;
   }
-  chosen.trace.sizes |= !chosen.trace.size_column.empty();
+  chosen.trace.sizes |= chosen.miss_cost || !chosen.trace.size_column.empty();
   chosen.miss_cost |= !chosen.trace.cost_column.empty();
   if (chosen.capacities.empty()) chosen.capacities = default_capacities(chosen.trace.sizes);
 

@@ -162,7 +162,7 @@ TEST(Adaptation, LazyArcKeepsAllOfAHotSetWhenWhatSpilledBesideItGoes) {
 
 TEST(Adaptation, LazyArcDropsWhatIsNotUsedAfterADeepCut) {
   int_cache<lazy> cache({.capacity = 2'000, .hash_seed = 1});
-  for (int step = 0; step < 3 * 2'000; ++step) touch(cache, step % 2'000);
+  for (int step = 0; step < 2'000; ++step) touch(cache, step);
   cache.set_capacity(100);
   int used = 0;
   while (!cache.contains(used)) ++used;
@@ -170,10 +170,7 @@ TEST(Adaptation, LazyArcDropsWhatIsNotUsedAfterADeepCut) {
     touch(cache, used);
     touch(cache, key);
   }
-  EXPECT_TRUE(cache.contains(used));
-  int kept = 0;
-  for (int key = 0; key < 2'000; ++key) kept += cache.contains(key) ? 1 : 0;
-  EXPECT_LT(kept, 20) << "only those that began a pass since the cut may stay";
+  for (int key = 0; key < 2'000; ++key) EXPECT_EQ(cache.contains(key), key == used) << key;
 }
 
 TEST(Adaptation, LazyArcKeepsPartOfALoopThatIsTooLarge) {

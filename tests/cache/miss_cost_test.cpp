@@ -78,6 +78,17 @@ TEST(MissCosts, CostsOfZeroAndHugeCostsDoNotHideTheOthers) {
   EXPECT_LT(cost_of_misses(with_extremes), cost_of_misses(nullptr) * 2 / 3);
 }
 
+TEST(MissCosts, NorDoManyThatAreTiny) {
+  const auto half_are_tiny = [](int key, int value) {
+    return key % 2 == 1 ? 1e-3 : tenth_are_costly(key, value);
+  };
+  EXPECT_LT(cost_of_misses(half_are_tiny), cost_of_misses(nullptr) / 2);
+}
+
+TEST(MissCosts, CostsThatAreAllZeroChangeNothing) {
+  EXPECT_EQ(weighed_misses([](int, int) { return 0; }), weighed_misses(nullptr));
+}
+
 TEST(MissCosts, CostlyEntriesThatAreNoLongerReadGiveWay) {
   int_cache<lazy> cache({.capacity = 300, .hash_seed = 1, .miss_cost = [](int key, int) {
                            return key < 0 ? 1e9 : 1;

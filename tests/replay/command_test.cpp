@@ -59,7 +59,7 @@ TEST_F(ReplayCommand, WithSizesTheCapacityIsInBytes) {
 
 TEST_F(ReplayCommand, MissCostAddsACacheAndTheBytesThatHit) {
   write("key,size\n1,300\n2,100\n1,300\n3,100\n");
-  EXPECT_EQ(run({"--sizes", "--miss-cost", "--csv", "-c", "1000"}), 0);
+  EXPECT_EQ(run({"--miss-cost", "--csv", "-c", "1000"}), 0);
   EXPECT_EQ(out.str(),
             "capacity,lazy_arc,exact_arc,lru,miss_cost,"
             "lazy_arc_bytes,exact_arc_bytes,lru_bytes,miss_cost_bytes\n"
@@ -71,6 +71,7 @@ TEST_F(ReplayCommand, ACostColumnGivesTheCostThatHitsSaved) {
   EXPECT_EQ(run({"--cost-column", "seconds", "-c", "10"}), 0);
   EXPECT_THAT(out.str(), HasSubstr("Percent of the cost that hits saved"));
   EXPECT_THAT(out.str(), EndsWith("45.00      45.00      45.00      45.00\n"));
+  EXPECT_EQ(run({"--cost-column", "seconds", "--miss-cost"}), 2);
 }
 
 TEST_F(ReplayCommand, ABadCostIsNamed) {

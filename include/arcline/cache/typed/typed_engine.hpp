@@ -73,8 +73,7 @@ class typed_engine : public engine<Algorithm> {
         : owner_(&owner) {
       void* const memory = owner.allocate();
       rollback free_memory([&] { owner.deallocate(memory); });
-      entry_ =
-          ::new (memory) entry(bool(owner.is_weighed_), std::forward<KeySource>(key), make_value);
+      entry_ = ::new (memory) entry(owner.is_weighed_, std::forward<KeySource>(key), make_value);
       free_memory.keep();
     }
 
@@ -207,8 +206,8 @@ class typed_engine : public engine<Algorithm> {
   friend cache_inspector;
 
   static typename untyped::user_code user_code_for(const cache_options<Key, Value>& options) {
-    const std::size_t prefix =
-        options.miss_cost ? cost_prefix : (options.weigher ? weight_prefix : 0);
+    std::size_t prefix = options.weigher ? weight_prefix : 0;
+    if (options.miss_cost) prefix = cost_prefix;
     typename untyped::user_code code{
         .layout = {sizeof(entry), alignof(entry), prefix, nullptr},
         .load_size = sizeof(keyed_load),

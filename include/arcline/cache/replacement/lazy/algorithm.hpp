@@ -109,9 +109,8 @@ class lazy_algorithm
 
   void set_capacity(std::size_t capacity) noexcept {
     const auto updated = static_cast<double>(std::max<std::size_t>(capacity, 1));
-    const double before = capacity_.exchange(updated, relaxed);
-    if (updated > before) begin_filling();
-    if (updated < before / deep_cut) begin_probation(this->home_for(0), true);
+    if (updated > capacity_.exchange(updated, relaxed)) begin_filling();
+    if (fullness(0) > deep_cut) begin_probation(0, true);
     set_tally(tally_.load(relaxed));
     // Each list's reported weight may be wrong by a 256th of the capacity in all.
     recent().set_weight_slack(capacity / 256 / this->sublist_count());
@@ -202,6 +201,10 @@ class lazy_algorithm
     return share_of(recent().weight_seen_from(home));
   }
 
+  double fullness(std::size_t home) noexcept {
+    return recent_share(home) + share_of(frequent().weight_seen_from(home));
+  }
+
   arc_list victim_list(const arrival& plan) noexcept {
     return lazy_rules::victim_list(recent().weight_seen_from(plan.home),
                                    target_weight_.load(relaxed));
@@ -267,16 +270,13 @@ class lazy_algorithm
   /// Ends the filling, and resizes the ghosts. But a cache that is far over its capacity is being
   /// shrunk, and its present size is no guide.
   [[gnu::noinline, gnu::cold]] void adapt_to_size(std::size_t home) noexcept {
-    if (is_filling_.load(relaxed)) {
-      is_filling_.store(false, relaxed);
-      begin_probation(home, false);
-    }
+    if (is_filling_.load(relaxed)) begin_probation(home, false);
     if (ghosts_.suits(scale())) return is_unsettled_.store(false, relaxed);
-    const double fullness = recent_share(home) + share_of(frequent().weight_seen_from(home));
-    if (fullness <= 1.125) ghosts_.resize_towards(scale());
+    if (fullness(home) <= 1.125) ghosts_.resize_towards(scale());
   }
 
   void begin_probation(std::size_t home, bool is_after_cut) noexcept {
+    is_filling_.store(false, relaxed);
     is_after_cut_.store(is_after_cut, relaxed);
     probation_began_.store(std::max(now(home), 1U), relaxed);
   }

@@ -188,8 +188,8 @@ class lazy_ghosts {
   static bool may_hold(const queue* records, hash_bits hash) noexcept {
     if (records == nullptr) return false;
 #pragma GCC unroll 8
-    for (std::size_t slot = 0; slot < records->size(); ++slot) {
-      const std::uint64_t bits = (*records)[slot].load(relaxed);
+    for (const auto& slot : *records) {  // NOLINT(readability-use-anyofallof): it is unrolled
+      const std::uint64_t bits = slot.load(relaxed);
       if (static_cast<std::uint16_t>(bits) == static_cast<std::uint16_t>(hash)) [[unlikely]] {
         return true;
       }

@@ -9,35 +9,41 @@
 
 namespace arcline::detail {
 
-/// The usual `miss_cost` for a unit of weight, among the latest new keys. It is a geometric mean,
-/// so the unit does not matter and one huge cost does not swamp the rest. Costs come as logarithms
-/// to base 2. The atomics are relaxed: a race loses one sample.
+/// The mean `miss_cost` for a unit of weight, among the latest new keys. No key counts as more than
+/// `most_counted` times the mean, so one huge cost does not swamp the rest. Costs come as
+/// logarithms to base 2. The atomics are relaxed: a race loses one sample.
 class mean_cost {
   static constexpr auto relaxed = std::memory_order_relaxed;
 
  public:
   /// Every eviction reads the mean, so once the window is full only some keys write it. They are
-  /// chosen by `time`, the count of new keys. A cost of 0 has no place in a geometric mean.
+  /// chosen by `time`, the count of new keys. A cost of 0 says nothing of the scale.
   void add(float log_cost, std::uint32_t time) noexcept {
-    const std::uint32_t before = samples_.load(relaxed);
-    if (log_cost == log_of_zero || (before == window && mix_to_32(time) % sampled_one_in != 0))
-      return;
-    const std::uint32_t samples = std::min(before + 1, window);
-    samples_.store(samples, relaxed);
+    if (log_cost == log_of_zero) return;
+    const std::uint32_t samples = samples_.load(relaxed);
     const float mean = mean_.load(relaxed);
-    mean_.store(mean + ((log_cost - mean) / static_cast<float>(samples)), relaxed);
+    if (samples < window) {
+      // The geometric mean finds the scale at once, whatever the unit.
+      mean_.store(mean + ((log_cost - mean) / static_cast<float>(samples + 1)), relaxed);
+      samples_.store(samples + 1, relaxed);
+    } else if (mix_to_32(time) % sampled_one_in == 0) {
+      const float excess = std::min(worth_of(log_cost), most_counted) - 1;
+      mean_.store(mean + (excess / static_cast<float>(window)), relaxed);
+    }
   }
 
-  /// How many times the mean a cost is.
-  [[nodiscard]] double worth_of(float log_cost) const noexcept {
+  /// How many times the mean a cost is. While all costs have been 0, they are all alike.
+  [[nodiscard]] float worth_of(float log_cost) const noexcept {
+    if (samples_.load(relaxed) == 0) return 1;
     return __builtin_exp2f(std::min(log_cost - mean_.load(relaxed), 64.0F));
   }
 
   void clear() noexcept { samples_.store(0, relaxed); }
 
  private:
-  static constexpr std::uint32_t window = 256;
-  static constexpr std::uint32_t sampled_one_in = 8;
+  static constexpr std::uint32_t window = 128;
+  static constexpr std::uint32_t sampled_one_in = 4;
+  static constexpr float most_counted = 2.5F;
 
   std::atomic<float> mean_{0};
   std::atomic<std::uint32_t> samples_{0};
