@@ -171,7 +171,10 @@ void print_rows(simulation& replayed, std::span<const shown_measure> measures, b
 
 void print(simulation& replayed, const settings& chosen, std::ostream& out) {
   const std::vector<shown_measure> measures = measures_for(chosen);
-  if (chosen.csv) return print_rows(replayed, measures, true, out);
+  if (chosen.csv) {
+    print_rows(replayed, measures, true, out);
+    return;
+  }
   out << "Percent hits of " << replayed.requests() << " requests from a cold start; capacity in "
       << (chosen.trace.sizes ? "bytes" : "entries") << "\n\n";
   for (const shown_measure& shown : measures) {
