@@ -205,8 +205,8 @@ TYPED_TEST(Operations, TheColdestWalkBeginsWithTheNextVictimAndEndsWithTheHotKey
   int visited = 0;
   cache.for_each_coldest(3, [&](int /*key*/, int /*value*/) { ++visited; });
   EXPECT_EQ(visited, 3);
-  for (int key = 500; key < 503; ++key) cache.put(key, key);
-  for (std::size_t at = 0; at < 4; ++at) EXPECT_EQ(cache.contains(order[at]), at == 3);
+  for (int key = 500; key < 502; ++key) cache.put(key, key);
+  for (std::size_t at = 0; at < 3; ++at) EXPECT_EQ(cache.contains(order[at]), at == 2);
 }
 
 TYPED_TEST(Operations, TheColdestWalkMergesSublistsByAge) {

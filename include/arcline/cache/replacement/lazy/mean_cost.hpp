@@ -9,9 +9,10 @@
 
 namespace arcline::detail {
 
-/// The mean `miss_cost` for a unit of weight, among the latest new keys. No key counts as more than
-/// `most_counted` times the mean, so one huge cost does not swamp the rest. Costs come as
-/// logarithms to base 2. The atomics are relaxed: a race loses one sample.
+/// The geometric mean of `miss_cost` for a unit of weight, among the latest new keys. Each key
+/// counts only within bounds of the mean. Otherwise one huge cost would swamp the rest, and many
+/// tiny ones would make all others look costly. Costs come as logarithms to base 2. The atomics are
+/// relaxed: a race loses one sample.
 class mean_cost {
   static constexpr auto relaxed = std::memory_order_relaxed;
 
@@ -23,11 +24,11 @@ class mean_cost {
     const std::uint32_t samples = samples_.load(relaxed);
     const float mean = mean_.load(relaxed);
     if (samples < window) {
-      // The geometric mean finds the scale at once, whatever the unit.
+      // With no bounds, it finds the scale at once, whatever the unit.
       mean_.store(mean + ((log_cost - mean) / static_cast<float>(samples + 1)), relaxed);
       samples_.store(samples + 1, relaxed);
     } else if (mix_to_32(time) % sampled_one_in == 0) {
-      const float excess = std::min(worth_of(log_cost), most_counted) - 1;
+      const float excess = std::clamp(log_cost - mean, least_excess, most_excess);
       mean_.store(mean + (excess / static_cast<float>(window)), relaxed);
     }
   }
@@ -43,7 +44,8 @@ class mean_cost {
  private:
   static constexpr std::uint32_t window = 128;
   static constexpr std::uint32_t sampled_one_in = 4;
-  static constexpr float most_counted = 2.5F;
+  static constexpr float least_excess = -1;
+  static constexpr float most_excess = 8;
 
   std::atomic<float> mean_{0};
   std::atomic<std::uint32_t> samples_{0};
