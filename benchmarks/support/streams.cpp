@@ -41,9 +41,9 @@ key_streams uniform_streams(std::uint32_t keys, std::size_t length) {
 key_streams moving_streams(std::uint32_t keys, std::size_t length) {
   std::mt19937_64 random = seeded(keys);
   const std::uint64_t width = keys / 20;
-  std::uint64_t step = 0;
+  std::uint64_t drawn = 0;
   return streams_of(length, [&] {
-    const std::uint64_t first = (step++ % length) * 5 * width / length;
+    const std::uint64_t first = (drawn++ % length) * 5 * width / length;
     const bool is_hot = random() % 10 != 0;
     return static_cast<std::uint32_t>(is_hot ? first + (random() % width) : random() % keys);
   });
