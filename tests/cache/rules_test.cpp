@@ -106,6 +106,18 @@ TEST(LazyRules, AReturningKeyEntersFrequentOnlyIfItCanStayThere) {
   EXPECT_EQ(lazy_rules::return_of(older, 0, 2).list, frequent);
 }
 
+TEST(LazyRules, AUsedPassVotesStronglyOnlyIfTheEntryWasAboutToLoseItsRoom) {
+  EXPECT_LT(lazy_rules::vote_of_a_used_pass(0.5, false), 0);
+  EXPECT_LT(lazy_rules::vote_of_a_used_pass(0.5, true),
+            10 * lazy_rules::vote_of_a_used_pass(0.5, false));
+}
+
+TEST(LazyRules, ALargeShareOfTheCacheVotesAsASmallOne) {
+  EXPECT_EQ(lazy_rules::change_for(2, 1.0 / 1024), 1.0 / 512);
+  EXPECT_EQ(lazy_rules::change_for(2, 0.25), 1.0 / 32);
+  EXPECT_EQ(lazy_rules::change_for(-2, 0.25), -1.0 / 64);
+}
+
 TEST(LazyRules, TheTallyStaysWithinItsBounds) {
   EXPECT_EQ(lazy_rules::tally_after(0.5, 0.25), 0.75);
   EXPECT_EQ(lazy_rules::tally_after(0.5, 5), 2);

@@ -61,22 +61,26 @@ TEST(BesideLru, BatchesThatAreWrittenAndThenRead) {
 }
 
 TEST(BesideLru, SessionsThatAreReadAndRewritten) {
-  contest caches(10'000);
+  constexpr std::size_t capacity = 10'000;
+  simulation served({&capacity, 1});
   std::multimap<std::uint64_t, std::pair<std::uint64_t, int>> due;  // A session, and its visit.
   dice random;
   const auto plan = [&](std::uint64_t now, std::uint64_t session, int visit) {
     due.emplace(now + 1 + random.below(std::uint64_t{500}), std::pair(session, visit));
   };
   for (std::uint64_t now = 0; now < 100'000; ++now) {
-    caches.serve(operation::put, now);
+    served.serve({.key = now, .wanted = operation::put});
     plan(now, now, 1);
     while (due.begin()->first == now) {
       const auto [session, visit] = due.extract(due.begin()).mapped();
-      caches.serve(operation::update, session);
+      // A session that is lost is not put back, so its last visit shows whether it lasted.
+      served.serve({.key = session, .cost = visit == 5 ? 1.0 : 0.0, .wanted = operation::update});
       if (visit < 5) plan(now, session, visit + 1);
     }
   }
-  caches.expect_near_lru(100);
+  const auto& hits = served.finish().front().hits;
+  EXPECT_EQ(served.percent_of(hits.back(), measure::cost), 100);
+  EXPECT_GE(served.percent_of(hits.front(), measure::cost), 96);
 }
 
 TEST(BesideLru, TheNewestOfManyKeysThatWereNeverRead) {

@@ -74,6 +74,19 @@ TEST(Patterns, LazyArcIsWithinFivePointsOfTheBetterOfTheOthers) {
   }
 }
 
+TEST(Patterns, LazyArcIsWithinFivePointsInATinyCache) {
+  for (const pattern& each : patterns()) {
+    EXPECT_GE(lead_of_lazy_arc(percent_hits({&each, 1}, 12)), -5) << each.name;
+  }
+}
+
+// A thread's turn then fills much of the cache, so the sublists differ widely in age.
+TEST(Patterns, LazyArcIsWithinFivePointsFromEightThreads) {
+  for (const auto* name : {"echo_0.9", "batch_0.5", "batch_fills", "log_tail"}) {
+    EXPECT_GE(lead_of_lazy_arc(percent_hits({&pattern_named(name), 1}, 300, 8)), -5) << name;
+  }
+}
+
 TEST(Patterns, AndAfterAPhaseOfFrequencyOrOfRecency) {
   for (const std::string_view first : {"zipf", "window"}) {
     for (const pattern& second : patterns()) {

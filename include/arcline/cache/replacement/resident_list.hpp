@@ -189,36 +189,29 @@ class alignas(cache_line_size) resident_list {
   void set_stamp_slack(std::uint32_t ticks) noexcept { stamp_slack_.store(ticks, relaxed); }
 
   /// A sublist whose oldest entry is old enough, or `no_sublist` if all are empty. It is `home`,
-  /// whose lines the caller probably has, unless its rival's is clearly older. A rival that wins is
-  /// kept, so that the sublist of a thread that has gone idle is drained at once. One that loses
-  /// gives way to the next, after a few victims that are well within the slack.
+  /// whose lines the caller probably has, unless a rival's is clearly older. The rivals are the
+  /// sublists whose stamps share one line. They are kept while they win, so that the sublist of a
+  /// thread that has gone idle is drained at once. Otherwise they give way to the next line's,
+  /// after a few victims that are well within the slack.
   [[nodiscard, gnu::noinline]] std::size_t old_enough(std::size_t home,
                                                       std::uint32_t now) noexcept {
     const std::uint32_t own = oldest_stamp(home).load(relaxed);
     if (own == no_stamp) return oldest_of_all(now);
-    const std::uint32_t rival = summary(home).rival.load(relaxed);
-    const std::uint32_t theirs = oldest_stamp(rival).load(relaxed);
+    const std::size_t count = links_.sublist_count();
+    const std::size_t first = summary(home).first_rival.load(relaxed);
+    const std::size_t end = std::min(first + stamps_per_line, count);
     const std::uint32_t age = ticks_between(now, own);
     const std::uint32_t slack = stamp_slack_.load(relaxed);
-    if (theirs != no_stamp && ticks_between(now, theirs) > age + (age / 16) + slack) return rival;
-    const std::size_t count = links_.sublist_count();
-    summary(home).rival.store(rival + 1 == count ? 0 : rival + 1, relaxed);
-    summary(home).uncompared.store(
-        static_cast<std::uint16_t>(std::min<std::size_t>(std::size_t{2} * slack / count, 32)),
-        relaxed);
+    const std::size_t rival = oldest_among(first, end, now, age + (age / 16) + slack + 1);
+    if (rival != no_sublist) return rival;
+    summary(home).first_rival.store(static_cast<std::uint32_t>(end == count ? 0 : end), relaxed);
+    const std::size_t uncompared = std::min<std::size_t>(slack / oldest_stamps_.size(), 32);
+    summary(home).uncompared.store(static_cast<std::uint16_t>(uncompared), relaxed);
     return home;
   }
 
   [[nodiscard]] std::size_t oldest_of_all(std::uint32_t now) noexcept {
-    std::size_t oldest = no_sublist;
-    std::uint32_t greatest_age = 0;
-    for (std::size_t index = links_.sublist_count(); index-- > 0;) {
-      const std::uint32_t stamp = oldest_stamp(index).load(relaxed);
-      if (stamp == no_stamp || ticks_between(now, stamp) < greatest_age) continue;
-      oldest = index;
-      greatest_age = ticks_between(now, stamp);
-    }
-    return oldest;
+    return oldest_among(0, links_.sublist_count(), now, 0);
   }
 
   /// Of a sublist's oldest entry. It may lag by the slack, and by a few evictions.
@@ -270,6 +263,19 @@ class alignas(cache_line_size) resident_list {
 
   std::atomic<std::uint32_t>& oldest_stamp(std::size_t index) noexcept {
     return oldest_stamps_[index / stamps_per_line].value[index % stamps_per_line];
+  }
+
+  /// It is `no_sublist` if none has an entry of `least_age` or more.
+  std::size_t oldest_among(std::size_t first, std::size_t end, std::uint32_t now,
+                           std::uint32_t least_age) noexcept {
+    std::size_t oldest = no_sublist;
+    for (std::size_t index = end; index-- > first;) {
+      const std::uint32_t stamp = oldest_stamp(index).load(relaxed);
+      if (stamp == no_stamp || ticks_between(now, stamp) < least_age) continue;
+      oldest = index;
+      least_age = ticks_between(now, stamp);
+    }
+    return oldest;
   }
 
   [[gnu::noinline]] void report(sublist_summary<Node>& locked) noexcept {

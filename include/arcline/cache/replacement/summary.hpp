@@ -57,15 +57,15 @@ struct sublist_summary<Node> {
   std::atomic<std::size_t> entries{0};  ///< With those that pins keep unlinked.
   std::atomic<std::size_t> weight{0};
   std::atomic<std::size_t> reported_weight{0};
-  std::uint32_t reported_entries = 0;   ///< Modulo 2^32.
-  std::atomic<std::uint32_t> rival{0};  ///< The next sublist to compare this one with.
+  std::uint32_t reported_entries = 0;         ///< Modulo 2^32.
+  std::atomic<std::uint32_t> first_rival{0};  ///< Of the next sublists to compare this one with.
   std::atomic<std::uint64_t> evictions{0};
   /// New keys here that this list's ghosts remembered. Not under the lock.
   std::atomic<std::uint64_t> ghost_hits{0};
   std::atomic<std::uint64_t> dropped_ghosts{0};
   Node* prefetch_cursor = nullptr;
   std::atomic<std::uint16_t> prefetch_lag{0};  ///< How far it is short of its full lead.
-  /// How many more victims may go before the next rival.
+  /// How many more victims may go before the next comparison.
   std::atomic<std::uint16_t> uncompared{0};
   batched_clock::pending_ticks pending_evictions{0};
   batched_clock::pending_ticks pending_arrivals{0};  ///< These two serve both lists, from recent.

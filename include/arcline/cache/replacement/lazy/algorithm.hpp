@@ -63,7 +63,7 @@ class lazy_algorithm
     const std::size_t index = frequent().old_enough(home, now(home));
     const std::uint32_t frequent_age =
         index == frequent().no_sublist ? older_than_all : frequent().age_shown_by(index, now(home));
-    cast(change_for(hit_on(ghost, frequent_age, home)), home);
+    cast_vote_of(hit_on(ghost, frequent_age, home), home);
   }
 
   /// The ghosts are not asked until `admit`, by when their line has arrived.
@@ -178,13 +178,13 @@ class lazy_algorithm
     return has_costs_ ? worth_by_cost(member) : 1;
   }
 
-  [[nodiscard]] double target() const noexcept { return target_.load(relaxed); }
+  [[nodiscard]] double target() const noexcept {
+    return std::min(tally_.load(relaxed), lazy_rules::most_share);
+  }
 
   void set_tally(double tally) noexcept {
-    const double share = std::min(tally, lazy_rules::most_share);
     tally_.store(tally, relaxed);
-    target_.store(share, relaxed);
-    const double weight = share * capacity_.load(relaxed);
+    const double weight = std::min(tally, lazy_rules::most_share) * capacity_.load(relaxed);
     const std::size_t whole = base::to_weight(weight);
     target_weight_.store(static_cast<double>(whole) < weight ? whole + 1 : whole, relaxed);
   }
@@ -239,7 +239,7 @@ class lazy_algorithm
       if (lazy_rules::is_referenced(before)) {
         const double share = share_of(spared.weight());
         const bool is_recent_short = target() - recent_share(home) >= share;
-        cast(lazy_rules::vote_of_a_used_pass(target(), is_recent_short) * share, home);
+        cast(lazy_rules::vote_of_a_used_pass(target(), is_recent_short), share, home);
       }
       const double pass = share_of_entries(ticks_between(time, spared.stamp));
       spared.usage.store(lazy_rules::second_chance_in_frequent(before, pass, worth_of(spared)),
@@ -251,7 +251,7 @@ class lazy_algorithm
     spared.usage.store(next.anew, relaxed);
     if (next.list == arc_list::recent) return locked.requeue(spared, time);
     if (lazy_rules::is_referenced(before) && before.credit == 0) {
-      cast(lazy_rules::vote_of_a_hot_entry * share_of(spared.weight()), home);
+      cast(lazy_rules::vote_of_a_hot_entry, share_of(spared.weight()), home);
     }
     this->promote(locked, spared);
   }
@@ -262,7 +262,7 @@ class lazy_algorithm
       adapt_to_size(home);
     }
     if (name == arc_list::frequent && victim.usage.load(relaxed).credit == 0) {
-      cast(lazy_rules::vote_of_a_vain_promotion * share_of_entries(1), home);
+      cast(lazy_rules::vote_of_a_vain_promotion, share_of_entries(1), home);
     }
     return ghosts_.remember(victim.hash, name, victim.stamp, evictions);
   }
@@ -289,9 +289,9 @@ class lazy_algorithm
 
   /// Every eviction reads the target, so each sublist sums its own votes, and moves the target only
   /// when they amount to something.
-  [[gnu::noinline]] void cast(double change, std::size_t home) noexcept {
+  [[gnu::noinline]] void cast(double vote, double share, std::size_t home) noexcept {
     std::atomic<float>& pending = recent().summary(home).pending_votes;
-    const double sum = pending.load(relaxed) + change;
+    const double sum = pending.load(relaxed) + lazy_rules::change_for(vote, share);
     const bool is_enough = std::max(sum, -sum) >= least_change;
     pending.store(is_enough ? 0 : static_cast<float>(sum), relaxed);
     if (!is_enough) return;
@@ -300,9 +300,9 @@ class lazy_algorithm
     if (after != before) set_tally(after);
   }
 
-  [[nodiscard]] double change_for(const lazy_rules::ghost_hit& hit) const noexcept {
+  void cast_vote_of(const lazy_rules::ghost_hit& hit, std::size_t home) noexcept {
     const double one_entry = share_of_entries(1);
-    return lazy_rules::vote_of(hit, target(), one_entry) * one_entry;
+    cast(lazy_rules::vote_of(hit, target(), one_entry), one_entry, home);
   }
 
   lazy_rules::ghost_hit hit_on(lazy_ghosts::ghost ghost, std::uint32_t frequent_age,
@@ -319,12 +319,9 @@ class lazy_algorithm
                                      std::size_t home) noexcept {
     this->count_ghost_hit(ghost.list(), home);
     const lazy_rules::ghost_hit hit = hit_on(ghost, age_of_unused_frequent(home, now(home)), home);
-    // If it voted as a miss that was not to be filled, it was not held to the limit.
-    if (!ghost.has_voted()) {
-      cast(lazy_rules::limited_by(target(), change_for(hit)), home);
-    } else if (tally_.load(relaxed) > lazy_rules::most_share) {
-      set_tally(lazy_rules::most_share);
-    }
+    if (!ghost.has_voted()) cast_vote_of(hit, home);
+    // Keys that are put back may be a new hot set, which a scan would flush if the tally were high.
+    if (tally_.load(relaxed) > lazy_rules::most_share) set_tally(lazy_rules::most_share);
     const double shortfall = target() - recent_share(home) - share_of(newcomer.weight());
     const lazy_rules::placement place = lazy_rules::return_of(hit, shortfall, worth_of(newcomer));
     newcomer.usage.store(place.anew, relaxed);
@@ -363,7 +360,6 @@ class lazy_algorithm
 
   std::atomic<double> capacity_{1};
   std::atomic<double> tally_{lazy_rules::least_share};
-  std::atomic<double> target_{lazy_rules::least_share};
   std::atomic<std::size_t> target_weight_{0};
   std::atomic<bool> is_filling_{true};
   std::atomic<bool> is_unsettled_{true};  ///< The next eviction has more to do.

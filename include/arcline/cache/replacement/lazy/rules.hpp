@@ -122,16 +122,19 @@ constexpr bool outranks(const ghost_hit& ghost, double worth = 1) noexcept {
   return ghost.age < ghost.frequent_age * worth;
 }
 
-/// `one_entry` is the share of one.
+/// `one_entry` is the share of one. A vote for frequent is weak while recent is small, or stray
+/// reads would outvote a working set that moves.
 constexpr double vote_of(const ghost_hit& ghost, double target, double one_entry) noexcept {
-  // A vote for frequent is weak while recent is small, or stray reads would outvote a working set
-  // that moves.
-  if (ghost.list == arc_list::frequent) return -12 * target;
-  if (!outranks(ghost))
-    return ghost.age > 1 ? -2 - (32 * target) : 0;  // A loop, if LRU misses too.
-  // More room would have made it a hit. The vote is strong if a little would have done.
-  if (ghost.depth <= std::max(margin, one_entry)) return 20;
-  return ghost.depth < 1 - target ? 1 : 0;
+  const double for_frequent = -12 * target;
+  const double for_a_loop = -2 - (32 * target);
+  constexpr double for_a_near_miss = 20;
+  constexpr double for_a_far_miss = 1;
+
+  if (ghost.list == arc_list::frequent) return for_frequent;
+  if (!outranks(ghost)) return ghost.age > 1 ? for_a_loop : 0;  // Then LRU would miss too.
+  if (ghost.depth <= std::max(margin, one_entry)) return for_a_near_miss;
+  // It counts only if the room that frequent has would have made it a hit.
+  return ghost.depth < 1 - target ? for_a_far_miss : 0;
 }
 
 /// If recent is over its target by this share, a returning key displaces nothing in frequent.
@@ -159,18 +162,18 @@ constexpr double vote_of_a_used_pass(double target, bool is_recent_short) noexce
 /// For a promoted entry that is evicted with no further use: its uses had all been in recent.
 inline constexpr double vote_of_a_vain_promotion = 3;
 
+/// A vote is times the voter's share of the cache. That is bounded, or in a small cache each vote
+/// would throw the target from one end to the other. The bounds favour recent, as LRU does.
+constexpr double change_for(double vote, double share) noexcept {
+  return vote * std::min(share, vote > 0 ? 1.0 / 64 : 1.0 / 128);
+}
+
 /// The tally is the sum of the votes, and is the target up to `most_share`. It may rise further, so
 /// that a run of promotions does not undo at once what long experience has shown.
 inline constexpr double most_tally = 2;
 
 constexpr double tally_after(double tally, double change) noexcept {
   return std::clamp(tally + change, least_share, most_tally);
-}
-
-/// But not by the votes of keys that are put back: those may be a new hot set, which a scan would
-/// then flush.
-constexpr double limited_by(double target, double change) noexcept {
-  return std::min(change, most_share - target);
 }
 
 constexpr arc_list victim_list(std::size_t recent_weight, std::size_t target_weight) noexcept {
