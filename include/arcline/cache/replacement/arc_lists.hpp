@@ -231,7 +231,7 @@ class arc_lists {
     scale_.store(entries, relaxed);
     const std::size_t batch = entries / std::max<std::size_t>(1024, 8 * sublist_count());
     clock_batch_.store(static_cast<std::uint32_t>(std::min<std::size_t>(batch, 64)), relaxed);
-    for (list& each : lists_) each.set_stamp_slack(static_cast<std::uint32_t>(entries / 256));
+    for (list& each : lists_) each.set_stamp_slack(static_cast<std::uint32_t>(entries / 128));
   }
 
   /// What has stood in the way of one eviction.

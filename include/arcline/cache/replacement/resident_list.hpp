@@ -197,6 +197,7 @@ class alignas(cache_line_size) resident_list {
                                                       std::uint32_t now) noexcept {
     const std::uint32_t own = oldest_stamp(home).load(relaxed);
     if (own == no_stamp) return oldest_of_all(now);
+    if (is_still_old_enough(home)) return home;
     const std::size_t count = links_.sublist_count();
     const std::size_t first = summary(home).first_rival.load(relaxed);
     const std::size_t end = std::min(first + stamps_per_line, count);
