@@ -36,8 +36,9 @@ std::pair<int, detail::arc_list> unused_passes_after(std::initializer_list<int> 
                                                      double pass = 1, double worth = 1) {
   lazy_rules::placement place{recent, {}};
   const auto survives_a_pass = [&] {
-    const bool is_costly = place.list == recent && lazy_rules::is_costly(worth);
-    if (!is_costly && !lazy_rules::is_spared(place.list, place.anew, 0.1)) return false;
+    const bool is_spared = lazy_rules::is_spared(place.list, place.anew, 0.1);
+    if (place.list == recent ? !lazy_rules::is_spared_in_recent_at(worth, is_spared) : !is_spared)
+      return false;
     if (place.list == recent) {
       place = lazy_rules::second_chance_in_recent(place.anew, worth);
     } else {
@@ -79,7 +80,8 @@ TEST(LazyRules, FrequentGivesGraceForLongPassesAndNotForUses) {
 TEST(LazyRules, WorthMultipliesThePassesWithinBounds) {
   EXPECT_EQ(unused_passes_after({3, 1, 1}, 1, 3), std::pair(6, frequent));
   EXPECT_EQ(unused_passes_after({3, 1, 1}, 1, 1e18), std::pair(16, frequent));
-  EXPECT_EQ(unused_passes_after({3, 1, 1, 1}, 1, 0), std::pair(1, frequent));
+  EXPECT_EQ(unused_passes_after({3, 1, 1, 1}, 1, 0.05), std::pair(1, frequent));
+  EXPECT_EQ(unused_passes_after({3}, 1, 0.01), std::pair(0, recent));
   EXPECT_EQ(unused_passes_after({0}, 1, 1.25), std::pair(0, recent));
   EXPECT_EQ(unused_passes_after({0}, 1, 4), std::pair(3, frequent));
 }

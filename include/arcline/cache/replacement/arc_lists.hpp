@@ -123,8 +123,21 @@ class arc_lists {
     }
   }
 
+  /// First what would be spared; then frequent before recent; then the newest.
+  [[nodiscard]] std::uint32_t rank_of(Node& member) noexcept {
+    constexpr unsigned age_bits = 30;
+    const view home = lock_member(member);
+    // What a pin keeps off its list is in use now.
+    const std::uint32_t age =
+        member.is_linked() ? ticks_between(now(home.index()), member.stamp) : 0;
+    const std::uint32_t group =
+        (self().would_spare(member) ? 0U : 2U) + (home.name() == arc_list::frequent ? 0U : 1U);
+    return (group << age_bits) | std::min(age, (1U << age_bits) - 1);
+  }
+
  protected:
   static constexpr auto relaxed = std::memory_order_relaxed;
+  static constexpr std::uint32_t most_clock_batch = 64;
   using view = typename list::view;
 
   list& of(arc_list name) noexcept { return lists_[number_of(name)]; }
@@ -230,7 +243,8 @@ class arc_lists {
   [[gnu::noinline]] void set_scale(std::size_t entries) noexcept {
     scale_.store(entries, relaxed);
     const std::size_t batch = entries / std::max<std::size_t>(1024, 8 * sublist_count());
-    clock_batch_.store(static_cast<std::uint32_t>(std::min<std::size_t>(batch, 64)), relaxed);
+    clock_batch_.store(static_cast<std::uint32_t>(std::min<std::size_t>(batch, most_clock_batch)),
+                       relaxed);
     for (list& each : lists_) each.set_stamp_slack(static_cast<std::uint32_t>(entries / 128));
   }
 

@@ -110,7 +110,8 @@ class lazy_algorithm
   void set_capacity(std::size_t capacity) noexcept {
     const auto updated = static_cast<double>(std::max<std::size_t>(capacity, 1));
     if (updated > capacity_.exchange(updated, relaxed)) begin_filling();
-    if (fullness(0) > deep_cut) begin_probation(0, true);
+    // The cut stamps entries anew, by the clocks of other sublists, which may be ahead.
+    if (fullness(0) > deep_cut) begin_probation(now(0) + base::most_clock_batch, true);
     set_tally(tally_.load(relaxed));
     // Each list's reported weight may be wrong by a 256th of the capacity in all.
     recent().set_weight_slack(capacity / 256 / this->sublist_count());
@@ -135,8 +136,9 @@ class lazy_algorithm
       return false;
     }
     const arc_list name = member.list.load(relaxed);
-    return lazy_rules::is_spared(name, usage, target()) ||
-           (has_costs_ && name == arc_list::recent && lazy_rules::is_costly(worth_by_cost(member)));
+    const bool is_spared = lazy_rules::is_spared(name, usage, target());
+    if (!has_costs_ || name != arc_list::recent) return is_spared;
+    return lazy_rules::is_spared_in_recent_at(worth_by_cost(member), is_spared);
   }
 
   void describe(cache_stats& stats) noexcept {
@@ -270,15 +272,15 @@ class lazy_algorithm
   /// Ends the filling, and resizes the ghosts. But a cache that is far over its capacity is being
   /// shrunk, and its present size is no guide.
   [[gnu::noinline, gnu::cold]] void adapt_to_size(std::size_t home) noexcept {
-    if (is_filling_.load(relaxed)) begin_probation(home, false);
+    if (is_filling_.load(relaxed)) begin_probation(now(home), false);
     if (ghosts_.suits(scale())) return is_unsettled_.store(false, relaxed);
     if (fullness(home) <= 1.125) ghosts_.resize_towards(scale());
   }
 
-  void begin_probation(std::size_t home, bool is_after_cut) noexcept {
+  void begin_probation(std::uint32_t time, bool is_after_cut) noexcept {
     is_filling_.store(false, relaxed);
     is_after_cut_.store(is_after_cut, relaxed);
-    probation_began_.store(std::max(now(home), 1U), relaxed);
+    probation_began_.store(std::max(time, 1U), relaxed);
   }
 
   void begin_filling() noexcept {

@@ -44,7 +44,7 @@ class mean_cost {
  private:
   static constexpr std::uint32_t window = 128;
   static constexpr std::uint32_t sampled_one_in = 4;
-  static constexpr float least_excess = -1.5;
+  static constexpr float least_excess = -1;
   static constexpr float most_excess = 8;
 
   std::atomic<float> mean_{0};

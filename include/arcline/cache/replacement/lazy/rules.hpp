@@ -71,6 +71,11 @@ constexpr bool is_spared(arc_list list, usage oldest, double target) noexcept {
 /// Whether it moves from recent to frequent even if it has had no use.
 constexpr bool is_costly(double worth) noexcept { return lasting(1, worth, 0).grace != 0; }
 
+/// With costs, the uses decide only for an entry that is neither costly nor worth next to nothing.
+constexpr bool is_spared_in_recent_at(double worth, bool is_spared_by_uses) noexcept {
+  return is_costly(worth) || (is_spared_by_uses && worth >= 1.0 / 32);
+}
+
 /// Where an entry goes, as the newest, and how it starts there.
 struct placement {
   arc_list list;
