@@ -85,17 +85,18 @@ provide_clang() {
     '/usr/lib/llvm-19/lib/clang/19/lib/*/libclang_rt.fuzzer*=libclang-rt-19-dev'
 }
 
-# unpack_arm64 DIRECTORY PACKAGE... To install them would add an architecture to the whole system.
-unpack_arm64() (
-  local target=$1 work=$1.partial package
+# unpack_packages ARCHITECTURE DIRECTORY PACKAGE... It is for those that would add an architecture to
+# the whole system, or push out another version.
+unpack_packages() (
+  local architecture=$1 target=$2 work=$2.partial package
   [[ ! -d $target ]] || exit 0
-  echo "Unpacking for arm64: ${*:2}" >&2
+  echo "Unpacking for $architecture: ${*:3}" >&2
   rm -rf "$work" && mkdir -p "$work"/{lists,archives}/partial && cd "$work" && touch status
-  local apt=(apt-get -qq -o APT::Architecture=arm64 -o APT::Architectures=arm64
+  local apt=(apt-get -qq -o "APT::Architecture=$architecture" -o "APT::Architectures=$architecture"
     -o "APT::Sandbox::User=$(id -un)" -o "Dir::State=$work" -o "Dir::State::status=$work/status"
     -o "Dir::Cache=$work")
   "${apt[@]}" update </dev/null >&2 || true
-  "${apt[@]}" download "${@:2}" </dev/null >&2
+  "${apt[@]}" download "${@:3}" </dev/null >&2
   for package in *.deb; do dpkg-deb --extract "$package" tree; done
   # Without the links to shared libraries that were not asked for, the static ones are found.
   find tree -xtype l -delete

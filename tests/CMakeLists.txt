@@ -61,12 +61,14 @@ set_target_properties(arcline_other_library PROPERTIES
                       CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
 arcline_add_tests(arcline_cache_tests
-  SOURCES cache/adaptation_test.cpp cache/bounds_test.cpp cache/capacity_test.cpp
-          cache/cell_pool_test.cpp cache/removals_test.cpp cache/handle_test.cpp
-          cache/history_test.cpp cache/index_test.cpp cache/loads_test.cpp
-          cache/miss_cost_test.cpp
-          cache/notifier_test.cpp cache/operations_test.cpp cache/process_test.cpp
-          cache/reclaimer_test.cpp cache/rules_test.cpp properties/cache_test.cpp
+  SOURCES cache/adaptation_test.cpp cache/batch_test.cpp cache/bounds_test.cpp
+          cache/capacity_test.cpp cache/cell_pool_test.cpp cache/compute_test.cpp
+          cache/continuations_test.cpp cache/expiry_properties_test.cpp cache/expiry_test.cpp
+          cache/handle_test.cpp cache/history_test.cpp cache/index_test.cpp cache/loads_test.cpp
+          cache/miss_cost_test.cpp cache/notifier_test.cpp cache/operations_test.cpp
+          cache/process_test.cpp cache/reclaimer_test.cpp cache/refresh_test.cpp
+          cache/removals_test.cpp cache/rules_test.cpp cache/timer_wheel_test.cpp
+          properties/cache_test.cpp
   FLAGS -DARCLINE_COUNT_LOCKS
   LIBRARIES arcline_other_library arcline_sequences
   AGAIN_IN_BACKGROUND "*/0.*:*/1.*-Notifier*:Reclaimer*:*Properties*")
@@ -127,6 +129,8 @@ arcline_add_tests(arcline_system_tests
           ${counted_tests}
   LIBRARIES arcline_heap arcline_hooks arcline_uring)
 
+arcline_add_tests(arcline_asio_tests SOURCES asio_test.cpp FLAGS -O0)
+
 arcline_add_tests(arcline_replay_tests
   SOURCES replay/binary_test.cpp replay/command_test.cpp replay/lru_test.cpp
           replay/patterns_test.cpp replay/text_test.cpp
@@ -144,7 +148,8 @@ if(TARGET arcline_model_runtime)
     LIBRARIES arcline_model_runtime)
 
   arcline_test_sources(scenarios arcline_scenarios
-    schedules/cache_test.cpp schedules/explorer_test.cpp schedules/hand_offs_test.cpp)
+    schedules/cache_test.cpp schedules/expiry_test.cpp schedules/explorer_test.cpp
+    schedules/hand_offs_test.cpp)
   if(scenarios)
     add_library(arcline_scenarios OBJECT ${scenarios})
     target_link_libraries(arcline_scenarios PRIVATE arcline_model_workload arcline_test_support)

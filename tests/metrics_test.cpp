@@ -1,3 +1,4 @@
+#include <chrono>
 #include <cstddef>
 #include <set>
 #include <sstream>
@@ -30,6 +31,14 @@ std::vector<std::string> lines_of(const std::string& text) {
   std::istringstream in(text);
   for (std::string line; std::getline(in, line);) lines.push_back(line);
   return lines;
+}
+
+TEST(Metrics, ATimeIsInEachFormatsOwnUnit) {
+  const cache_stats stats{.load_time = std::chrono::nanoseconds(2'000'500'000)};
+  EXPECT_THAT(lines_of(to_kstat(stats)), Contains(MatchesRegex("load_ns +4 +2000500000")));
+  EXPECT_THAT(to_prometheus(stats, "a"),
+              HasSubstr("# TYPE arcline_cache_load_seconds_total counter\n"
+                        "arcline_cache_load_seconds_total{cache=\"a\"} 2.000500000\n"));
 }
 
 TEST(Kstat, HasTheKernelsLayoutAndTheNamesOfArcstats) {
@@ -85,7 +94,7 @@ TEST(Prometheus, EachMetricHasOneHeaderWithAllItsSamplesBelow) {
   for (const std::string& line : lines_of(text)) {
     EXPECT_TRUE(seen.insert(line).second) << line;
     EXPECT_THAT(line, MatchesRegex("# HELP [a-z_]+ [^\\]+|# TYPE [a-z_]+ (counter|gauge)|"
-                                   "[a-z_]+[{][a-z]+=\"[a-z]*\"[}] [0-9]+"));
+                                   "[a-z_]+[{][a-z]+=\"[a-z]*\"[}] [0-9]+([.][0-9]+)?"));
   }
 }
 

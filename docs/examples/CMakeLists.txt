@@ -22,7 +22,6 @@ function(arcline_add_example name expected_output)
 endfunction()
 
 arcline_add_example(first_cache "user 42\nuser 42\n1 hit, 1 miss\n")
-arcline_add_example(expiry "rate 1\nrate 1\nrate 2\n")
 arcline_add_example(batched_loads "one query for 2 keys\nrow 1\nrow 2\nrow 3\n")
 arcline_add_example(job_list "took 1\ncancelled 2\nleft 3\n")
 arcline_add_example(background_reclaim "1000 cached, 2000 archived\n1 cached, 3000 archived\n")
@@ -34,6 +33,14 @@ arcline_add_example(compaction "64 blocks written\nread: keep me\nsynced\n")
 arcline_add_example(cached_files "read: hello, world\npinned: world\nfrom L2: hello, world\n1 L2 hit\n")
 arcline_add_example(power_cut "first\n")
 arcline_add_example(lock_profile ".*40000 [^\n]* shop.till +shop::sell .*")
+
+find_program(ARCLINE_PYTHON python3 REQUIRED)
+add_executable(example_caching_proxy caching_proxy/main.cpp)
+target_link_libraries(example_caching_proxy PRIVATE arcline::arcline)
+target_compile_options(example_caching_proxy PRIVATE -O0)
+add_test(NAME Example.caching_proxy
+         COMMAND "${ARCLINE_PYTHON}" -B "${CMAKE_CURRENT_SOURCE_DIR}/caching_proxy/check.py"
+                 ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:example_caching_proxy>)
 
 # ThreadSanitizer cannot see into TBB's library, or the databases'.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")

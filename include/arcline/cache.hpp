@@ -9,10 +9,16 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
 #include <ranges>
 #include <thread>
+#include <type_traits>
 #include <utility>
+#include <vector>
 
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/replacement/exact/algorithm.hpp>
@@ -20,7 +26,9 @@
 #include <arcline/cache/stats.hpp>
 #include <arcline/cache/typed/handle.hpp>
 #include <arcline/cache/typed/keys.hpp>
-#include <arcline/cache/typed/loads.hpp>
+#include <arcline/cache/typed/loaders.hpp>
+#include <arcline/cache/typed/pending_load.hpp>
+#include <arcline/cache/typed/ticket.hpp>
 #include <arcline/cache/typed/typed_engine.hpp>
 #include <arcline/platform/fork.hpp>
 #include <arcline/policy.hpp>
@@ -90,6 +98,14 @@ class cache {
     return use<on_miss::count>(sought, engine_->mixed_hash(sought));
   }
 
+  /// Like `get`, but it gives a copy of the value, and so pins nothing.
+  template <class K = Key>
+    requires finds<K> && std::copy_constructible<Value>
+  [[nodiscard]] std::optional<Value> get_copy(const K& key) {
+    const handle found = get(key);
+    return found ? std::optional<Value>(std::in_place, *found) : std::nullopt;
+  }
+
   /// Calls `visit(key, get(key))` for each key in order, and returns how many hit. It is faster
   /// than a loop when the cache is too large for the CPU's, since it waits for several keys' memory
   /// at once. `visit` runs with no lock held, may keep the handle, and may call the cache. It must
@@ -146,7 +162,7 @@ class cache {
 
   /// The key's value, from `loader(key)` if need be. Concurrent misses share one call, and its
   /// result or its error. A loader may return a `std::optional`; an empty one gives an empty
-  /// handle.
+  /// handle. Or it may return a `load_result`, to say whether its value is to be cached.
   template <class K = Key, detail::loader_for<Key, Value> Loader>
     requires finds<K>
   handle get_or_load(const K& key, Loader&& loader) {
@@ -162,17 +178,53 @@ class cache {
     });
   }
 
+#if defined(__cpp_lib_jthread)
+  /// The same, but throws `load_cancelled` rather than wait on after a stop is requested.
+  template <class K = Key, detail::loader_for<Key, Value> Loader>
+    requires finds<K>
+  handle get_or_load(const K& key, Loader&& loader, const std::stop_token& stop) {
+    return load(key, loader, [&](const pending_load& joined) {
+      if (!joined.wait(stop)) detail::raise(load_cancelled());
+    });
+  }
+#endif
+
+  /// Calls `loader(missing)` once, for those of the keys that nobody else is loading, and it
+  /// returns pairs of a key and its value. Then calls `visit(key, handle)` for each key in order;
+  /// the handle is empty if the loader left the key out. If any load fails, it throws and visits
+  /// none.
+  template <std::ranges::forward_range Keys = std::initializer_list<Key>,
+            detail::batch_loader_for<Key, Value> Loader,
+            std::invocable<std::ranges::range_reference_t<Keys>, handle> Visit>
+    requires finds<std::ranges::range_value_t<Keys>>
+  void get_or_load_many(Keys&& keys, Loader&& loader, Visit visit) {
+    std::vector<load_step> steps;
+    for (auto&& key : keys) steps.push_back(step_for(key, std::this_thread::get_id()));
+    // Its own loads end before it waits for any other, or two batches could wait for each other.
+    detail::load_batch<engine>(*engine_, steps).run(loader);
+    for (load_step& each : steps) {
+      if (each.pending) each.hit = std::exchange(each.pending, {}).get();
+    }
+    auto step = steps.begin();
+    for (auto&& key : keys) visit(std::forward<decltype(key)>(key), std::move(step++->hit));
+  }
+
   /// The step under `get_or_load`, which never waits: a hit, a load to wait for, or the ticket
-  /// for a new one.
+  /// for a new one. A hit that is due a refresh comes with the ticket for that.
   template <class K = Key>
     requires finds<K>
   [[nodiscard]] load_step begin_load(const K& key) {
-    const auto& sought = as_sought(key);
-    const std::uint32_t hashed = engine_->mixed_hash(sought);
-    if (handle found = use<on_miss::load>(sought, hashed)) return {std::move(found), {}, {}};
-    typename engine::load_start other;
-    auto* const mine = engine_->begin_load(sought, detail::with_tag(hashed), {}, other);
-    return {{*engine_, other.hit, purpose::use}, {*engine_, other.joined}, {*engine_, mine}};
+    return step_for(key, {});
+  }
+
+  /// How many tickets are unfinished, those of `get_or_load` included.
+  [[nodiscard]] std::size_t loads_in_flight() const noexcept { return engine_->loads_in_flight(); }
+
+  /// Gives the error to all who wait for a load that is in flight, and returns how many loads that
+  /// is. Their loaders run on, but what they give is not cached.
+  std::size_t fail_loads(
+      const std::exception_ptr& error = std::make_exception_ptr(load_cancelled())) noexcept {
+    return engine_->fail_loads(error);
   }
 
   // Writing. A value that cannot be kept comes back in a handle that is not `cached()`.
@@ -183,6 +235,20 @@ class cache {
   [[gnu::always_inline]] handle put(K&& key, V&& value) {
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): the value may be a string literal
     return store(std::forward<K>(key), [&] { return static_cast<Value>(std::forward<V>(value)); });
+  }
+
+  /// The same, with a lifetime in place of those from `expire_after_write` and `lifetime`. Throws
+  /// `std::invalid_argument` if the cache has neither option, since its entries then have no room.
+  template <class K = Key, class V = Value>
+    requires std::constructible_from<Key, K> && std::constructible_from<Value, V>
+  handle put(K&& key, V&& value, cache_duration lifetime) {
+    if (engine_->expiry() == nullptr || !engine_->expiry()->has_write_deadline()) {
+      detail::require(false,
+                      "a put with a lifetime needs the option expire_after_write or lifetime");
+    }
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): as above
+    const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
+    return store(std::forward<K>(key), make_value, &lifetime);
   }
 
   /// Inserts or replaces, with the value built in place.
@@ -217,6 +283,28 @@ class cache {
     const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
     typename engine::fresh_entry fresh(*engine_, version.key(), make_value);
     return {*engine_, engine_->replace(*held, fresh), purpose::use};
+  }
+
+  /// Gives the key the value `update(old)`, atomically. `old` is null if it has none, and an empty
+  /// result erases it. `update` runs with no lock held, and runs again if the key was written
+  /// meanwhile.
+  template <class K = Key, std::invocable<const Value*> Update>
+    requires std::constructible_from<Key, const K&> && std::copy_constructible<Key> &&
+             std::convertible_to<std::invoke_result_t<Update&, const Value*>, std::optional<Value>>
+  handle compute(const K& key, Update update) {
+    const auto owned = static_cast<Key>(key);
+    for (;;) {
+      handle old = peek(owned);
+      std::optional<Value> next = update(old ? std::addressof(*old) : nullptr);
+      if (!next) {
+        // With no value to erase, there may still be a load to cancel.
+        if (old ? erase(old) : !engine_->erase(owned, engine_->hash_of(owned), true)) return {};
+      } else if (old) {
+        if (handle stored = replace(old, *std::move(next))) return stored;
+      } else if (auto [stored, is_new] = insert(owned, *std::move(next)); is_new) {
+        return std::move(stored);
+      }
+    }
   }
 
   // Removing. A load of the same key that is in progress is then not cached.
@@ -260,12 +348,14 @@ class cache {
 
   /// Erases everything, and forgets what the replacement has learnt.
   void clear() noexcept {
+    engine_->expire_all();
     engine_->remove_all(removal_cause::erased);
     engine_->release_memory();
   }
 
   /// Evicts all that is not pinned, and forgets likewise. Loads in progress go on.
   void flush() noexcept {
+    engine_->expire_all();
     engine_->remove_all(removal_cause::evicted);
     engine_->release_memory();
   }
@@ -284,16 +374,19 @@ class cache {
   /// Visits up to `limit` entries in about the order in which they would be evicted.
   template <std::invocable<const Key&, const Value&> Visit>
   void for_each_coldest(std::size_t limit, Visit visit) const {
-    if (limit == 0) return;
-    engine_->walk_coldest([&](const node& each) {
-      visit(engine::typed(each).key, engine::typed(each).value);
-      return --limit > 0;
-    });
+    if (limit != 0) engine_->walk_coldest(visiting_at_most(limit, visit));
+  }
+
+  /// Visits up to `limit` entries, those most worth keeping first. It ranks the whole cache.
+  template <std::invocable<const Key&, const Value&> Visit>
+  void for_each_hottest(std::size_t limit, Visit visit) const {
+    if (limit != 0) engine_->walk_hottest(visiting_at_most(limit, visit));
   }
 
   // Size and upkeep
 
-  /// These take no lock. Without a weigher, each entry weighs 1.
+  /// These take no lock. Without a weigher, each entry weighs 1. One that has expired counts until
+  /// it is removed.
   [[nodiscard]] std::size_t size() const noexcept { return engine_->weights().entries(); }
   [[nodiscard]] bool empty() const noexcept { return size() == 0; }
   [[nodiscard]] std::size_t weight() const noexcept { return engine_->weights().weight(); }
@@ -306,8 +399,9 @@ class cache {
   /// Evicts down to a lower capacity before it returns; pinned entries go as they are released.
   void set_capacity(std::size_t capacity) noexcept { engine_->set_capacity(capacity); }
 
-  /// Returns once all deferred work is done: any excess is evicted, the listener is told, removed
-  /// values that have no handle are destroyed, and free memory is given back.
+  /// Returns once all deferred work is done: what has expired is removed, any excess is evicted,
+  /// the listener is told, removed values that have no handle are destroyed, and free memory is
+  /// given back.
   void reclaim() noexcept { engine_->reclaim(); }
 
  private:
@@ -330,6 +424,31 @@ class cache {
     return {*engine_, found, purpose::use};
   }
 
+  template <std::invocable<const Key&, const Value&> Visit>
+  static auto visiting_at_most(std::size_t& limit, Visit& visit) noexcept {
+    return [&](const node& each) {
+      visit(engine::typed(each).key, engine::typed(each).value);
+      return --limit > 0;
+    };
+  }
+
+  /// `runner` is the thread that would run the loader, if that is known.
+  template <class K>
+  load_step step_for(const K& key, std::thread::id runner) {
+    const auto& sought = as_sought(key);
+    const std::uint32_t hashed = engine_->mixed_hash(sought);
+    if (handle found = use<on_miss::load>(sought, hashed)) return {std::move(found), {}, {}};
+    typename engine::load_start other;
+    auto* const mine = engine_->begin_load(sought, detail::with_tag(hashed), runner, other);
+    load_step step{{*engine_, other.hit, purpose::use}, {*engine_, other.joined}, {*engine_, mine}};
+    if (mine != nullptr) step.hit = old_value_for(*mine);
+    return step;
+  }
+
+  [[gnu::always_inline]] handle old_value_for(typename engine::load& mine) {
+    return mine.is_refresh ? handle(*engine_, engine_->hit_stale(mine), purpose::use) : handle();
+  }
+
   template <class K, detail::loader_for<Key, Value> Loader,
             std::invocable<const pending_load&> LimitWait>
   handle load(const K& key, Loader& loader, LimitWait limit_wait) {
@@ -341,7 +460,9 @@ class cache {
     auto* const mine =
         engine_->begin_load(sought, detail::with_tag(hashed), std::this_thread::get_id(), other);
     if (mine != nullptr) [[likely]] {
-      return detail::run_loader(load_ticket(*engine_, mine), loader);
+      load_ticket ticket(*engine_, mine);
+      handle old = old_value_for(*mine);
+      return detail::run_loader(ticket, loader, old);
     }
     if (other.hit) return {*engine_, other.hit, purpose::use};
     const pending_load joined(*engine_, other.joined);
@@ -350,9 +471,10 @@ class cache {
   }
 
   template <class K, std::invocable MakeValue>
-  [[gnu::always_inline]] handle store(K&& key, MakeValue make_value) {
+  [[gnu::always_inline]] handle store(K&& key, MakeValue make_value,
+                                      const cache_duration* lifetime = nullptr) {
     typename engine::fresh_entry fresh(*engine_, std::forward<K>(key), make_value);
-    return {*engine_, engine_->put(fresh).first, purpose::use};
+    return {*engine_, engine_->put(fresh, false, lifetime).first, purpose::use};
   }
 
   mutable detail::process_owned<engine> engine_;  // Even a look takes a pin.

@@ -8,6 +8,7 @@
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <ranges>
 #include <set>
@@ -25,6 +26,14 @@ namespace detail {
 
 inline std::string full_name(const metric& named) {
   return std::string(named.group).append(named.group.empty() ? "" : "_").append(named.name);
+}
+
+/// Prometheus wants times in seconds.
+inline std::string prometheus_value(const metric& measured) {
+  if (measured.type != metric::elapsed) return std::to_string(measured.value);
+  constexpr std::uint64_t second = 1'000'000'000;
+  return std::to_string(measured.value / second) + '.' +
+         std::to_string(second + (measured.value % second)).substr(1);
 }
 
 /// What a component's `stats()` returns.
@@ -52,7 +61,8 @@ template <detail::statistics Stats>
   };
   add_row("name", "type", "data");
   for (const detail::metric& each : metrics) {
-    add_row(detail::full_name(each), "4   ", std::to_string(each.value));
+    const char* const unit = each.type == detail::metric::elapsed ? "_ns" : "";
+    add_row(detail::full_name(each) + unit, "4   ", std::to_string(each.value));
   }
   return text;
 }
@@ -70,15 +80,16 @@ class prometheus_page {
     detail::require(labels_.insert(label).second, "name is already on the page: " + label);
 
     for (const detail::metric& each : detail::metrics_of<Stats>::list(stats)) {
-      const bool counter = each.type == detail::metric::counter;
+      const bool counter = each.type != detail::metric::gauge;
+      const char* const unit = each.type == detail::metric::elapsed ? "_seconds" : "";
       const std::string full =
-          "arcline_" + subject + '_' + detail::full_name(each) + (counter ? "_total" : "");
+          "arcline_" + subject + '_' + detail::full_name(each) + unit + (counter ? "_total" : "");
       auto found = std::ranges::find(families_, full, &family::name);
       if (found == families_.end()) {
         found = families_.insert(found, {full, header(full, each.help, counter)});
       }
-      found->text.append(full).append(label).append(1, ' ').append(std::to_string(each.value)) +=
-          '\n';
+      found->text.append(full).append(label).append(1, ' ').append(
+          detail::prometheus_value(each)) += '\n';
     }
     return *this;
   }

@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <optional>
+#include <utility>
 
 #include <arcline/cache.hpp>
 #include <arcline/multilist.hpp>
@@ -59,6 +60,20 @@ bool works(arcline::reclaim_mode mode) {
   return cache.size() == 4;
 }
 
+bool expires_and_calls_back() {
+  std::chrono::steady_clock::time_point now;
+  arcline::cache<int, int> cache(
+      {.capacity = 4, .expire_after_write = std::chrono::seconds(1), .clock = [&] { return now; }});
+  int sum = 0;
+  auto ticket = cache.begin_load(1).ticket;
+  const auto waiter = ticket.pending().on_ready([&](const auto& done) { sum += *done.get(); });
+  ticket.complete(10);
+  const auto loader = [](auto keys) { return std::array{std::pair(keys[0], 20)}; };
+  cache.get_or_load_many({1, 2}, loader, [&](int /*key*/, auto found) { sum += *found; });
+  now += std::chrono::seconds(1);
+  return sum == 40 && *cache.compute(1, [](const int* old) { return old == nullptr; }) == 1;
+}
+
 bool takes_from_a_multilist() {
   using hook = arcline::multilist_hook<arcline::tailq>;
   hook element;
@@ -74,7 +89,7 @@ extern "C" void leave_quietly(int /*signal*/) { std::_Exit(EXIT_SUCCESS); }
 int main() {
   if (!works<arcline::cache<int, int>>(arcline::reclaim_mode::background) ||
       !works<arcline::multilist_arc<int, int>>(arcline::reclaim_mode::caller) ||
-      !takes_from_a_multilist()) {
+      !expires_and_calls_back() || !takes_from_a_multilist()) {
     return EXIT_FAILURE;
   }
   static_cast<void>(std::signal(SIGABRT, leave_quietly));

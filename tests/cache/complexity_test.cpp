@@ -1,10 +1,13 @@
 // The work of a call, and the memory held, follow what the cache holds now.
 #include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include <gtest/gtest.h>
 
@@ -14,6 +17,7 @@
 #include "support/process.hpp"
 #include "support/stall.hpp"
 #include "support/steps.hpp"
+#include "support/timed.hpp"
 
 namespace arcline::test {
 namespace {
@@ -48,7 +52,50 @@ TEST(Complexity, OfAPutDoesNotGrowWithTheEntriesInUse) {
   });
 }
 
-TEST(Complexity, NorDoesThatOfFindingTheColdestEntry) {
+/// Half of the entries expire at one moment, behind the other half, whose timers are early.
+TEST(Complexity, OfACallDoesNotGrowWithTheEntriesThatExpireTogether) {
+  const auto steps_at = [](std::uint64_t entries) {
+    manual_clock clock;
+    numbers cache({.capacity = entries,
+                   .expire_after_access = std::chrono::seconds(2),
+                   .clock = clock.reader()});
+    fill(cache, entries);
+    clock.advance(std::chrono::seconds(1));
+    for (std::uint64_t key = 0; key < entries / 2; ++key) EXPECT_TRUE(cache.get(key));
+    clock.advance(std::chrono::seconds(1));
+    std::uint64_t longest = 0;
+    std::uint64_t total = 0;
+    for (std::uint64_t key = entries; key < entries + (entries / 2); ++key) {
+      const std::uint64_t steps = steps_of([&] { cache.put(key, key); });
+      longest = std::max(longest, steps);
+      total += steps;
+    }
+    EXPECT_LE(cache.stats().evictions, entries / 2 / 16'384);
+    return std::pair(longest, total / entries);
+  };
+  const auto [small_longest, small_mean] = steps_at(40'000);
+  const auto [large_longest, large_mean] = steps_at(160'000);
+  EXPECT_LT(large_longest, 2 * small_longest);
+  EXPECT_LT(large_mean, 2 * small_mean);
+}
+
+TEST(Complexity, OfFinishingALoadDoesNotGrowWithTheWaitersOfOthers) {
+  expect_no_growth([](std::size_t others) {
+    numbers cache(1);
+    const auto busy = cache.begin_load(0U).ticket;
+    std::vector<load_waiter> waiters(others);
+    for (load_waiter& each : waiters) each = busy.pending().on_ready([] {});
+    auto ticket = cache.begin_load(1U).ticket;
+    waiters.front() = ticket.pending().on_ready([] {});
+    const std::uint64_t steps = steps_of([&] {
+      ticket.complete(1U);
+      waiters.back().cancel();
+    });
+    return steps;
+  });
+}
+
+TEST(Complexity, OfFindingTheColdestEntryDoesNotGrow) {
   expect_no_growth([](std::size_t entries) {
     numbers cache({.capacity = entries});
     use_everything(cache);
@@ -125,7 +172,7 @@ double share_kept_after_a_cut(std::size_t entries, bool is_skewed) {
 }
 
 TEST(Footprint, OfSmallValuesFallsWithTheCapacity) {
-  EXPECT_LT(share_kept_after_a_cut<std::uint64_t>(120'000, false), 0.15);
+  EXPECT_LT(share_kept_after_a_cut<std::uint64_t>(120'000, false), 0.1);
 }
 
 TEST(Footprint, OfLargeValuesFallsWithTheCapacityThoughHotOnesStay) {

@@ -1,7 +1,11 @@
+#include <array>
+#include <chrono>
 #include <cstddef>
 #include <exception>
 #include <functional>
 #include <new>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include <gtest/gtest.h>
@@ -11,6 +15,7 @@
 #include "support/audit.hpp"
 #include "support/forms.hpp"
 #include "support/heap.hpp"
+#include "support/timed.hpp"
 
 namespace arcline::test {
 namespace {
@@ -98,20 +103,47 @@ TYPED_TEST(Faults, AnErrorWhileALoadCompletesReachesItsWaitersAndChargesNothing)
   }
 }
 
+void use_the_other_loads(auto& cache, int number) {
+  const std::array keys{fragile(number), fragile(number - 1), fragile(200 + number)};
+  load_waiter waiter;
+  const auto loader = [&](std::span<const fragile> missing) {
+    waiter = cache.begin_load(keys.back()).pending.on_ready([] {});
+    std::vector<std::pair<fragile, fragile>> rows;
+    for (const fragile& key : missing) rows.emplace_back(key, key);
+    return rows;
+  };
+  cache.get_or_load_many(keys, loader, [](const fragile& /*key*/, auto /*found*/) {});
+  cache.compute(keys.front(), [&](const fragile* /*old*/) { return keys.front(); });
+}
+
 TYPED_TEST(Faults, AnErrorAtAnyPointLeavesTheCacheSoundAndLeaksNothing) {
-  for (countdown* const fault : {&users_code, &heap::shortage}) {
+  for (int round = 0; round < 4; ++round) {
+    countdown* const fault = round % 2 == 0 ? &users_code : &heap::shortage;
+    const bool has_deadlines = round >= 2;
     int point = 0;
     for (bool struck = true; struck; ++point) {
       const std::size_t bytes_before = heap::bytes_in_use();
       {
-        fragile_cache<TypeParam> cache(fragile_options());
+        manual_clock clock;
+        auto options = fragile_options();
+        if (has_deadlines) {
+          options.lifetime = [](const fragile& /*key*/, const fragile& /*value*/) {
+            maybe_throw();
+            return std::chrono::seconds(20);
+          };
+          options.refresh_after = std::chrono::seconds(2);
+          options.clock = clock.reader();
+        }
+        fragile_cache<TypeParam> cache(std::move(options));
         const std::function<void()> work = [&] {
-          for (int step = 0; step < 45; ++step) {
+          for (int step = 0; step < (has_deadlines ? 25 : 45); ++step) {
+            clock.advance(std::chrono::seconds(1));
             const fragile key(step);
             cache.get_or_load(key, copy_key);
             if (step % 4 == 0) cache.put(key, key);
             if (step % 9 == 0) cache.erase(key);
             if (step % 9 == 1) cache.insert(fragile(100 + step), fragile(100 + step));
+            if (has_deadlines && step % 6 == 5) use_the_other_loads(cache, step - 3);
           }
           cache.erase_if([](const fragile& key) { return key.number[0] % 5 == 0; });
         };
@@ -119,6 +151,7 @@ TYPED_TEST(Faults, AnErrorAtAnyPointLeavesTheCacheSoundAndLeaksNothing) {
         is_interrupted(work);
         struck = fault->stop();
 
+        ASSERT_EQ(cache.loads_in_flight(), 0U) << "fault at point " << point;
         ASSERT_TRUE(is_consistent(cache)) << "fault at point " << point;
         for (int key = 0; key < 45; ++key) {
           ASSERT_EQ(cache.get_or_load(fragile(key), copy_key)->number[0], key);

@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 #include <optional>
+#include <utility>
 
 #include <gtest/gtest.h>
 
@@ -42,6 +43,16 @@ TEST(History, HitsMayNotGoBackEvenWhileAWriteIsUnfinished) {
   EXPECT_FALSE(is_explained({write(1, 1, 2), write(2, 3, 9), read(2, 4, 5), read(1, 6, 7)}));
 }
 
+TEST(History, NoHitMayBeginAtTheDeadline) {
+  history log(1);
+  log.set_lifetime(5);
+  log.add(0, write(1, 1, 2));
+  log.add(0, read(1, 6, 9));
+  EXPECT_FALSE(log.fault());
+  log.add(0, read(1, 7, 8));
+  EXPECT_TRUE(log.fault());
+}
+
 ARCLINE_SUITE_FOR_BOTH_FORMS(Histories);
 
 TYPED_TEST(Histories, SomeOrderExplainsEveryHitOfATinyCache) {
@@ -49,8 +60,10 @@ TYPED_TEST(Histories, SomeOrderExplainsEveryHitOfATinyCache) {
   constexpr int keys = 5;
   const int first = test_seed();
   for (int seed = first; seed < first + setting("ARCLINE_TEST_ROUNDS", 10); ++seed) {
-    typename TypeParam::template cache_of<int, record> cache({.capacity = 3, .hash_seed = seed});
     history log(threads);
+    cache_options<int, record> options{.capacity = 3, .hash_seed = seed};
+    if (seed % 2 == 0) use_deadlines(options, log, 30);
+    typename TypeParam::template cache_of<int, record> cache(std::move(options));
     on_threads(threads, [&](int thread) {
       random_caller caller(cache, log, keys, thread, seed);
       for (int step = 0; step < 500; ++step) caller.call();

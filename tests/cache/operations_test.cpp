@@ -209,6 +209,44 @@ TYPED_TEST(Operations, TheColdestWalkBeginsWithTheNextVictimAndEndsWithTheHotKey
   for (std::size_t at = 0; at < 3; ++at) EXPECT_EQ(cache.contains(order[at]), at == 2);
 }
 
+TYPED_TEST(Operations, TheHottestWalkBeginsWithTheHotKeysAndPinsOnlyWhatItVisits) {
+  int_cache<TypeParam> cache({.capacity = 250, .sublists = 1});
+  for (int key = 0; key < 1'000; ++key) {
+    touch(cache, 1'000 + (key % 10));
+    touch(cache, key);
+  }
+  std::vector<int> order;
+  cache.for_each_hottest(1'000, [&](int key, int /*value*/) { order.push_back(key); });
+  ASSERT_EQ(order.size(), cache.size());
+  EXPECT_TRUE(std::all_of(order.begin(), order.begin() + 10, [](int key) { return key >= 1'000; }));
+  EXPECT_LT(std::ranges::find(order, 999), std::ranges::find(order, 998));
+
+  int visited = 0;
+  cache.for_each_hottest(3, [&](int /*key*/, int /*value*/) { ++visited; });
+  EXPECT_EQ(visited, 3);
+  cache.for_each_hottest(1'000, [&](int /*key*/, int /*value*/) {
+    ++visited;
+    cache.flush();
+  });
+  EXPECT_EQ(visited, 4);
+}
+
+TYPED_TEST(Operations, ASecondHandleOutlivesTheFirstAndACopyPinsNothing) {
+  int_cache<TypeParam> cache(2);
+  auto second = cache.put(1, 10).share();
+  cache.put(2, 20);
+  const auto copy = cache.get_copy(2);
+  cache.flush();
+  EXPECT_TRUE(second.cached());
+  EXPECT_EQ(copy, 20);
+  EXPECT_FALSE(cache.get_copy(2));
+  cache.erase(1);
+  second = second.share();
+  cache.reclaim();
+  EXPECT_EQ(*second, 10);
+  EXPECT_FALSE(cache.get(1).share());
+}
+
 TYPED_TEST(Operations, TheColdestWalkMergesSublistsByAge) {
   int_cache<TypeParam> cache({.capacity = 10'000, .sublists = 8});
   for (int key = 0; key < 16; ++key) on_threads(1, [&](int /*thread*/) { cache.put(key, key); });

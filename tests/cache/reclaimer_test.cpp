@@ -210,8 +210,10 @@ std::vector<std::string> wake_ups_of_library_threads() {
   return counts;
 }
 
-TEST(Reclaimer, AnIdleCacheSleepsEvenWhenPinsKeepItOverItsCapacity) {
-  cache<int, std::string> cache({.capacity = 512, .reclaim = reclaim_mode::background});
+TEST(Reclaimer, AnIdleCacheSleepsEvenWithDeadlinesAndPinsThatKeepItOverItsCapacity) {
+  cache<int, std::string> cache({.capacity = 512,
+                                 .reclaim = reclaim_mode::background,
+                                 .expire_after_write = std::chrono::hours(24)});
   std::vector<decltype(cache)::handle> pins(514);
   for (int key = 0; key < 2'000; ++key) cache.put(key, "text");
   for (int key = 0; auto& pin : pins) pin = cache.put(key++, "pinned");

@@ -2,7 +2,9 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
+#include <utility>
 
 #include <gtest/gtest.h>
 
@@ -42,7 +44,9 @@ struct hash_outside_locks {
   }
 };
 
-TYPED_TEST(UserCode, NoneButEqualRunsUnderAnyLock) {
+/// Uses every operation, on a cache with these further options.
+template <class Form>
+void use_everything_outside_locks(cache_options<outside_locks, outside_locks> options) {
   using item = outside_locks;
   const auto visit = [](const auto&... /*any*/) { expect_no_lock("a visitor or the listener"); };
   const auto judge = [](const item& key) {
@@ -50,14 +54,13 @@ TYPED_TEST(UserCode, NoneButEqualRunsUnderAnyLock) {
     return key.number % 7 == 0;
   };
   const auto load = [](const item& key) { return item(key.number); };
-  typename TypeParam::template cache_of<item, item, hash_outside_locks> cache(
-      {.capacity = 200,
-       .weigher =
-           [](const item& /*key*/, const item& value) {
-             expect_no_lock("the weigher");
-             return value.number < 0 ? std::size_t{1'000} : 1;
-           },
-       .on_removal = visit});
+  options.capacity = 200;
+  options.weigher = [](const item& /*key*/, const item& value) {
+    expect_no_lock("the weigher");
+    return value.number < 0 ? std::size_t{1'000} : 1;
+  };
+  options.on_removal = visit;
+  typename Form::template cache_of<item, item, hash_outside_locks> cache(std::move(options));
   item::compared_under_a_lock = 0;
 
   for (int key = 0; key < 600; ++key) {
@@ -69,6 +72,9 @@ TYPED_TEST(UserCode, NoneButEqualRunsUnderAnyLock) {
     cache.erase(key % 3 == 0 ? key : -key);
     auto overtaken = cache.begin_load(1'000 + key);
     const auto joined = cache.begin_load(1'000 + key);
+    const auto waiter = joined.pending.on_ready([&, kept = item(key)] { visit(); });
+    cache.compute(key - 3, [&](const item* /*old*/) { return item(key); });
+    if (key % 150 == 0) cache.fail_loads();
     if (key % 2 == 0) cache.put(1'000 + key, key);
     if (key % 100 == 0) cache.erase_if(judge);
     if (key % 4 != 0) overtaken.ticket.complete(key);
@@ -76,6 +82,7 @@ TYPED_TEST(UserCode, NoneButEqualRunsUnderAnyLock) {
   EXPECT_GT(cache.get_many(std::array<item, 3>{599, 598, 5'000}, visit), 0U);
   cache.for_each(visit);
   cache.for_each_coldest(50, visit);
+  cache.for_each_hottest(50, visit);
   EXPECT_GT(cache.erase_if([&](const item& key, const item& /*value*/) { return judge(key); }), 0U);
   cache.set_capacity(50);
   cache.flush();
@@ -84,6 +91,24 @@ TYPED_TEST(UserCode, NoneButEqualRunsUnderAnyLock) {
   cache.reclaim();
   cache.put(1, 1);
   EXPECT_GT(item::compared_under_a_lock, 0) << "the count must see a bucket's lock";
+}
+
+TYPED_TEST(UserCode, NoneButEqualRunsUnderAnyLock) { use_everything_outside_locks<TypeParam>({}); }
+
+TYPED_TEST(UserCode, NorDoTheClockAndTheLifetimes) {
+  std::atomic<int> readings = 0;
+  const auto lifetime = [](const outside_locks& key, const outside_locks& /*value*/) {
+    expect_no_lock("a lifetime");
+    return std::chrono::milliseconds(key.number % 2 == 0 ? 50 : 1'000'000);
+  };
+  const auto clock = [&] {
+    expect_no_lock("the clock");
+    return std::chrono::steady_clock::time_point(std::chrono::milliseconds(++readings));
+  };
+  use_everything_outside_locks<TypeParam>({.lifetime = lifetime,
+                                           .refresh_after = std::chrono::seconds(1),
+                                           .clock = clock,
+                                           .freshness = lifetime});
 }
 
 TEST(LockCount, ItSeesTheLocksOfThePoolAndOfRetirement) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <map>
 #include <mutex>
@@ -15,6 +16,7 @@
 #include "support/dice.hpp"
 #include "support/mode.hpp"
 #include "support/threads.hpp"
+#include "support/timed.hpp"
 
 namespace arcline::test {
 namespace {
@@ -92,6 +94,31 @@ TEST_P(EveryPolicy, OneThreadAgreesWithAModel) {
   }
   EXPECT_GT(cache->stats().evictions, 100U);
   pins = {};
+}
+
+TEST_P(EveryPolicy, ThreadsRefreshAndNeverSeeAnExpiredValue) {
+  manual_clock clock;
+  const auto cache = GetParam().make_cache({.capacity = 24,
+                                            .sublists = 40,
+                                            .expire_after_write = std::chrono::seconds(8),
+                                            .refresh_after = std::chrono::seconds(2),
+                                            .clock = clock.reader()});
+  for (int second = 0; second < 24; second += second % 10 == 3 ? 7 : 1) {
+    on_threads(3, [&](int thread) {
+      dice random((3 * second) + thread);
+      for (int step = 0; step < 20; ++step) {
+        const int key = random.below(30);
+        const any_handle found = cache->get_or_load(key, [&](int) { return record{key, second}; });
+        ASSERT_TRUE(found->key == key && found->version > second - 8);
+      }
+    });
+    clock.advance(std::chrono::seconds(second % 10 == 3 ? 7 : 1));
+  }
+  EXPECT_GT(cache->stats().refreshes, 0U);
+  clock.advance(std::chrono::seconds(1));
+  cache->reclaim();
+  EXPECT_EQ(cache->size(), 0U);
+  EXPECT_TRUE(cache->audit());
 }
 
 /// Each key has a source of truth that only moves forward. A writer changes it and then the

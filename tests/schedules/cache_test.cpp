@@ -1,6 +1,5 @@
-// The cache's protocols. The seed also picks the reclaim mode, and where the keys fall.
+// The cache's protocols.
 
-#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstddef>
@@ -13,6 +12,7 @@
 
 #include <arcline/cache.hpp>
 
+#include "schedules/caches.hpp"
 #include "schedules/explorer.hpp"
 #include "support/audit.hpp"
 #include "support/forms.hpp"
@@ -23,26 +23,6 @@ namespace arcline::test {
 namespace {
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(CacheSchedules);
-
-/// Keys from 1,000 on collide, and so make a chain of overflow buckets.
-struct crowding_hash {
-  std::size_t operator()(int key) const { return static_cast<std::size_t>(std::min(key, 1'000)); }
-};
-
-template <class Form>
-using record_cache =
-    cache<int, record, typename Form::policy_type, typename Form::replacement, crowding_hash>;
-
-cache_options<int, record> options_for(std::size_t capacity, int seed) {
-  return {.capacity = capacity,
-          .sublists = 2,
-          .reclaim = seed % 4 == 0 ? reclaim_mode::background : reclaim_mode::caller,
-          .overflow_shift = 1,
-          .backlog_limit = 2,
-          .hash_seed = seed};
-}
-
-void audit(auto& cache) { expect(is_consistent(cache), "the books balance"); }
 
 TYPED_TEST(CacheSchedules, APinAgainstEviction) {
   EXPECT_TRUE(holds_in_every_schedule([](int seed) {
@@ -302,8 +282,9 @@ TYPED_TEST(CacheSchedules, RandomCallsHaveAHistoryThatSomeOrderExplains) {
     options.on_removal = [&](int, const record&, removal_cause cause) {
       if (cause == removal_cause::evicted) ++evictions_heard;
     };
-    record_cache<TypeParam> cache(std::move(options));
     history log(3);
+    if (seed % 3 == 0) use_deadlines(options, log, 12);
+    record_cache<TypeParam> cache(std::move(options));
     on_threads(3, [&](int thread) {
       random_caller caller(cache, log, 3, thread, seed);
       for (int step = 0; step < 8; ++step) caller.call();

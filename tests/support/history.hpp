@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <limits>
 #include <map>
@@ -34,6 +35,15 @@ class history {
   /// Later than every earlier reading, so it serves as a version too.
   int now() { return ++clock_; }
 
+  /// For a cache's clock, on which each reading so far has taken a millisecond.
+  [[nodiscard]] std::chrono::steady_clock::time_point time() const {
+    return std::chrono::steady_clock::time_point(std::chrono::milliseconds(clock_));
+  }
+
+  /// No read may begin this long after the write of its version has ended.
+  void set_lifetime(int readings) { lifetime_ = readings; }
+  [[nodiscard]] bool has_lifetime() const { return lifetime_.has_value(); }
+
   /// A removal is the write of a version that nobody reads.
   void add(int thread, const event& happened) {
     events_.at(static_cast<std::size_t>(thread)).push_back(happened);
@@ -48,6 +58,9 @@ class history {
           return "version " + std::to_string(version) + " of key " + std::to_string(key) + what;
         };
         if (one.first_end < one.write_began) return named(" was read before it was written");
+        if (lifetime_ && one.last_begin - one.write_ended >= *lifetime_) {
+          return named(" was read after its deadline");
+        }
         if (one.last_begin < one.first_end) continue;  // Such a pair is found from its other side.
         for (const auto& [rival, other] : versions) {
           if (rival != version && one.first_end < other.last_begin &&
@@ -64,6 +77,7 @@ class history {
   /// Of one version: its write, and the reads that gave it.
   struct life {
     int write_began = std::numeric_limits<int>::max();
+    int write_ended = 0;
     int first_end = std::numeric_limits<int>::max();
     int last_begin = 0;
   };
@@ -74,6 +88,7 @@ class history {
       for (const event& each : own) {
         life& known = lives[each.value.key][each.value.version];
         if (each.is_write) known.write_began = each.began;
+        if (each.is_write) known.write_ended = each.ended;
         known.first_end = std::min(known.first_end, each.ended);
         known.last_begin = std::max(known.last_begin, each.began);
       }
@@ -82,6 +97,7 @@ class history {
   }
 
   std::atomic<int> clock_ = 0;
+  std::optional<int> lifetime_;
   std::vector<std::vector<event>> events_;
 };
 

@@ -1,14 +1,28 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <span>
 #include <utility>
+#include <vector>
+
+#include <arcline/cache.hpp>
 
 #include "support/dice.hpp"
 #include "support/history.hpp"
 #include "support/threads.hpp"
 
 namespace arcline::test {
+
+/// Makes values expire after so many readings of the history's clock, and be refreshed halfway.
+inline void use_deadlines(cache_options<int, record>& options, history& log, int lifetime) {
+  log.set_lifetime(lifetime);
+  options.expire_after_write = std::chrono::milliseconds(lifetime);
+  options.refresh_after = std::chrono::milliseconds(lifetime / 2);
+  options.clock = [&log] { return log.time(); };
+}
 
 /// One thread's random calls on the first few keys of a cache of records, written into a history.
 template <class Cache>
@@ -31,6 +45,8 @@ class random_caller {
       saw(key, cache_->peek(key));
     } else if (roll < 55) {
       load(fresh);
+    } else if (roll < 60) {
+      compute(fresh);
     } else if (roll < 70) {
       cache_->put(key, fresh);
       wrote(key);
@@ -50,11 +66,47 @@ class random_caller {
 
  private:
   /// A load takes its place among the writes before its loader runs: a later write wins over it.
+  /// But a refresh leaves the old value there until it ends, and a lifetime counts from the end.
   void load(record fresh) {
-    saw(fresh.key, cache_->get_or_load(fresh.key, [&](int key) {
-      wrote(key);
+    bool has_loaded = false;
+    const auto loader = [&](int key) {
+      has_loaded = true;
+      if (!log_->has_lifetime()) wrote(key);
       return fresh;
-    }));
+    };
+    handle loaded = by_any_means(fresh.key, loader);
+    if (has_loaded && log_->has_lifetime()) wrote(fresh.key);
+    saw(fresh.key, std::move(loaded));
+  }
+
+  handle by_any_means(int key, std::invocable<int> auto loader) {
+    const int manner = random_.below(3);
+    if (manner == 0) return cache_->get_or_load(key, loader);
+    handle loaded;
+    if (manner == 1) {
+      const auto batch = [&](std::span<const int>) {
+        return std::vector{std::pair(key, loader(key))};
+      };
+      cache_->get_or_load_many({key, key}, batch,
+                               [&](int, handle each) { loaded = std::move(each); });
+      return loaded;
+    }
+    auto step = cache_->begin_load(key);
+    if (step.ticket) return step.ticket.complete(loader(key));
+    if (step.hit) return std::move(step.hit);
+    std::atomic<bool> is_ready = false;
+    const auto waiter = step.pending.on_ready([&] { is_ready = true; });
+    yield_until([&] { return is_ready.load(); });
+    return step.pending.get();
+  }
+
+  /// Each run of its function is a read.
+  void compute(record fresh) {
+    cache_->compute(fresh.key, [&](const record* old) {
+      if (old != nullptr) log_->add(thread_, {*old, false, began_, log_->now()});
+      return fresh;
+    });
+    wrote(fresh.key);
   }
 
   void change_all(int key, int manner) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <ratio>
 
 #include <arcline/platform/errors.hpp>
 
@@ -14,7 +16,11 @@ enum class removal_cause : std::uint8_t {
   evicted,   ///< To make room, or by `flush`.
   replaced,  ///< By a write to its key, even one whose own value could not be kept.
   erased,    ///< By `erase`, `erase_if` or `clear`.
+  expired,   ///< Its deadline had passed.
 };
+
+/// Every `std::chrono::duration` converts to it, and even the largest does not overflow.
+using cache_duration = std::chrono::duration<double, std::nano>;
 
 /// Which threads evict, and run `on_removal` and the destructors. See docs/reclaim.md.
 enum class reclaim_mode : std::uint8_t {
@@ -59,9 +65,43 @@ struct cache_options {
   /// cost is the weight. Called once for each new value, with no lock held. A result that is
   /// negative, infinite or not a number makes the write throw `std::invalid_argument`.
   std::function<double(const Key&, const Value&)> miss_cost = nullptr;
+
+  // A value expires at the earliest of the deadlines that the next three give. See docs/expiry.md.
+
+  std::optional<cache_duration> expire_after_write = std::nullopt;
+
+  /// After its write, or its last `get` or `get_or_load`. It may be early by a sixteenth.
+  std::optional<cache_duration> expire_after_access = std::nullopt;
+
+  /// After its write. Called once for each new value, with no lock held. At 0 or less, the value is
+  /// not kept.
+  std::function<cache_duration(const Key&, const Value&)> lifetime = nullptr;
+
+  /// So long after a write, one `get_or_load` reloads the value, while the others get the old one.
+  std::optional<cache_duration> refresh_after = std::nullopt;
+
+  /// In place of `steady_clock`. Any thread may call it, with no lock held. It must not go back,
+  /// throw, or call the cache.
+  std::function<std::chrono::steady_clock::time_point()> clock = nullptr;
+
+  /// A `refresh_after` for each new value, called as `lifetime` is. The earlier of the two counts.
+  std::function<cache_duration(const Key&, const Value&)> freshness = nullptr;
 };
 
 namespace detail {
+
+struct expiry_options {
+  /// Whether entries need times at all.
+  explicit operator bool() const noexcept {
+    return after_write || after_access || refresh_after || has_lifetime || has_freshness;
+  }
+
+  std::optional<cache_duration> after_write;
+  std::optional<cache_duration> after_access;
+  std::optional<cache_duration> refresh_after;
+  bool has_lifetime;
+  bool has_freshness;
+};
 
 /// The options that do not depend on the types.
 struct engine_options {
@@ -73,14 +113,22 @@ struct engine_options {
   std::size_t backlog_limit;
   std::optional<std::uint64_t> hash_seed;
   bool has_miss_cost;
+  expiry_options expiry;
+  std::function<std::chrono::steady_clock::time_point()> clock;
 };
 
-inline engine_options checked(const engine_options& options) {
+inline engine_options checked(engine_options options) {
   require(options.reclaim == reclaim_mode::caller || options.reclaim == reclaim_mode::background,
           "reclaim is not a reclaim_mode");
   require_within("evict_batch_limit", options.evict_batch_limit, 1);
   require_within("overflow_shift", options.overflow_shift, 0, 63);
   require_within("backlog_limit", options.backlog_limit, 1);
+  const auto is_valid = [](std::optional<cache_duration> length) {
+    return !length || length->count() >= 0;
+  };
+  require(is_valid(options.expiry.after_write), "expire_after_write must be 0 or more");
+  require(is_valid(options.expiry.after_access), "expire_after_access must be 0 or more");
+  require(is_valid(options.expiry.refresh_after), "refresh_after must be 0 or more");
   return options;
 }
 

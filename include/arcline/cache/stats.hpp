@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -25,12 +27,12 @@ struct arc_list_stats {
 struct cache_stats {
   std::uint64_t hits = 0;
   std::uint64_t misses = 0;       ///< With the calls that joined another's load.
-  std::uint64_t loads = 0;        ///< Begun.
+  std::uint64_t loads = 0;        ///< Begun, refreshes included.
   std::uint64_t load_errors = 0;  ///< Loads that threw, failed or were abandoned.
   std::uint64_t evictions = 0;
   std::uint64_t examined = 0;         ///< Entries checked for pins in the search for victims.
   std::uint64_t rejections = 0;       ///< Values not kept: too heavy, or all else pinned.
-  std::uint64_t listener_errors = 0;  ///< Exceptions from `on_removal`, which are dropped.
+  std::uint64_t listener_errors = 0;  ///< Exceptions from `on_removal` and `on_ready`.
   std::uint64_t ghost_hits = 0;       ///< Of both lists.
 
   // These four have their names from ZFS's arcstats.
@@ -51,6 +53,12 @@ struct cache_stats {
   arc_list_stats frequent{};
   std::size_t target = 0;  ///< The weight that the replacement wants `recent` to have.
 
+  std::uint64_t expirations = 0;   ///< Values that left with the cause `expired`.
+  std::uint64_t refreshes = 0;     ///< Loads begun for a value that could still be served.
+  std::uint64_t joined_loads = 0;  ///< Misses that shared another call's load.
+  std::size_t loads_in_flight = 0;
+  std::chrono::nanoseconds load_time{};  ///< In all, of the loads that have ended.
+
   /// From 0 to 1; 0 before the first lookup.
   [[nodiscard]] double hit_ratio() const noexcept {
     return hits == 0 ? 0.0 : static_cast<double>(hits) / static_cast<double>(hits + misses);
@@ -61,8 +69,12 @@ namespace detail {
 
 enum class cache_event : std::uint8_t {
   load,
+  refresh,
+  load_joined,
   load_error,
   load_ended,
+  load_nanosecond,
+  expiration,
   examined,
   rejection,
   listener_error,
@@ -74,10 +86,23 @@ enum class cache_event : std::uint8_t {
 
 using cache_counters = striped_counters<cache_event>;
 
+inline std::size_t loads_in_flight(const cache_counters& counters) noexcept {
+  using enum cache_event;
+  const std::uint64_t ended = counters.total(load_ended);
+  const std::uint64_t begun = counters.total(load) + counters.total(refresh);
+  return static_cast<std::size_t>(std::max(begun, ended) - ended);
+}
+
 inline cache_stats counted_stats(const cache_counters& counters) noexcept {
   using enum cache_event;
   cache_stats all;
-  all.misses = all.loads = counters.total(load);
+  all.expirations = counters.total(expiration);
+  all.refreshes = counters.total(refresh);
+  all.joined_loads = counters.total(load_joined);
+  all.misses = counters.total(load) + all.joined_loads;
+  all.loads = counters.total(load) + all.refreshes;
+  all.loads_in_flight = loads_in_flight(counters);
+  all.load_time = std::chrono::nanoseconds(counters.total(load_nanosecond));
   all.load_errors = counters.total(load_error);
   all.examined = counters.total(examined);
   all.rejections = counters.total(rejection);
@@ -129,6 +154,12 @@ struct metrics_of<cache_stats> {
         {counter, "reclaim_waits", s.reclaim_waits, "Waits of writers for room."},
         {counter, "backlog_waits", s.backlog_waits, "Waits of writers for the backlog to fall."},
         {gauge, "backlog", s.backlog, "Removed values that await the second thread."},
+        {counter, "expirations", s.expirations, "Entries that expired."},
+        {counter, "refreshes", s.refreshes, "Loads begun for a value that could still be served."},
+        {counter, "joined_loads", s.joined_loads, "Misses that shared another call's load."},
+        {gauge, "loads_in_flight", s.loads_in_flight, "Loads that have begun and not ended."},
+        {elapsed, "load", static_cast<std::uint64_t>(s.load_time.count()),
+         "Time taken by the loads that have ended."},
     });
   }
 };

@@ -56,6 +56,23 @@ decltype(auto) observing_errors(Action action, [[maybe_unused]] Observe observe)
 #endif
 }
 
+/// Runs `action`. If that throws and `can_recover` says so, the result is `fallback`'s.
+template <std::invocable Action, std::predicate CanRecover, std::invocable Fallback>
+[[gnu::always_inline]] inline decltype(auto) recovering(Action action,
+                                                        [[maybe_unused]] CanRecover can_recover,
+                                                        [[maybe_unused]] Fallback fallback) {
+#if defined(__cpp_exceptions)
+  try {
+    return action();
+  } catch (...) {
+    if (!can_recover()) throw;
+  }
+  return fallback();
+#else
+  return action();
+#endif
+}
+
 /// Runs `action`, and says whether it returned. For errors that have no caller to go to.
 template <std::invocable Action>
 [[nodiscard]] bool succeeds(Action action) noexcept {

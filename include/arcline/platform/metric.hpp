@@ -7,7 +7,8 @@ namespace arcline::detail {
 
 /// One statistic, as `metrics.hpp` writes it.
 struct metric {
-  enum kind : std::uint8_t { counter, gauge };
+  /// `elapsed` is a counter of nanoseconds. Each format adds its own unit to the name.
+  enum kind : std::uint8_t { counter, gauge, elapsed };
 
   kind type;
   std::string_view name;  ///< At most 31 characters, for kstat's first column.

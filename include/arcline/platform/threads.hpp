@@ -79,6 +79,9 @@ class worker : immovable {
     }
   }
 
+  /// For a pass to call. The next begins by then, even if nobody rings.
+  void set_alarm(deadline time) noexcept { alarm_ = time; }
+
   /// Returns once a pass that began after the call has ended. Not for the thread itself.
   void await_pass() noexcept {
     const std::lock_guard lock(mutex_);
@@ -125,9 +128,11 @@ class worker : immovable {
     const std::lock_guard lock(mutex_);
     const auto is_woken = [&] { return stopping_ || level_.load() >= wakes_at_; };
     wakes_at_ = urgency::urgent;
-    rung_.wait(mutex_, is_woken, deadline_after(doze));
+    if (!alarm_ || *alarm_ > std::chrono::steady_clock::now()) {
+      rung_.wait(mutex_, is_woken, deadline_after(doze));
+    }
     wakes_at_ = urgency::routine;
-    rung_.wait(mutex_, is_woken);
+    rung_.wait(mutex_, is_woken, std::exchange(alarm_, std::nullopt));
     level_.exchange(urgency::none);
     ++begun_;
     return !stopping_;
@@ -142,6 +147,7 @@ class worker : immovable {
   std::uint64_t begun_ = 0;
   std::uint64_t ended_ = 0;
   bool stopping_ = false;
+  deadline alarm_;  ///< Only the thread itself uses it.
   alignas(cache_line_size) std::function<void()> pass_;
   std::thread thread_;
   std::thread::id id_;

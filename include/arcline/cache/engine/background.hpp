@@ -26,9 +26,10 @@ struct trim_step {
 };
 
 /// Background mode. The reclaim thread takes turns between the cache's excess and the writers that
-/// wait, so that neither waits for all of the other. It runs none of the user's code and never
-/// waits for the callback thread, so a writer that waits for it may hold any lock of its own. The
-/// callback thread runs the listener and the destructors, and is left out if there are none.
+/// wait, so that neither waits for all of the other. It also removes what expires. It runs none of
+/// the user's code but the clock, and never waits for the callback thread, so a writer that waits
+/// for it may hold any lock of its own. The callback thread runs the listener and the destructors,
+/// and is left out if there are none.
 ///
 /// Locking: one mutex for the queue of writers, taken with no other lock held.
 template <cache_node Node>
@@ -38,6 +39,7 @@ class background : immovable {
   struct duties {
     void* engine;
     trim_step (*evict_excess)(void* engine, std::size_t most);
+    deadline (*expire)(void* engine);  ///< It says when to call it again.
     void (*deliver)(void* engine, node_queue<Node>&);
     void (*free_entries)(void* engine);
   };
@@ -89,6 +91,8 @@ class background : immovable {
     note_work();
     reclaimer_.publish_and_ring(urgency::routine);
   }
+
+  void after_earlier_deadline() noexcept { reclaimer_.ring(urgency::routine); }
 
   /// Returns once the excess that there is now has gone, but for what is pinned.
   [[gnu::cold]] void await_trim() noexcept {
@@ -160,6 +164,7 @@ class background : immovable {
   /// Whoever adds excess meanwhile rings again, so a pass owes only what it finds.
   void reclaim_pass() noexcept {
     serve_writers();
+    reclaimer_.set_alarm(work_.expire(work_.engine));
     for (std::size_t owed = budget_->excess(); owed != 0;) {
       const trim_step done = work_.evict_excess(work_.engine, batch_limit_);
       if (done.rest_is_pinned) {

@@ -2,17 +2,21 @@
 
 #include <atomic>
 #include <cassert>
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <vector>
 
 #include <arcline/cache/engine/background.hpp>
 #include <arcline/cache/engine/budget.hpp>
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/cache/entry/hazard_table.hpp>
+#include <arcline/cache/expiry/clock.hpp>
+#include <arcline/cache/expiry/timers.hpp>
 #include <arcline/cache/index/index.hpp>
 #include <arcline/cache/index/item.hpp>
 #include <arcline/cache/load/load.hpp>
@@ -30,6 +34,15 @@ namespace arcline::detail {
 enum class pin_purpose : bool { look, use };
 /// What a walk does with the loads that it meets.
 enum class on_load : std::uint8_t { skip, cancel, visit };
+/// What follows a lookup that fails. A load looks again under the lock, so a likely miss is enough.
+enum class on_miss : std::uint8_t { nothing, count, load };
+
+/// Expiry stops at the first of these that it reaches.
+struct expiry_goal {
+  std::size_t entries = ~std::size_t{0};
+  std::size_t weight = ~std::size_t{0};
+  std::size_t early_timers = ~std::size_t{0};
+};
 
 /// A cache, but for its keys and values. The members are defined in the files that are named below.
 ///
@@ -41,9 +54,9 @@ enum class on_load : std::uint8_t { skip, cancel, visit };
 ///   1. `eviction_mutex_`, which an ordinary write does not take;
 ///   2. one index chain, or the index's resize lock and then two;
 ///   3. a recent sublist, then the frequent sublist of the same number;
-///   4. the ghosts, and the pool of overflow buckets.
+///   4. the ghosts, the pool of overflow buckets, and the waiting room.
 /// An evictor starts from a sublist, so it only tries the chain, and passes over the entry if that
-/// fails. The locks of the entry store, the waiting room and background mode are taken with none of
+/// fails. The locks of the entry store, the timers and background mode are taken with none of
 /// these held. Of the user's code only `Equal` runs under a lock, or while weight is reserved.
 template <replacement_algorithm Replacement>
 class engine {
@@ -87,6 +100,9 @@ class engine {
     std::ptrdiff_t entries = 0;
     std::size_t added_weight = 0;  ///< Not 0 once a value has got in.
     node_queue<node> removed;
+    // These two are set only if the cache has deadlines.
+    instant now = 0;
+    node* fresh = nullptr;
   };
 
   /// A change that adds a value.
@@ -96,11 +112,15 @@ class engine {
     /// In place of this very value or load, or not at all.
     explicit write(item only) noexcept : expected(only) {}
 
+    /// The value is only to be handed out. What it was to replace goes even so.
+    void forgo() noexcept { is_planned = is_forgone = true; }
+
     item expected;
     std::size_t missing = 0;  ///< What it must have reserved before it tries again.
     bool is_planned = false;  ///< The replacement expects a new key.
     bool has_no_room = false;
     bool keeps_old = false;
+    bool is_forgone = false;
     key_match same_key;
     arrival plan;
   };
@@ -148,19 +168,45 @@ class engine {
   }
   [[gnu::noinline]] void deallocate_load(void* unused) noexcept { loads_.deallocate(unused); }
   bool begin_load(load& mine, const key_match& same_key, load_start& other);
-  pin complete_load(load& mine, node& fresh) noexcept;
+  pin hit_stale(load& mine);
+  pin complete_load(node& fresh, write& done) noexcept;
   void cancel_load(load& mine, bool failed, std::exception_ptr error) noexcept;
+  std::size_t fail_loads(const std::exception_ptr& error) noexcept;
+  load* join_load(load& joined) noexcept;
   void leave_load(load& joined) noexcept;
-  bool wait_for(const load& joined, deadline until) { return waiting_.wait(joined, until); }
-  pin await_result(const load& joined);
+  pin result_of(const load& joined);
+  [[nodiscard]] waiting_room& waiters() noexcept { return waiting_; }
+  [[nodiscard]] std::size_t loads_in_flight() const noexcept {
+    return detail::loads_in_flight(counters_);
+  }
+  /// Until the result goes, `stop_threads` waits. Seq_cst, so all that the holder did comes first.
+  [[nodiscard]] auto hold_open() noexcept {
+    ++holds_;
+    return on_exit([this] { --holds_; });
+  }
+
+  // expire.hpp
+  /// Null unless the cache has deadlines or refreshes.
+  [[nodiscard, gnu::always_inline]] const deadlines<node>* expiry() const noexcept {
+    return expiry_.get();
+  }
+  template <on_miss Miss>
+  pin unless_expired(pin found) noexcept;
+  [[nodiscard]] std::chrono::nanoseconds time_left(const node& pinned) const noexcept;
+  [[nodiscard]] bool is_expired(const node& pinned) const noexcept {
+    return expiry_ && expiry_->is_expired(pinned, clock_.now_beside(expiry_->deadline_of(pinned)));
+  }
+  void begin_expiring_write(node& fresh, write& done, lifetimes given) noexcept;
+  void expire_all() noexcept;
 
   // remove.hpp
-  bool erase(hash_bits hash, key_match matches);
+  bool erase(hash_bits hash, key_match matches, bool keeps_value = false);
   void remove_all(removal_cause cause) noexcept;
 
   // walks.hpp
   void walk(on_load treatment, function_ref<void(item)> visit);
   void walk_coldest(function_ref<bool(const node&)> visit);
+  void walk_hottest(function_ref<bool(const node&)> visit);
   void walk_near_eviction(std::size_t depth, function_ref<void(const node&)> visit);
   [[nodiscard]] std::size_t pinned_weight();
   [[nodiscard]] bool has_one_pin(node& counted) const noexcept;
@@ -183,6 +229,7 @@ class engine {
   friend cache_inspector;
 
   using index = hash_index<item, typename watch_for<typename Replacement::policy_type::lock>::type>;
+  using expiry_timers = timers<node, typename Replacement::policy_type::lock>;
   using chain = typename index::chain;
   using position = typename chain::position;
 
@@ -195,6 +242,8 @@ class engine {
   static node* entry_in(const std::atomic<item>& place) noexcept;
   static bool is_still_in(const std::atomic<item>& place, node& candidate) noexcept;
   static position locate(const chain& locked, hash_bits hash, const key_match& matches);
+  static position entry_first(const chain& locked, position at) noexcept;
+  static position reload_of(const chain& locked, const node& entry) noexcept;
   pin find_under_lock(hash_bits hash, key_match matches);
   pin pin_in_place(node& held);
   void release_counted(node& held) noexcept;
@@ -210,23 +259,42 @@ class engine {
   bool make_room_slowly(write& done, std::size_t needed) noexcept;
   bool evict_for(write& done, std::size_t needed) noexcept;
   pin publish(write& done, chain& locked, position at, node& fresh);
-  pin overwrite(write& done, position at, node& old, node& fresh) noexcept;
+  pin overwrite(write& done, chain& locked, position at, node& fresh) noexcept;
   pin reject(write& done, chain& locked, position at, node& fresh) noexcept;
   void finish(change& done, bool promptly) noexcept;
+  void finish_expiring(change& done, bool promptly) noexcept;
+  void hand_over(change& done, bool promptly) noexcept;
   void finish_slowly(change& done, bool promptly) noexcept;
   void settle(change& done) noexcept;
   void resize(change& done) noexcept;
   void deliver(node_queue<node>& removed, bool promptly) noexcept;
 
   // The rest, in the order of the files above.
-  pin share_result(load& mine, node& fresh, pin stored) noexcept;
+  item unless_stale(const chain& locked, node& entry, load& mine) noexcept;
   void share(item current, load_start& held);
-  void end_load(load& mine) noexcept;
+  pin share_result(load& mine, node& fresh, pin stored) noexcept;
+  [[nodiscard]] instant load_clock() const noexcept;
+  void count_ended(const load& mine) noexcept;
+  void close_load(load& mine) noexcept;
+  void let_go_of_stale(node& stale) noexcept;
   void drop_load(load& owned) noexcept;
-  [[nodiscard]] std::size_t items() const noexcept;
-  bool remove(change& done, chain& locked, position at, removal_cause cause) noexcept;
+  /// Entries and loads.
+  [[nodiscard, gnu::noinline]] std::size_t items() const noexcept {
+    return budget_.entries() + loads_in_flight();
+  }
+  bool collect_expired(change& done, expiry_goal aim) noexcept;
+  bool expire(instant now, expiry_goal aim) noexcept;
+  void expire_some() noexcept;
+  deadline expire_on_time() noexcept;
+  void update_timers(change& done) noexcept;
+  static void cancel_reload(chain& locked, const node& old) noexcept;
+  void remove(change& done, chain& locked, position at, removal_cause cause) noexcept;
   void withdraw(change& done, node& old, removal_cause cause) noexcept;
+  void visit_chain(std::vector<load_start>& held, function_ref<void()> collect,
+                   function_ref<void(item)> visit);
   bool visit_counted(node& met, function_ref<bool(const node&)> visit);
+  static entry_layout<node> with_times(entry_layout<node> layout,
+                                       const expiry_options& options) noexcept;
   void* allocate_slowly(bool is_load);
   void change_capacity(std::size_t capacity) noexcept;
   trim_step evict_excess(std::size_t most, bool is_last_look = false) noexcept;
@@ -237,6 +305,8 @@ class engine {
   // Each lookup reads these, and hardly any call writes them.
   std::uint64_t seed_;
   hazard_table hazards_;
+  std::unique_ptr<expiry_timers> expiry_;  ///< Null unless an option calls for it.
+  cache_clock clock_;
   cache_counters counters_{built_later};
   std::unique_ptr<background<node>> background_;  ///< Null in caller mode.
   void (*destroy_load_)(load&) noexcept;
@@ -249,7 +319,8 @@ class engine {
   cell_pool loads_;
   std::mutex eviction_mutex_;
   waiting_room waiting_;
-  std::atomic<std::size_t> joined_loads_{0};  ///< Relaxed: only an assertion reads it.
+  std::atomic<std::size_t> pending_loads_{0};  ///< Relaxed: only an assertion reads it.
+  std::atomic<std::size_t> holds_{0};
 };
 
 }  // namespace arcline::detail

@@ -77,14 +77,36 @@ template <replacement_algorithm R>
 /// Where a key's entry or load stands in its locked chain.
 template <replacement_algorithm R>
 auto engine<R>::locate(const chain& locked, hash_bits hash, const key_match& matches) -> position {
-  return locked.find(hash, [&](item each) { return each && each.hash() == hash && matches(each); });
+  const auto is_sought = [&](item each) { return each && each.hash() == hash && matches(each); };
+  return entry_first(locked, locked.find(hash, is_sought));
+}
+
+/// In place of a reload, the entry that it stands beside, if that is still there.
+template <replacement_algorithm R>
+auto engine<R>::entry_first(const chain& locked, position at) noexcept -> position {
+  const load* const found = at.item().load();
+  if (found == nullptr || found->stale == nullptr) [[likely]] {
+    return at;
+  }
+  const position beside = locked.find(found->hash, item(*found->stale));
+  return beside ? beside : at;
+}
+
+template <replacement_algorithm R>
+auto engine<R>::reload_of(const chain& locked, const node& entry) noexcept -> position {
+  return locked.find(entry.hash, [&](item each) {
+    return each.load() != nullptr && each.load()->stale == &entry;
+  });
 }
 
 /// A miss is most often filled, and the replacement then learns of it from the write. So it is told
 /// of one only when the thread goes on to another key.
 template <replacement_algorithm R>
 void engine<R>::record_miss(hash_bits hash) noexcept {
-  const hash_bits earlier = hazards_.count_miss_of(hash);
+  const hash_bits earlier = hazards_.count_miss(hash);
+  if (expiry_) [[unlikely]] {
+    expire_some();
+  }
   if (earlier == 0 || earlier == hash) return;
   replacement_.prefetch(hash);  // This one is likely to go unfilled too.
   replacement_.on_unfilled_miss(earlier);

@@ -10,6 +10,7 @@
 
 #include <arcline/cache/engine/engine.hpp>
 #include <arcline/cache/engine/evictor.hpp>
+#include <arcline/cache/engine/long_job.hpp>
 #include <arcline/cache/engine/lookup.hpp>
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/errors.hpp>
@@ -51,7 +52,9 @@ template <replacement_algorithm R>
 bool engine<R>::is_plainly_new(const write& done, typename index::address known,
                                hash_bits hash) noexcept {
   if (done.expected) {
-    return done.expected.load() != nullptr && index::seems_to_hold(known, hash, done.expected);
+    const load* const mine = done.expected.load();
+    return mine != nullptr && mine->stale == nullptr &&
+           index::seems_to_hold(known, hash, done.expected);
   }
   if (known.home->next() == nullptr) [[likely]] {
     return index_.first_bucket_lacks(known, hash);
@@ -76,8 +79,8 @@ auto engine<R>::store(write& done, node& fresh, std::size_t weight, typename ind
     -> pin {
   chain locked = index_.lock(fresh.hash, known);
   const item expected = done.expected;
-  const position at =
-      expected ? locked.find(fresh.hash, expected) : locate(locked, fresh.hash, done.same_key);
+  const position at = expected ? entry_first(locked, locked.find(fresh.hash, expected))
+                               : locate(locked, fresh.hash, done.same_key);
   if (expected && !at) return {};
   node* const old = at.item().entry();
   if (old == nullptr && done.reserved >= weight) [[likely]] {
@@ -85,13 +88,15 @@ auto engine<R>::store(write& done, node& fresh, std::size_t weight, typename ind
     done.pay_for(weight);
     return held;
   }
-  if (old != nullptr && done.keeps_old) return pin_in_place(*old);
-  if (weight > budget_.capacity()) return reject(done, locked, at, fresh);
+  if (old != nullptr && done.keeps_old && !(expiry_ && expiry_->is_expired(*old, done.now))) {
+    return pin_in_place(*old);
+  }
+  if (weight > budget_.capacity() || done.is_forgone) return reject(done, locked, at, fresh);
   std::size_t needed = weight;
   if (old != nullptr) {
     needed -= std::min(needed, old->weight());
     if (reserve(done, needed, ceiling::overflow)) [[likely]] {
-      return overwrite(done, at, *old, fresh);
+      return overwrite(done, locked, at, fresh);
     }
   }
   if (done.has_no_room) return reject(done, locked, at, fresh);
@@ -194,10 +199,12 @@ auto engine<R>::publish(write& done, chain& locked, position at, node& fresh) ->
 }
 
 template <replacement_algorithm R>
-auto engine<R>::overwrite(write& done, position at, node& old, node& fresh) noexcept -> pin {
+auto engine<R>::overwrite(write& done, chain& locked, position at, node& fresh) noexcept -> pin {
+  node& old = *not_null(at.item().entry());
   const pin held = pin_in_place(fresh);
   replacement_.replace(old, fresh);
   chain::overwrite(at, item(fresh));
+  if (expiry_) cancel_reload(locked, old);
   old.status.mark_removed();
   done.collect(old, removal_cause::replaced);
   done.pay_for(fresh.weight());
@@ -208,7 +215,7 @@ auto engine<R>::overwrite(write& done, position at, node& old, node& fresh) noex
 template <replacement_algorithm R>
 auto engine<R>::reject(write& done, chain& locked, position at, node& fresh) noexcept -> pin {
   remove(done, locked, at, removal_cause::replaced);
-  counters_.add(cache_event::rejection);
+  if (!done.is_forgone) counters_.add(cache_event::rejection);
   fresh.status.hand_out_uncached();
   return {&fresh, nullptr};
 }
@@ -221,6 +228,23 @@ auto engine<R>::reject(write& done, chain& locked, position at, node& fresh) noe
 template <replacement_algorithm R>
 void engine<R>::finish(change& done, bool promptly) noexcept {
   if (done.entries != 0 || done.reserved != 0) resize(done);
+  if (expiry_) [[unlikely]] {
+    return finish_expiring(done, promptly);
+  }
+  hand_over(done, promptly);
+}
+
+/// It counts as a job, so that the listener's own calls expire no more than they must.
+template <replacement_algorithm R>
+[[gnu::noinline]] void engine<R>::finish_expiring(change& done, bool promptly) noexcept {
+  update_timers(done);
+  const long_job job;
+  hand_over(done, promptly);
+}
+
+/// Passes the removed entries on, towards the listener and their destruction.
+template <replacement_algorithm R>
+void engine<R>::hand_over(change& done, bool promptly) noexcept {
   if (background_) background_->after_change(done.removed, done.added_weight, waiting_);
   if (done.removed.front() == nullptr) return;
   if (on_removal_ != nullptr) return deliver(done.removed, promptly);

@@ -2,52 +2,47 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
 
 #include <arcline/cache/engine/engine.hpp>
 #include <arcline/cache/engine/evictor.hpp>
+#include <arcline/cache/engine/long_job.hpp>
 #include <arcline/cache/engine/put.hpp>
-#include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
 
-/// Paces the removal of many entries: the listener and the destructors run after each batch. They
-/// may start another such job, which then does all its work in one batch, and the nesting ends
-/// there.
-class long_job : immovable {
- public:
-  ~long_job() { is_under_way() = is_nested_; }
-
-  [[nodiscard]] std::size_t batch() const noexcept { return is_nested_ ? ~std::size_t{0} : 64; }
-
- private:
-  static bool& is_under_way() noexcept {
-    thread_local constinit bool on_this_thread = false;
-    return on_this_thread;
-  }
-
-  bool is_nested_ = std::exchange(is_under_way(), true);
-};
-
-/// Removes the entry, or cancels the load, that `matches` finds. True if there was an entry.
+/// Removes the entry, or cancels the load, that `matches` finds. True if there was a value that had
+/// not expired; with `keeps_value`, that stays.
 template <replacement_algorithm R>
-[[gnu::noinline]] bool engine<R>::erase(hash_bits hash, key_match matches) {
+[[gnu::noinline]] bool engine<R>::erase(hash_bits hash, key_match matches, bool keeps_value) {
   change done;
+  if (expiry_) done.now = clock_.now();
+  bool had_value = false;
   {
     chain locked = index_.lock(hash);
-    if (!remove(done, locked, locate(locked, hash, matches), removal_cause::erased)) return false;
+    const position at = locate(locked, hash, matches);
+    const node* const old = at.item().entry();
+    had_value = old != nullptr && !(expiry_ && expiry_->is_expired(*old, done.now));
+    if (!had_value || !keeps_value) remove(done, locked, at, removal_cause::erased);
   }
-  finish_slowly(done, true);  // Whoever erases a value expects its resources back now.
-  return true;
+  // Whoever erases a value expects its resources back now.
+  if (done.entries != 0) finish_slowly(done, true);
+  if (expiry_) expire_some();
+  return had_value;
 }
 
 template <replacement_algorithm R>
-bool engine<R>::remove(change& done, chain& locked, position at, removal_cause cause) noexcept {
-  if (!at) return false;
+void engine<R>::remove(change& done, chain& locked, position at, removal_cause cause) noexcept {
+  if (!at) return;
   node* const old = at.item().entry();
   locked.remove(at);
-  if (old != nullptr) withdraw(done, *old, cause);
-  return old != nullptr;
+  if (old == nullptr) return;
+  if (expiry_ && cause != removal_cause::expired) cancel_reload(locked, *old);
+  withdraw(done, *old, cause);
+}
+
+template <replacement_algorithm R>
+[[gnu::noinline]] void engine<R>::cancel_reload(chain& locked, const node& old) noexcept {
+  if (const position at = reload_of(locked, old)) locked.remove(at);
 }
 
 template <replacement_algorithm R>

@@ -1,6 +1,7 @@
 // The engine's beginning and end, and the work that no single write asks for.
 #pragma once
 
+#include <algorithm>
 #include <cassert>
 #include <chrono>
 #include <cstddef>
@@ -9,6 +10,7 @@
 
 #include <arcline/cache/engine/engine.hpp>
 #include <arcline/cache/engine/evictor.hpp>
+#include <arcline/cache/engine/expire.hpp>
 #include <arcline/cache/engine/remove.hpp>
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/cpu.hpp>
@@ -24,13 +26,18 @@ inline std::uint64_t fresh_seed(const void* address) noexcept {
 template <replacement_algorithm R>
 [[gnu::cold]] engine<R>::engine(const engine_options& options, user_code code)
     : seed_(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
+      clock_(options.clock),
       destroy_load_(code.destroy_load),
       on_removal_(code.on_removal),
       budget_(options.capacity, options.reclaim == reclaim_mode::caller ? budget::no_overflow
                                                                         : options.overflow_shift),
       replacement_(options),
-      entries_(code.layout, hazards_),
+      entries_(with_times(code.layout, options.expiry), hazards_),
       loads_(code.load_size, code.load_alignment) {
+  if (options.expiry) {
+    expiry_ = std::make_unique<expiry_timers>(deadlines<node>(options.expiry, code.layout.prefix),
+                                              sublist_count());
+  }
   if (options.reclaim == reclaim_mode::caller) return;
   const typename background<node>::duties work{
       .engine = this,
@@ -38,11 +45,21 @@ template <replacement_algorithm R>
           [](void* self, std::size_t most) {
             return static_cast<engine*>(self)->evict_excess(most);
           },
+      .expire = [](void* self) { return static_cast<engine*>(self)->expire_on_time(); },
       .deliver = [](void* self,
                     node_queue<node>& batch) { static_cast<engine*>(self)->deliver(batch, true); },
       .free_entries = [](void* self) { static_cast<engine*>(self)->free_entries(); }};
   const bool has_user_code = on_removal_ != nullptr || entries_.has_destructors();
   background_ = std::make_unique<background<node>>(budget_, work, has_user_code, options);
+}
+
+template <replacement_algorithm R>
+auto engine<R>::with_times(entry_layout<node> layout, const expiry_options& options) noexcept
+    -> entry_layout<node> {
+  if (!options) return layout;
+  layout.prefix = deadlines<node>(options, layout.prefix).prefix();
+  layout.alignment = std::max(layout.alignment, alignof(timer));
+  return layout;
 }
 
 /// An empty cache does without its counters.
@@ -55,6 +72,7 @@ template <replacement_algorithm R>
 /// Leaves the cache in caller mode, with no listener.
 template <replacement_algorithm R>
 [[gnu::cold]] void engine<R>::stop_threads() noexcept {
+  for (backoff waiting; holds_ != 0;) waiting.pause();
   node_queue<node> leftovers;
   if (background_) background_->stop(leftovers);
   background_.reset();
@@ -68,13 +86,14 @@ template <replacement_algorithm R>
   remove_all(removal_cause::erased);
   free_entries();
   assert(items() == budget_.entries() && "arcline: a load_ticket has outlived its cache");
-  assert(joined_loads_ == 0 && "arcline: a pending_load has outlived its cache");
+  assert(pending_loads_ == 0 && "arcline: a pending_load has outlived its cache");
   assert(entries_.empty() && "arcline: a handle has outlived its cache");
   assert(budget_.weight() == 0 && budget_.entries() == 0);
 }
 
 template <replacement_algorithm R>
 [[gnu::cold]] void engine<R>::set_capacity(std::size_t capacity) noexcept {
+  expire_all();
   change_capacity(capacity);
   if (background_) {
     background_->free_entries();  // Retired values may hold the handles that would stop the trim.
@@ -97,6 +116,7 @@ void engine<R>::change_capacity(std::size_t capacity) noexcept {
 
 template <replacement_algorithm R>
 [[gnu::cold]] void engine<R>::reclaim() noexcept {
+  expire_all();
   if (!background_) trim();
   release_memory();
   if (background_) background_->finish_deferred_work();
@@ -125,6 +145,7 @@ template <replacement_algorithm R>
   replacement_.settle(budget_.entries());
   // Or a handle in a value that goes would nest another trim.
   if (is_last_look && step.freed != 0) budget_.set_overdue(false);
+  if (expiry_) update_timers(done);
   if (background_) background_->after_change(done.removed, 0, waiting_);
   if (done.removed.front() != nullptr) deliver(done.removed, false);
   return step;
@@ -172,6 +193,7 @@ template <replacement_algorithm R>
   all.entries = budget_.entries();
   all.weight = budget_.weight();
   all.capacity = budget_.capacity();
+  all.listener_errors += waiting_.errors();
   hazards_.describe(all);
   replacement_.describe(all);
   if (background_) background_->describe(all);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
+#include <utility>
 #include <vector>
 
 #include <arcline/cache/engine/engine.hpp>
@@ -18,14 +20,7 @@ template <replacement_algorithm R>
 void engine<R>::walk(on_load treatment, function_ref<void(item)> visit) {
   std::vector<load_start> held;
   for (index_cursor cursor; cursor;) {
-    const on_exit let_go([&] {
-      for (const load_start& each : held) {
-        if (each.hit) release(each.hit, pin_purpose::look);
-        if (each.joined != nullptr) leave_load(*each.joined);
-      }
-      held.clear();
-    });
-    index_.visit_next(cursor, [&](chain& locked) {
+    const auto collect = [&](chain& locked) {
       if (treatment == on_load::cancel) {
         locked.remove_if([](item each) { return each.load() != nullptr; });
       }
@@ -34,10 +29,63 @@ void engine<R>::walk(on_load treatment, function_ref<void(item)> visit) {
         // The place is made first, so that a failed allocation leaves nothing to undo.
         if (!cursor.has_passed(each.hash())) share(each, held.emplace_back());
       });
-    });
+    };
+    visit_chain(held, [&] { index_.visit_next(cursor, collect); }, visit);
+  }
+}
+
+/// Visits what `collect` puts into `held`, unless that has expired, and lets go of it.
+template <replacement_algorithm R>
+void engine<R>::visit_chain(std::vector<load_start>& held, function_ref<void()> collect,
+                            function_ref<void(item)> visit) {
+  const on_exit let_go([&] {
     for (const load_start& each : held) {
-      visit(each.hit ? item(*each.hit.entry) : item(*each.joined));
+      if (each.hit) release(each.hit, pin_purpose::look);
+      if (each.joined != nullptr) leave_load(*each.joined);
     }
+    held.clear();
+  });
+  collect();
+  for (const load_start& each : held) {
+    if (!each.hit) {
+      visit(item(*each.joined));
+    } else if (!is_expired(*each.hit.entry)) {
+      visit(item(*each.hit.entry));
+    }
+  }
+}
+
+/// Until `visit` returns false. A list need not be walkable from its new end, so this ranks the
+/// hashes of the whole index, and then looks each up. That pins no more than it is visiting.
+template <replacement_algorithm R>
+void engine<R>::walk_hottest(function_ref<bool(const node&)> visit) {
+  struct ranked_hash {
+    hash_bits hash;
+    std::uint32_t rank;
+  };
+  std::vector<ranked_hash> order;
+  for (index_cursor cursor; cursor;) {
+    index_.visit_next(cursor, [&](const chain& locked) {
+      locked.for_each([&](item each) {
+        if (each.entry() == nullptr || cursor.has_passed(each.hash())) return;
+        order.push_back({each.hash(), replacement_.rank_of(*each.entry())});
+      });
+    });
+  }
+  // Keys that share a hash are visited together, at the rank of the hottest.
+  std::ranges::sort(order, {}, [](ranked_hash each) { return std::pair(each.hash, each.rank); });
+  order.erase(std::ranges::unique(order, {}, &ranked_hash::hash).begin(), order.end());
+  std::ranges::sort(order, {}, &ranked_hash::rank);
+
+  std::vector<load_start> held;
+  bool goes_on = true;
+  for (auto next = order.begin(); goes_on && next != order.end(); ++next) {
+    const auto collect = [&] {
+      index_.lock(next->hash).for_each([&](item each) {
+        if (each.entry() != nullptr && each.hash() == next->hash) share(each, held.emplace_back());
+      });
+    };
+    visit_chain(held, collect, [&](item each) { goes_on = goes_on && visit(*each.entry()); });
   }
 }
 
@@ -57,7 +105,7 @@ void engine<R>::walk_near_eviction(std::size_t depth, function_ref<void(const no
 template <replacement_algorithm R>
 bool engine<R>::visit_counted(node& met, function_ref<bool(const node&)> visit) {
   const on_exit let_go([&] { release({&met, nullptr}, pin_purpose::look); });
-  return met.status.is_removed() || visit(met);
+  return met.status.is_removed() || is_expired(met) || visit(met);
 }
 
 /// It reads the whole index: to keep a total, each hit would have to write a shared line.

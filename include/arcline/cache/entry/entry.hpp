@@ -33,6 +33,10 @@ constexpr arc_list other_than(arc_list list) noexcept {
 inline constexpr std::size_t weight_prefix = sizeof(std::size_t);
 inline constexpr std::size_t cost_prefix = 2 * weight_prefix;
 
+constexpr std::size_t round_up(std::size_t size, std::size_t alignment) noexcept {
+  return (size + alignment - 1) / alignment * alignment;
+}
+
 /// All of an entry but its key and value. `Usage` is the replacement's own note of its use. The
 /// small fields come first, to fill the hook's padding: with `lazy_arc` this is 32 bytes.
 template <list_policy List, std::default_initializable Usage>

@@ -106,10 +106,8 @@ class hazard_table {
     }
   }
 
-  void count_miss() noexcept { lines_.local().misses.fetch_add(1, relaxed); }
-
   /// These two return the hash of the stripe's last miss, or 0 if that has been taken.
-  hash_bits count_miss_of(hash_bits hash) noexcept {
+  hash_bits count_miss(hash_bits hash) noexcept {
     line& mine = lines_.local();
     mine.misses.fetch_add(1, relaxed);
     return mine.replace_last_miss(hash);

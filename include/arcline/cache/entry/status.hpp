@@ -52,8 +52,11 @@ class entry_status {
     if (counted_pins() >= max_pins) [[unlikely]] {
       refuse_pin();
     }
-    word_.fetch_add(one_pin, std::memory_order_relaxed);
+    add_unchecked_pin();
   }
+
+  /// For the cache's own pins, which are few.
+  void add_unchecked_pin() noexcept { word_.fetch_add(one_pin, std::memory_order_relaxed); }
 
   /// With `unpark_first` the pin is still held, so that the entry survives being put back.
   [[nodiscard]] after_unpin drop_pin() noexcept {

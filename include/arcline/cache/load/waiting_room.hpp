@@ -1,57 +1,115 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <exception>
 #include <mutex>
-#include <stdexcept>
 #include <thread>
 #include <utility>
 
+#include <arcline/cache/load/errors.hpp>
 #include <arcline/cache/load/load.hpp>
 #include <arcline/multilist/wait_queue.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/links.hpp>
 #include <arcline/platform/waiting.hpp>
 #include <arcline/policy/guard.hpp>
 
-namespace arcline {
+namespace arcline::detail {
 
-/// A loader asked for its own key, or for one whose loader is waiting for it.
-class load_cycle : public std::logic_error {
- public:
-  load_cycle() : std::logic_error("arcline: a loader would wait for its own load") {}
-};
-
-/// Another thread's load did not finish within the caller's time limit. It goes on.
-class load_timeout : public std::runtime_error {
- public:
-  load_timeout() : std::runtime_error("arcline: timed out waiting for another thread's load") {}
-};
-
-/// The load's ticket was destroyed without being completed.
-class load_abandoned : public std::runtime_error {
- public:
-  load_abandoned() : std::runtime_error("arcline: the load's ticket was dropped unfinished") {}
-};
-
-namespace detail {
-
-/// Where threads sleep until a load finishes. It knows who waits for whom, so it can refuse a wait
-/// that would never end. A load with no waiter never touches it.
+/// Keeps the continuations of the loads that somebody has joined; no other load touches it. It
+/// knows which thread sleeps on which load, so it can refuse a wait that would never end.
 ///
-/// Locking: one mutex, taken with no other lock held.
+/// A load ends in two steps. `finish` wakes the sleepers. The others run the user's code, so they
+/// wait for `resume_all`, by when the finishing call holds nothing of the cache's.
+///
+/// Locking: one mutex, for every list here and in the loads. It may be taken under an index chain.
 class waiting_room {
+  struct request : continuation {
+    request() noexcept { is_sleeper = true; }
+    void resume() override {}
+    continuation& link() noexcept { return *this; }
+
+    std::thread::id thread = std::this_thread::get_id();
+    const load_progress* load = nullptr;
+    bool is_interrupted = false;
+  };
+
  public:
-  /// False if the deadline came first.
-  [[gnu::cold]] bool wait(const load_progress& load, deadline until) {
-    if (load.is_finished()) return true;
-    waiter self;
-    self.thread = std::this_thread::get_id();
-    self.load = &load;
+  using sleeper = wait_queue<request>::waiter;
+
+  /// Before anyone waits for a load. The caller has its ticket, or has locked its index chain.
+  void enrol(load_progress& load) noexcept {
     const guard lock(mutex_, lock_name);
+    if (!load.waiting) enrolled_.push_back(load.waiting.emplace(load));
+  }
+
+  /// Shows `fail` each load that is enrolled now and still unfinished at its turn, and gives it a
+  /// share in owning that.
+  void for_each_enrolled(std::invocable<load_progress&> auto fail) noexcept {
+    unlinkable_list<load_progress::waiting_list> left;
+    const auto next = [&](bool is_first) -> load_progress* {
+      const guard lock(mutex_, lock_name);
+      if (is_first) left.swap(enrolled_);
+      if (left.empty()) return nullptr;
+      load_progress* const first = left.front().load;
+      left.pop_front();
+      first->owners.fetch_add(1, std::memory_order_relaxed);  // Its ticket has yet to come here.
+      return first;
+    };
+    for (load_progress* each = next(true); each != nullptr; each = next(false)) fail(*each);
+  }
+
+  // Waiting
+
+  /// False if the load has finished, and then `added` is left alone.
+  [[nodiscard]] bool try_add(load_progress& load, continuation& added) noexcept {
+    const guard lock(mutex_, lock_name);
+    if (load.is_finished()) return false;
+    continuations_of(load).push_back(added);
+    return true;
+  }
+
+  /// If the load has finished, this thread resumes it.
+  void add(load_progress& load, continuation& added) noexcept {
+    if (try_add(load, added)) return;
+    unlinkable_list<continuation> alone;
+    alone.push_back(added);
+    deliver(alone);
+  }
+
+  /// From then on it is not resumed, nor still running on another thread.
+  void cancel(continuation& added) noexcept {
+    const guard lock(mutex_, lock_name);
+    added.unlink();
+    delivery* const own = own_delivery();
+    if (own != nullptr && own->running == &added) own->running = nullptr;
+    returned_.wait(mutex_, [&] {
+      return std::ranges::find(deliveries_, &added, &delivery::running) == deliveries_.end();
+    });
+  }
+
+  /// False if the deadline or an `interrupt` came first.
+  [[gnu::cold]] bool sleep(sleeper& self, load_progress& load, deadline until) {
     if (load.is_finished()) return true;
+    const guard lock(mutex_, lock_name);
+    if (load.is_finished() || self.is_interrupted) return load.is_finished();
     if (depends_on(load, self.thread)) raise(load_cycle());
-    waiters_.push(self);
-    return waiters_.wait(self, mutex_, until);
+    self.load = &load;
+    continuations_of(load).push_front(self);
+    const on_exit leave([&] { self.link().unlink(); });
+    sleepers_.push(self);
+    sleepers_.wait(self, mutex_, until);
+    return load.is_finished();
+  }
+
+  void interrupt(sleeper& other) noexcept {
+    const guard lock(mutex_, lock_name);
+    other.is_interrupted = true;
+    if (other.link().is_linked()) wake(other);
   }
 
   /// Whether that thread waits, perhaps through others, for a loader that this one is running.
@@ -61,33 +119,80 @@ class waiting_room {
     return load != nullptr && depends_on(*load, std::this_thread::get_id());
   }
 
-  /// The load must be out of the index, so that nobody else can join it.
-  void finish(load_progress& load) noexcept {
-    // Relaxed: the chain's lock has ordered every joining before this.
-    if (load.owners.load(std::memory_order_relaxed) == 1) {
-      load.finished.store(true, std::memory_order_release);
-    } else {
-      finish_and_wake(load);
+  // Finishing an enrolled load, which must be out of the index so that nobody else can join it
+
+  /// False if it had been finished already.
+  [[gnu::noinline]] bool finish(load_progress& load, bool failed,
+                                std::exception_ptr error) noexcept {
+    const guard lock(mutex_, lock_name);
+    if (load.is_finished()) return false;
+    load.failed = failed;
+    std::swap(load.error, error);
+    load.finished.store(true, std::memory_order_release);
+    load.waiting->unlink();  // NOLINT(bugprone-unchecked-optional-access): it is enrolled
+    for (auto& all = continuations_of(load); !all.empty() && all.front().is_sleeper;) {
+      wake(static_cast<sleeper&>(all.front()));
     }
+    return true;
   }
+
+  void resume_all(load_progress& load) noexcept { deliver(continuations_of(load)); }
+
+  /// How many continuations have thrown.
+  [[nodiscard]] std::uint64_t errors() const noexcept { return errors_.load(); }
 
  private:
-  [[gnu::noinline]] void finish_and_wake(load_progress& load) noexcept {
-    const guard lock(mutex_, lock_name);
-    load.finished.store(true, std::memory_order_release);
-    for (waiter* next = waiters_.front(); next != nullptr;) {
-      waiter& each = *std::exchange(next, waiters_.next(*next));
-      if (each.load == &load) waiters_.wake(each);
+  static constexpr const char* lock_name = "cache.loads";
+
+  /// A thread that is resuming continuations.
+  struct delivery : unlinkable {
+    std::thread::id thread = std::this_thread::get_id();
+    unlinkable_list<continuation> queue;
+    continuation* running = nullptr;
+  };
+
+  static unlinkable_list<continuation>& continuations_of(load_progress& load) noexcept {
+    return load.waiting->continuations;  // NOLINT(bugprone-unchecked-optional-access): enrolled
+  }
+
+  void wake(sleeper& asleep) noexcept {
+    asleep.link().unlink();
+    sleepers_.wake(asleep);
+  }
+
+  /// A continuation may finish another load. Those of that load then queue behind it, so that a
+  /// chain of any length needs no more stack than one link.
+  [[gnu::noinline]] void deliver(unlinkable_list<continuation>& ready) noexcept {
+    delivery own;
+    {
+      const guard lock(mutex_, lock_name);
+      delivery* const outer = own_delivery();
+      auto& queue = outer != nullptr ? outer->queue : own.queue;
+      queue.splice(queue.end(), ready);
+      if (own.queue.empty()) return;
+      deliveries_.push_back(own);
+    }
+    while (continuation* const next = advance(own)) {
+      if (!succeeds([&] { next->resume(); })) ++errors_;
     }
   }
 
-  static constexpr const char* lock_name = "cache.loads";
+  /// Null at the end, and then the delivery is over.
+  continuation* advance(delivery& own) noexcept {
+    const guard lock(mutex_, lock_name);
+    // Release: its owner may now destroy it without coming here.
+    if (own.running != nullptr) own.running->has_run.store(true, std::memory_order_release);
+    returned_.notify_all();
+    own.running = own.queue.empty() ? nullptr : &own.queue.front();
+    own.running != nullptr ? own.running->unlink() : own.unlink();
+    return own.running;
+  }
 
-  struct request {
-    std::thread::id thread;
-    const load_progress* load;
-  };
-  using waiter = wait_queue<request>::waiter;
+  delivery* own_delivery() noexcept {
+    const auto found =
+        std::ranges::find(deliveries_, std::this_thread::get_id(), &delivery::thread);
+    return found == deliveries_.end() ? nullptr : &*found;
+  }
 
   /// Follows each load to the load that its runner waits for. This ends, as no cycle is let in.
   bool depends_on(const load_progress& first, std::thread::id thread) noexcept {
@@ -99,15 +204,18 @@ class waiting_room {
   }
 
   const load_progress* awaited_by(std::thread::id thread) noexcept {
-    for (waiter* each = waiters_.front(); each != nullptr; each = waiters_.next(*each)) {
+    for (sleeper* each = sleepers_.front(); each != nullptr; each = sleepers_.next(*each)) {
       if (each->thread == thread) return each->load;
     }
     return nullptr;
   }
 
   std::mutex mutex_;
-  wait_queue<request> waiters_;
+  unlinkable_list<load_progress::waiting_list> enrolled_;
+  wait_queue<request> sleepers_;
+  unlinkable_list<delivery> deliveries_;
+  condition returned_;
+  std::atomic<std::uint64_t> errors_{0};
 };
 
-}  // namespace detail
-}  // namespace arcline
+}  // namespace arcline::detail

@@ -22,7 +22,7 @@ template <cache_node Node>
 struct entry_layout {
   std::size_t size;
   std::size_t alignment;
-  std::size_t prefix;               ///< 0, `weight_prefix` or `cost_prefix`.
+  std::size_t prefix;               ///< The bytes in front of it: its weight, cost and times.
   void (*destroy)(Node&) noexcept;  ///< Null if that would do nothing.
 };
 
@@ -39,14 +39,14 @@ class entry_store {
   entry_store(entry_layout<Node> layout, const hazard_table& hazards) noexcept
       : hazards_(&hazards),
         destroy_(layout.destroy),
-        prefix_(layout.prefix != 0 ? std::max(layout.prefix, layout.alignment) : 0),
-        cells_(prefix_ + layout.size, layout.alignment) {}
+        prefix_(round_up(layout.prefix, layout.alignment)),
+        cells_(prefix_ + round_up(layout.size, layout.alignment), layout.alignment) {}
 
   [[nodiscard]] bool has_destructors() const noexcept { return destroy_ != nullptr; }
 
   void destroy_promptly() noexcept { batch_limit_ = 1; }
 
-  /// Memory for one entry, with room for its weight and cost in front.
+  /// Memory for one entry, with room for its prefix.
   [[nodiscard]] void* allocate() {
     stripes_.build();
     return static_cast<std::byte*>(cells_.allocate()) + prefix_;

@@ -78,6 +78,8 @@ concept replacement_algorithm =
       algorithm.walk_coldest(visit);
       algorithm.walk_near_eviction(amount, visit);
       { algorithm.would_spare(node) } noexcept -> std::same_as<bool>;
+      // Under the lock of the entry's index chain. The hottest has the lowest.
+      { algorithm.rank_of(node) } noexcept -> std::same_as<std::uint32_t>;
       { algorithm.sublist_count() } noexcept -> std::same_as<std::size_t>;
       { algorithm.describe(stats) } noexcept;
     };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <utility>
 
@@ -42,8 +43,22 @@ class cache_handle {
   const value_type* operator->() const noexcept { return std::addressof(**this); }
   [[nodiscard]] const key_type& key() const noexcept { return Engine::typed(*pin_.entry).key; }
 
-  /// False if the value could not be kept, or has since been replaced or erased.
-  [[nodiscard]] bool cached() const noexcept { return pin_ && !pin_.entry->status.is_removed(); }
+  /// False if the value could not be kept, or has since been replaced or erased, or has expired.
+  [[nodiscard]] bool cached() const noexcept {
+    return pin_ && !pin_.entry->status.is_removed() && !engine_->is_expired(*pin_.entry);
+  }
+
+  /// The time to its deadline: 0 if that has passed or the handle is empty, and `max()` if it has
+  /// none.
+  [[nodiscard]] std::chrono::nanoseconds expires_in() const noexcept {
+    return pin_ ? engine_->time_left(*pin_.entry) : std::chrono::nanoseconds::zero();
+  }
+
+  /// A second handle to the same value, or an empty one if this is.
+  [[nodiscard]] cache_handle share() const {
+    if (!pin_) return {};
+    return {*engine_, Engine::pin_by_count(*pin_.entry), pin_purpose::look};
+  }
 
   /// Releases the pin, and leaves the handle empty.
   [[gnu::always_inline]] void reset() noexcept {

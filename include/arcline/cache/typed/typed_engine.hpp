@@ -12,6 +12,7 @@
 #include <utility>
 
 #include <arcline/cache/engine/engine.hpp>
+#include <arcline/cache/engine/expire.hpp>
 #include <arcline/cache/engine/loads.hpp>
 #include <arcline/cache/engine/lookup.hpp>
 #include <arcline/cache/engine/put.hpp>
@@ -25,9 +26,6 @@
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
-
-/// What follows a lookup that fails. A load looks again under the lock, so a likely miss is enough.
-enum class on_miss : std::uint8_t { nothing, count, load };
 
 /// The engine with its keys and values: all that hashes, compares, builds or destroys them.
 template <class Key, class Value, replacement_algorithm Algorithm, hash_for<Key> Hash,
@@ -91,15 +89,25 @@ class typed_engine : public engine<Algorithm> {
   };
 
   [[gnu::cold]] typed_engine(cache_options<Key, Value>& options, Hash hasher, Equal equal)
-      : untyped(checked({options.capacity, options.sublists, options.reclaim,
-                         options.evict_batch_limit, options.overflow_shift, options.backlog_limit,
-                         options.hash_seed, bool(options.miss_cost)}),
+      : untyped(checked({options.capacity,
+                         options.sublists,
+                         options.reclaim,
+                         options.evict_batch_limit,
+                         options.overflow_shift,
+                         options.backlog_limit,
+                         options.hash_seed,
+                         bool(options.miss_cost),
+                         {options.expire_after_write, options.expire_after_access,
+                          options.refresh_after, bool(options.lifetime), bool(options.freshness)},
+                         std::move(options.clock)}),
                 user_code_for(options)),
         hasher_(std::move(hasher)),
         equal_(std::move(equal)),
         is_weighed_(bool(options.weigher) || bool(options.miss_cost)),
         weigher_(std::move(options.weigher)),
         miss_cost_(std::move(options.miss_cost)),
+        lifetime_(std::move(options.lifetime)),
+        freshness_(std::move(options.freshness)),
         listener_(std::move(options.on_removal)) {}
 
   /// Runs the callbacks that are due, and then destroys every value without telling the listener.
@@ -133,28 +141,32 @@ class typed_engine : public engine<Algorithm> {
     return with_tag(mixed_hash(key));
   }
 
+  [[nodiscard]] bool are_equal(const Key& one, const Key& other) const {
+    return bool(equal_(one, other));
+  }
+
   template <on_miss Miss, class K>
   [[nodiscard, gnu::always_inline]] pin find(const K& key, std::uint32_t mixed) {
     const auto& home = this->home_of(mixed);
     const pin found = this->try_find(home, mixed, holds_key(key));
     if (found) [[likely]] {
-      return found;
+      return if_alive<Miss>(found);
     }
     if constexpr (Miss == on_miss::load) {
       if (home.next() == nullptr && home.likely_slot(with_tag(mixed)) == nullptr) return {};
     }
-    constexpr bool counts_miss = Miss == on_miss::count;
     using passed = std::conditional_t<std::is_scalar_v<K>, K, const K&>;
-    return find_or_miss<counts_miss, passed>(key, mixed);
+    return find_or_miss<Miss, passed>(key, mixed);
   }
 
   /// Returns the pin, and whether the value got in. With `keeps_old`, the pin may be on that.
-  [[gnu::always_inline]] std::pair<pin, bool> put(fresh_entry& fresh, bool keeps_old = false) {
+  [[gnu::always_inline]] std::pair<pin, bool> put(fresh_entry& fresh, bool keeps_old = false,
+                                                  const cache_duration* lifetime = nullptr) {
     entry& made = *fresh.entry_;
     made.hash = hash_of(made.key);
-    weigh(made);
     const auto matches = same_key(made.key);
     typename untyped::write done(matches, keeps_old);
+    prepare(made, done, lifetime);
     const pin stored = untyped::put(made, done);
     if (!keeps_old || stored.entry == &made) fresh.entry_ = nullptr;
     return {{not_null(stored.entry), stored.hazard}, done.added_weight != 0};
@@ -163,16 +175,16 @@ class typed_engine : public engine<Algorithm> {
   /// Empty unless `version` is still its key's value.
   pin replace(node& version, fresh_entry& fresh) {
     fresh.entry_->hash = version.hash;
-    weigh(*fresh.entry_);
     typename untyped::write done{item(version)};
+    prepare(*fresh.entry_, done);
     const pin stored = untyped::put(*fresh.entry_, done);
     if (stored) fresh.entry_ = nullptr;
     return stored;
   }
 
   template <class K>
-  bool erase(const K& key, hash_bits hash) {
-    return untyped::erase(hash, same_key(key));
+  bool erase(const K& key, hash_bits hash, bool keeps_value = false) {
+    return untyped::erase(hash, same_key(key), keeps_value);
   }
 
   bool erase(const node& version) noexcept {
@@ -195,11 +207,13 @@ class typed_engine : public engine<Algorithm> {
   }
 
   /// If it throws, the load is still the caller's.
-  [[gnu::always_inline]] pin complete_load(load*& mine, fresh_entry& fresh) {
+  [[gnu::always_inline]] pin complete_load(load*& mine, fresh_entry& fresh, bool is_cacheable) {
     fresh.entry_->hash = mine->hash;
-    weigh(*fresh.entry_);
-    return untyped::complete_load(*std::exchange(mine, nullptr),
-                                  *std::exchange(fresh.entry_, nullptr));
+    typename untyped::write done{item(*mine)};
+    if (!is_cacheable) done.forgo();
+    prepare(*fresh.entry_, done);
+    mine = nullptr;
+    return untyped::complete_load(*std::exchange(fresh.entry_, nullptr), done);
   }
 
  private:
@@ -237,22 +251,53 @@ class typed_engine : public engine<Algorithm> {
   }
 
   /// A miss does not pay for the stack frame of the search.
-  template <bool CountsMiss, class Passed>
+  template <on_miss Miss, class Passed>
   [[gnu::noinline, gnu::flatten]] pin find_or_miss(Passed key, std::uint32_t mixed) {
     if (!this->plainly_lacks(with_tag(mixed))) {
-      return search<CountsMiss, Passed>(key, with_tag(mixed));
+      return search<Miss, Passed>(key, with_tag(mixed));
     }
-    if constexpr (CountsMiss) this->record_miss(with_tag(mixed));
+    if constexpr (Miss == on_miss::count) this->record_miss(with_tag(mixed));
     return {};
   }
 
-  template <bool CountsMiss, class Passed>
+  template <on_miss Miss, class Passed>
   [[gnu::noinline]] pin search(Passed key, hash_bits hash) {
     const auto* const second = this->home_of(hash).next();
     pin found = second == nullptr ? pin{} : this->try_find(*second, hash, holds_key(key));
     if (!found && !this->lacks(hash)) found = untyped::find(hash, same_key(key));
-    if (CountsMiss && !found) this->record_miss(hash);
-    return found;
+    if (found) return if_alive<Miss>(found);
+    if constexpr (Miss == on_miss::count) this->record_miss(hash);
+    return {};
+  }
+
+  template <on_miss Miss>
+  [[gnu::always_inline]] pin if_alive(pin found) noexcept {
+    if (this->expiry() == nullptr) [[likely]] {
+      return found;
+    }
+    return this->template unless_expired<Miss>(found);
+  }
+
+  /// Asks the user's functions about a new value. If none of them throws, the write must be made.
+  [[gnu::always_inline]] void prepare(entry& made, typename untyped::write& done,
+                                      const cache_duration* lifetime = nullptr) {
+    weigh(made);
+    if (this->expiry() != nullptr) [[unlikely]] {
+      this->begin_expiring_write(made, done, lifetimes_of(made, lifetime));
+    }
+  }
+
+  /// A lifetime that is given takes the place of those from the options.
+  [[gnu::noinline]] lifetimes lifetimes_of(const entry& made, const cache_duration* given) const {
+    lifetimes own = this->expiry()->defaults();
+    if (given != nullptr) {
+      own.expiry = span_of(*given);
+    } else if (lifetime_) {
+      own.expiry = std::min(own.expiry, span_of(lifetime_(made.key, made.value)));
+    }
+    if (freshness_)
+      own.freshness = std::min(own.freshness, span_of(freshness_(made.key, made.value)));
+    return own;
   }
 
   [[gnu::always_inline]] void weigh(entry& made) const {
@@ -266,6 +311,8 @@ class typed_engine : public engine<Algorithm> {
   bool is_weighed_;
   std::function<std::size_t(const Key&, const Value&)> weigher_;
   std::function<double(const Key&, const Value&)> miss_cost_;
+  std::function<cache_duration(const Key&, const Value&)> lifetime_;
+  std::function<cache_duration(const Key&, const Value&)> freshness_;
   std::function<void(const Key&, const Value&, removal_cause)> listener_;
 };
 

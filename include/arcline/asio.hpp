@@ -1,0 +1,119 @@
+#pragma once
+
+// Loads as Boost.Asio's asynchronous operations, from Boost 1.74 on. See docs/event_loops.md.
+
+#include <arcline/platform/standard.hpp>
+
+#include <concepts>
+#include <exception>
+#include <type_traits>
+#include <utility>  // Boost 1.74's awaitable.hpp needs it first.
+
+#include <boost/asio/any_io_executor.hpp>
+#include <boost/asio/associated_executor.hpp>
+#include <boost/asio/async_result.hpp>
+#include <boost/asio/awaitable.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/detached.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/system_executor.hpp>
+
+#include <arcline/asio/wait_operation.hpp>
+#include <arcline/cache.hpp>
+
+namespace arcline {
+namespace detail {
+
+template <class Loader, class Cache>
+concept async_loader_for =
+    std::move_constructible<Loader> &&
+    requires(Loader loader, const typename Cache::key_type& key) {
+      requires loaded<typename decltype(loader(key))::value_type, typename Cache::mapped_type>;
+    };
+
+// g++ 12 warns of a coroutine's own frame if that holds a type from an unnamed namespace.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
+
+/// It belongs to no caller, so cancelling one leaves it running. If its event loop is destroyed,
+/// so is the ticket, and those who wait get `load_abandoned`.
+template <loading_cache Cache, async_loader_for<Cache> Loader>
+boost::asio::awaitable<void> run_async_loader(typename Cache::load_ticket ticket, Loader loader) {
+  try {
+    auto result = co_await loader(ticket.key());
+    const auto held = hold_open(ticket);
+    complete_from(ticket, std::move(result));
+  } catch (...) {
+    if (!ticket) co_return;  // Completing it has failed, and the waiters have that error.
+    const auto held = hold_open(ticket);
+    ticket.fail(std::current_exception());
+  }
+}
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
+
+template <loading_cache Cache>
+struct start_load {
+  template <class Handler, async_loader_for<Cache> Loader>
+  void operator()(Handler handler, const typename Cache::key_type& key, Loader loader) const {
+    const boost::asio::any_io_executor home = executor_for(handler);
+    typename Cache::load_step step = cache->begin_load(key);
+    if (step.ticket) {
+      if (!step.hit) step.pending = step.ticket.pending();
+      boost::asio::co_spawn(loader_executor ? loader_executor : home,
+                            run_async_loader<Cache>(std::move(step.ticket), std::move(loader)),
+                            boost::asio::detached);
+    }
+    if (step.pending) {
+      wait_operation<Cache, Handler>::start(std::move(handler), home, std::move(step.pending));
+    } else {
+      boost::asio::post(
+          load_completion<Cache, Handler>{std::move(handler), home, nullptr, std::move(step.hit)});
+    }
+  }
+
+  /// The handler's own, if that is one which can run I/O.
+  boost::asio::any_io_executor executor_for(const auto& handler) const {
+    const boost::asio::any_io_executor otherwise =
+        loader_executor ? loader_executor : boost::asio::system_executor();
+    const auto own = boost::asio::get_associated_executor(handler, otherwise);
+    if constexpr (io_executor<decltype(own)>) {
+      return own;
+    } else {
+      return otherwise;
+    }
+  }
+
+  Cache* cache;
+  boost::asio::any_io_executor loader_executor;
+};
+
+}  // namespace detail
+
+/// `cache.get_or_load` that never blocks. `loader(key)` returns a `boost::asio::awaitable` of what
+/// a plain loader would, and runs on `executor`. The signature is `void(std::exception_ptr,
+/// handle)`. A value that is due a refresh is given at once, while the loader runs.
+template <detail::loading_cache Cache, class K = typename Cache::key_type,
+          detail::async_loader_for<Cache> Loader, class Token>
+  requires std::constructible_from<typename Cache::key_type, K>
+auto async_get_or_load(boost::asio::any_io_executor executor, Cache& cache, K&& key, Loader loader,
+                       Token&& token) {
+  return boost::asio::async_initiate<Token, void(std::exception_ptr, typename Cache::handle)>(
+      detail::start_load<Cache>{&cache, std::move(executor)}, token,
+      static_cast<typename Cache::key_type>(std::forward<K>(key)), std::move(loader));
+}
+
+/// The loader runs on the completion handler's executor, or on the system's if that has none.
+template <detail::loading_cache Cache, class K = typename Cache::key_type,
+          detail::async_loader_for<Cache> Loader, class Token>
+  requires std::constructible_from<typename Cache::key_type, K>
+auto async_get_or_load(Cache& cache, K&& key, Loader loader, Token&& token) {
+  return async_get_or_load({}, cache, std::forward<K>(key), std::move(loader),
+                           std::forward<Token>(token));
+}
+
+}  // namespace arcline
