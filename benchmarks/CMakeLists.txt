@@ -22,7 +22,7 @@ target_link_libraries(arcline_benchmark_support PUBLIC arcline::arcline benchmar
 arcline_benchmark_sources(cache_suites
   main.cpp cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
   cache/entries.cpp cache/footprint_suite.cpp cache/growth_suite.cpp cache/mixes_suite.cpp
-  cache/bounds_suite.cpp cache/reclaim_suite.cpp cache/sublists_suite.cpp)
+  cache/bounds_suite.cpp cache/expiry_suite.cpp cache/reclaim_suite.cpp cache/sublists_suite.cpp)
 arcline_benchmark_sources(file_suites file_cache/illumos.cpp file_cache/suite.cpp lockstat/suite.cpp)
 arcline_benchmark_sources(other_suites
   buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp sharing/costs.cpp

@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
   constexpr std::array suites{suite{"summary", add_summary_suite},
                               suite{"cache", add_cache_suite},
                               suite{"mixes", add_mixes_suite},
+                              suite{"expiry", add_expiry_suite},
                               suite{"growth", add_growth_suite, make_figure_table, 5},
                               suite{"footprint", add_footprint_suite, make_figure_table, 1},
                               suite{"bounds", add_bounds_suite, make_figure_table, 5},

@@ -12,6 +12,7 @@ namespace arcline::bench {
 void add_summary_suite();
 void add_cache_suite();
 void add_mixes_suite();
+void add_expiry_suite();
 void add_growth_suite();
 void add_footprint_suite();
 void add_bounds_suite();

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include <arcline/cache.hpp>
 
@@ -17,7 +18,8 @@ class arcline_cache {
  public:
   using item_type = Item;
 
-  explicit arcline_cache(std::size_t capacity) : cache_(options_for(capacity)) {}
+  explicit arcline_cache(std::size_t capacity, typename Cache::options further = {})
+      : cache_(options_for(capacity, std::move(further))) {}
 
   [[gnu::always_inline]] bool fetch(Item item, std::invocable<std::uint64_t> auto use) {
     if (const auto found = cache_.get(item.key())) {
@@ -45,8 +47,9 @@ class arcline_cache {
   [[nodiscard]] std::size_t weight() const { return cache_.weight(); }
 
  private:
-  static typename Cache::options options_for(std::size_t capacity) {
-    typename Cache::options chosen{.capacity = weight_for<Item>(capacity), .sublists = Sublists};
+  static typename Cache::options options_for(std::size_t capacity, typename Cache::options chosen) {
+    chosen.capacity = weight_for<Item>(capacity);
+    chosen.sublists = Sublists;
     if constexpr (weighted<Item>) {
       chosen.weigher = [](const auto& /*key*/, std::uint64_t value) {
         return Item::weight_of(value);

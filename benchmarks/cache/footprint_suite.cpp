@@ -7,6 +7,7 @@
 #include <arcline/platform/mix.hpp>
 
 #include "cache/entries.hpp"
+#include "cache/expiring_caches.hpp"
 #include "cache/field.hpp"
 #include "suites.hpp"
 #include "support/figure_table.hpp"
@@ -49,9 +50,13 @@ figures footprint(std::size_t capacity) {
 }  // namespace
 
 void add_footprint_suite() {
-  add_filling_experiments([]<class Cache>(std::type_identity<Cache>) {
-    return footprint<Cache>(entries_or(1'000'000));
-  });
+  const std::size_t entries = entries_or(1'000'000);
+  add_filling_experiments(
+      [=]<class Cache>(std::type_identity<Cache>) { return footprint<Cache>(entries); });
+  add_experiment_in_child("arcline_after_write",
+                          [=] { return footprint<cache_expiring_after_write>(entries); });
+  add_experiment_in_child("arcline_after_access",
+                          [=] { return footprint<cache_expiring_after_access>(entries); });
 }
 
 }  // namespace arcline::bench
