@@ -31,8 +31,8 @@ class function_ref<Result(Arguments...)> {
   }
 
  private:
-  const void* function_ = nullptr;
-  Result (*call_)(const void*, Arguments...) = nullptr;
+  const void* function_;
+  Result (*call_)(const void*, Arguments...);
 };
 
 }  // namespace arcline::detail

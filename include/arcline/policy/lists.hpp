@@ -22,20 +22,23 @@ class tailq {
   void push_back(node& added) noexcept { nodes_.push_back(added); }
   void erase(node& member) noexcept { nodes_.erase(nodes_.iterator_to(member)); }
 
-  node* front() noexcept { return nodes_.empty() ? nullptr : detail::not_null(&nodes_.front()); }
+  node* front() noexcept { return node_at(nodes_.begin()); }
   node* back() noexcept { return nodes_.empty() ? nullptr : &nodes_.back(); }
 
-  node* next(node& member) noexcept {
-    const auto after = std::next(nodes_.iterator_to(member));
-    return after == nodes_.end() ? nullptr : detail::not_null(&*after);
-  }
+  node* next(node& member) noexcept { return node_at(std::next(nodes_.iterator_to(member))); }
   node* previous(node& member) noexcept {
     const auto place = nodes_.iterator_to(member);
     return place == nodes_.begin() ? nullptr : &*std::prev(place);
   }
 
  private:
-  boost::intrusive::list<node, boost::intrusive::constant_time_size<false>> nodes_;
+  using list = boost::intrusive::list<node, boost::intrusive::constant_time_size<false>>;
+
+  node* node_at(list::iterator place) noexcept {
+    return place == nodes_.end() ? nullptr : detail::not_null(&*place);
+  }
+
+  list nodes_;
 };
 
 /// Singly linked, like BSD's STAILQ: one pointer a node, and removing the front writes to no

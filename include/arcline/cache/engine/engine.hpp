@@ -102,7 +102,7 @@ class engine {
     node_queue<node> removed;
     // These two are set only if the cache has deadlines.
     instant now = 0;
-    node* fresh = nullptr;
+    node* fresh;
   };
 
   /// A change that adds a value.
@@ -169,7 +169,6 @@ class engine {
   [[gnu::noinline]] void deallocate_load(void* unused) noexcept { loads_.deallocate(unused); }
   bool begin_load(load& mine, const key_match& same_key, load_start& other);
   pin hit_stale(load& mine);
-  pin complete_load(node& fresh, write& done) noexcept;
   void cancel_load(load& mine, bool failed, std::exception_ptr error) noexcept;
   std::size_t fail_loads(const std::exception_ptr& error) noexcept;
   load* join_load(load& joined) noexcept;
@@ -273,7 +272,6 @@ class engine {
   item unless_stale(const chain& locked, node& entry, load& mine) noexcept;
   void share(item current, load_start& held);
   pin share_result(load& mine, node& fresh, pin stored) noexcept;
-  [[nodiscard]] instant load_clock() const noexcept;
   void count_ended(const load& mine) noexcept;
   void close_load(load& mine) noexcept;
   void let_go_of_stale(node& stale) noexcept;
@@ -311,6 +309,7 @@ class engine {
   std::unique_ptr<background<node>> background_;  ///< Null in caller mode.
   void (*destroy_load_)(load&) noexcept;
   void (*on_removal_)(const engine&, const node&);
+  bool has_observers_;  ///< Timers, threads or a listener, which must hear of each change.
   index index_;
 
   budget budget_;

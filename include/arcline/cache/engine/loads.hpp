@@ -27,7 +27,7 @@ template <replacement_algorithm R>
 [[gnu::noinline, gnu::flatten]] bool engine<R>::begin_load(load& mine, const key_match& same_key,
                                                            load_start& other) {
   const hash_bits hash = mine.hash;
-  mine.began = load_clock();
+  mine.began = clock_.now_for_loads();
   {
     chain locked = index_.lock(hash);
     item current = locate(locked, hash, same_key).item();
@@ -107,18 +107,6 @@ template <replacement_algorithm R>
   return &joined;
 }
 
-/// Caches `fresh` if the load that `done` expects is still in the index, and gives it to the
-/// waiters either way. Nothing here throws: the load is found by its address, and its slot is
-/// reused.
-template <replacement_algorithm R>
-[[gnu::noinline, gnu::flatten]] auto engine<R>::complete_load(node& fresh, write& done) noexcept
-    -> pin {
-  load& mine = *not_null(done.expected.load());
-  const pin stored = put(fresh, done);
-  close_load(mine);
-  return stored;
-}
-
 /// `stored` is empty if the load had been cancelled.
 template <replacement_algorithm R>
 auto engine<R>::share_result(load& mine, node& fresh, pin stored) noexcept -> pin {
@@ -186,15 +174,9 @@ template <replacement_algorithm R>
   return joined.result == nullptr ? pin{} : pin_by_count(*joined.result);
 }
 
-/// Without deadlines to compare, a rough reading will do: its errors cancel out in the total.
-template <replacement_algorithm R>
-instant engine<R>::load_clock() const noexcept {
-  return expiry_ ? clock_.now() : clock_.roughly_now();
-}
-
 template <replacement_algorithm R>
 void engine<R>::count_ended(const load& mine) noexcept {
-  const instant now = load_clock();
+  const instant now = clock_.now_for_loads();
   if (now > mine.began) counters_.add(cache_event::load_nanosecond, now - mine.began);
   counters_.add(cache_event::load_ended);
 }

@@ -19,6 +19,9 @@ namespace arcline::detail {
 
 /// Stores `fresh` and pins it, cached or not. If the write is not to be made, the pin is on the
 /// value that is in the way, or is empty. Then, or if this throws, `fresh` is still the caller's.
+///
+/// A write that expects a load ends that load. It takes `fresh` even if the load had been
+/// cancelled, and it does not throw: the load is found by its address, and its slot is reused.
 template <replacement_algorithm R>
 [[gnu::noinline, gnu::flatten]] auto engine<R>::put(node& fresh, write& done) -> pin {
   const hash_bits hash = fresh.hash;
@@ -28,7 +31,7 @@ template <replacement_algorithm R>
 
   // For a key that plainly has no value, room is made while its chain is on its way from memory.
   if (is_plainly_new(done, address, hash) && !done.is_planned) {
-    done.plan = expect(fresh);
+    done.plan = done.expected ? replacement_.expect(fresh) : expect(fresh);
     done.is_planned = true;
     if (!make_room(done, weight)) done.has_no_room = true;
   }
@@ -40,11 +43,11 @@ template <replacement_algorithm R>
     return make_room_and_put(fresh, done, stored.entry);
   }
 
-  // Those who wait for a load are woken before the listener runs.
-  if (done.expected && done.expected.load() != nullptr) {
-    stored = share_result(*done.expected.load(), fresh, stored);
-  }
+  // Those who sleep on a load are woken before the listener runs, and its callbacks run after that.
+  load* const completed = done.expected.load();
+  if (completed != nullptr) stored = share_result(*completed, fresh, stored);
   finish(done, false);
+  if (completed != nullptr) close_load(*completed);
   return stored;
 }
 
@@ -64,7 +67,7 @@ bool engine<R>::is_plainly_new(const write& done, typename index::address known,
   return index_.lacks(hash);
 }
 
-/// Plans for a new key, which may fill this thread's last miss.
+/// Plans for a new key that is put, and so may fill this thread's last miss.
 template <replacement_algorithm R>
 auto engine<R>::expect(const node& fresh) noexcept -> arrival {
   const hash_bits missed = hazards_.take_last_miss();
@@ -79,9 +82,10 @@ auto engine<R>::store(write& done, node& fresh, std::size_t weight, typename ind
     -> pin {
   chain locked = index_.lock(fresh.hash, known);
   const item expected = done.expected;
-  const position at = expected ? entry_first(locked, locked.find(fresh.hash, expected))
-                               : locate(locked, fresh.hash, done.same_key);
+  position at =
+      expected ? locked.find(fresh.hash, expected) : locate(locked, fresh.hash, done.same_key);
   if (expected && !at) return {};
+  if (expected && expiry_) at = entry_first(locked, at);
   node* const old = at.item().entry();
   if (old == nullptr && done.reserved >= weight) [[likely]] {
     const pin held = publish(done, locked, at, fresh);
@@ -228,10 +232,10 @@ auto engine<R>::reject(write& done, chain& locked, position at, node& fresh) noe
 template <replacement_algorithm R>
 void engine<R>::finish(change& done, bool promptly) noexcept {
   if (done.entries != 0 || done.reserved != 0) resize(done);
-  if (expiry_) [[unlikely]] {
-    return finish_expiring(done, promptly);
+  if (has_observers_) [[unlikely]] {
+    return expiry_ ? finish_expiring(done, promptly) : hand_over(done, promptly);
   }
-  hand_over(done, promptly);
+  if (done.removed.front() != nullptr) entries_.retire(done.removed, budget_.capacity(), promptly);
 }
 
 /// It counts as a job, so that the listener's own calls expire no more than they must.
@@ -244,11 +248,9 @@ template <replacement_algorithm R>
 
 /// Passes the removed entries on, towards the listener and their destruction.
 template <replacement_algorithm R>
-void engine<R>::hand_over(change& done, bool promptly) noexcept {
+[[gnu::noinline]] void engine<R>::hand_over(change& done, bool promptly) noexcept {
   if (background_) background_->after_change(done.removed, done.added_weight, waiting_);
-  if (done.removed.front() == nullptr) return;
-  if (on_removal_ != nullptr) return deliver(done.removed, promptly);
-  entries_.retire(done.removed, budget_.capacity(), promptly);
+  if (done.removed.front() != nullptr) deliver(done.removed, promptly);
 }
 
 template <replacement_algorithm R>
@@ -273,7 +275,8 @@ template <replacement_algorithm R>
 
 /// Tells the listener, and retires the entries.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::deliver(node_queue<node>& removed, bool promptly) noexcept {
+[[gnu::noinline, gnu::flatten]] void engine<R>::deliver(node_queue<node>& removed,
+                                                        bool promptly) noexcept {
   for (node* each = removed.front(); on_removal_ != nullptr && each != nullptr;
        each = removed.next(*each)) {
     if (!succeeds([&] { on_removal_(*this, *each); })) counters_.add(cache_event::listener_error);

@@ -26,9 +26,11 @@ inline std::uint64_t fresh_seed(const void* address) noexcept {
 template <replacement_algorithm R>
 [[gnu::cold]] engine<R>::engine(const engine_options& options, user_code code)
     : seed_(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
-      clock_(options.clock),
+      clock_(options.clock, bool(options.expiry)),
       destroy_load_(code.destroy_load),
       on_removal_(code.on_removal),
+      has_observers_(options.expiry || options.reclaim != reclaim_mode::caller ||
+                     on_removal_ != nullptr),
       budget_(options.capacity, options.reclaim == reclaim_mode::caller ? budget::no_overflow
                                                                         : options.overflow_shift),
       replacement_(options),

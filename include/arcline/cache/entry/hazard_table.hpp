@@ -112,7 +112,9 @@ class hazard_table {
     mine.misses.fetch_add(1, relaxed);
     return mine.replace_last_miss(hash);
   }
-  hash_bits take_last_miss() noexcept { return lines_.local().replace_last_miss(0); }
+  hash_bits take_last_miss() noexcept {
+    return lines_.of(unchecked_thread_hints()).replace_last_miss(0);
+  }
 
   void describe(cache_stats& stats) const noexcept {
     lines_.for_each([&](const line& each) {

@@ -38,15 +38,16 @@ class cache_clock {
   using time_point = std::chrono::steady_clock::time_point;
 
  public:
-  explicit cache_clock(std::function<time_point()> source) noexcept : source_(std::move(source)) {}
+  cache_clock(std::function<time_point()> source, bool has_deadlines) noexcept
+      : source_(std::move(source)), are_loads_exact_(source_ || has_deadlines) {}
 
   [[nodiscard, gnu::noinline]] instant now() const noexcept {
     return std::min(instant_of(source_ ? source_() : std::chrono::steady_clock::now()), never - 1);
   }
 
-  /// It may be a few milliseconds behind.
-  [[nodiscard, gnu::always_inline]] instant roughly_now() const noexcept {
-    return source_ ? now() : instant_of(coarse_now());
+  /// With no deadlines to compare, a rough reading will do: its errors cancel out in a total.
+  [[nodiscard, gnu::always_inline]] instant now_for_loads() const noexcept {
+    return are_loads_exact_ ? now() : instant_of(coarse_now());
   }
 
   /// A reading that may be rough, but is on the right side of `event`.
@@ -72,6 +73,7 @@ class cache_clock {
   }
 
   std::function<time_point()> source_;
+  bool are_loads_exact_;
 };
 
 }  // namespace arcline::detail

@@ -54,9 +54,13 @@ struct load_progress {
 /// All of a load but its key.
 template <cache_node Node>
 struct load_record : load_progress {
-  hash_bits hash = 0;
+  load_record(hash_bits key_hash, std::thread::id thread) noexcept : hash(key_hash) {
+    runner = thread;
+  }
+
+  hash_bits hash;
   bool is_refresh = false;  ///< It began before `stale` had expired.
-  instant began = 0;
+  instant began;
   // These two hold a counted pin.
   Node* stale = nullptr;  ///< The value that it is to replace, if its key had one.
   Node* result = nullptr;

@@ -55,10 +55,7 @@ class typed_engine : public engine<Algorithm> {
   struct keyed_load : load {
     template <class KeySource>
     keyed_load(const KeySource& source, hash_bits key_hash, std::thread::id thread)
-        : key(static_cast<Key>(source)) {
-      this->hash = key_hash;
-      this->runner = thread;
-    }
+        : load(key_hash, thread), key(static_cast<Key>(source)) {}
 
     const Key key;
   };
@@ -153,7 +150,7 @@ class typed_engine : public engine<Algorithm> {
       return if_alive<Miss>(found);
     }
     if constexpr (Miss == on_miss::load) {
-      if (home.next() == nullptr && home.likely_slot(with_tag(mixed)) == nullptr) return {};
+      if (home.next() == nullptr && home.likely_slot(mixed) == nullptr) return {};
     }
     using passed = std::conditional_t<std::is_scalar_v<K>, K, const K&>;
     return find_or_miss<Miss, passed>(key, mixed);
@@ -213,7 +210,7 @@ class typed_engine : public engine<Algorithm> {
     if (!is_cacheable) done.forgo();
     prepare(*fresh.entry_, done);
     mine = nullptr;
-    return untyped::complete_load(*std::exchange(fresh.entry_, nullptr), done);
+    return untyped::put(*std::exchange(fresh.entry_, nullptr), done);
   }
 
  private:
