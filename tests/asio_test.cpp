@@ -17,6 +17,7 @@
 
 #include <boost/asio/bind_executor.hpp>
 #include <boost/asio/io_context.hpp>
+#include <boost/asio/io_context_strand.hpp>
 #include <boost/asio/redirect_error.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/strand.hpp>
@@ -169,6 +170,34 @@ TEST_F(Asio, FailLoadsEndsTheWaitOfTheCallerWhoBeganIt) {
   numbers.fail_loads();
   poll();
   EXPECT_THROW(first.rethrow(), load_cancelled);
+}
+
+TEST_F(Asio, TheLoaderDoesNotRunInsideTheCall) {
+  answer first;
+  asio::post(loop, [&] {
+    async_get_or_load(numbers, 1, origin.loader(), first.handler(loop.get_executor()));
+    EXPECT_EQ(origin.calls, 0);
+  });
+  poll();
+  EXPECT_EQ(origin.calls, 1);
+}
+
+TEST_F(Asio, AStrandOfTheOlderKindBelongsToItsLoop) {
+  auto outside = numbers.begin_load(2).ticket;
+  int calls = 0;
+  {
+    asio::io_context own;
+    asio::io_context::strand strand(own);
+    for (const int key : {1, 2}) {
+      async_get_or_load(numbers, key, times_ten,
+                        asio::bind_executor(strand, [&](const std::exception_ptr&, number) {
+                          calls += strand.running_in_this_thread() ? 1 : 100;
+                        }));
+    }
+    own.poll();
+  }
+  outside.complete(20);
+  EXPECT_EQ(calls, 1);
 }
 
 TEST_F(Asio, ALoopThatIsDestroyedAbandonsItsLoadsAndDropsItsWaits) {

@@ -17,6 +17,8 @@
 #include <boost/asio/detached.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/system_executor.hpp>
+#include <boost/asio/this_coro.hpp>
+#include <boost/asio/use_awaitable.hpp>
 
 #include <arcline/asio/wait_operation.hpp>
 #include <arcline/cache.hpp>
@@ -24,12 +26,25 @@
 namespace arcline {
 namespace detail {
 
+template <class Result, class Value>
+inline constexpr bool is_awaitable_of = false;
+template <class Inner, class Value>
+inline constexpr bool is_awaitable_of<boost::asio::awaitable<Inner>, Value> = loaded<Inner, Value>;
+
+template <class Loader, class Cache>
+struct async_loader_complaints : std::true_type {
+  static_assert(
+      requires(Loader loader, const typename Cache::key_type& key) {
+        requires is_awaitable_of<decltype(loader(key)), typename Cache::mapped_type>;
+      },
+      "arcline: the loader must take a key, and return a boost::asio::awaitable<T> whose T a plain "
+      "loader could return");
+};
+
+/// It stops the build, with an error that names the need, rather than be false.
 template <class Loader, class Cache>
 concept async_loader_for =
-    std::move_constructible<Loader> &&
-    requires(Loader loader, const typename Cache::key_type& key) {
-      requires loaded<typename decltype(loader(key))::value_type, typename Cache::mapped_type>;
-    };
+    std::move_constructible<Loader> && async_loader_complaints<Loader, Cache>::value;
 
 // g++ 12 warns of a coroutine's own frame if that holds a type from an unnamed namespace.
 #if defined(__GNUC__) && !defined(__clang__)
@@ -42,6 +57,9 @@ concept async_loader_for =
 template <loading_cache Cache, async_loader_for<Cache> Loader>
 boost::asio::awaitable<void> run_async_loader(typename Cache::load_ticket ticket, Loader loader) {
   try {
+    // A newer `co_spawn` may start at once, and the loader is not to run inside the caller's call.
+    const boost::asio::any_io_executor own = co_await boost::asio::this_coro::executor;
+    co_await boost::asio::post(own, boost::asio::use_awaitable);
     auto result = co_await loader(ticket.key());
     const auto held = hold_open(ticket);
     complete_from(ticket, std::move(result));
@@ -60,6 +78,8 @@ template <loading_cache Cache>
 struct start_load {
   template <class Handler, async_loader_for<Cache> Loader>
   void operator()(Handler handler, const typename Cache::key_type& key, Loader loader) const {
+    static_assert(std::invocable<Handler, std::exception_ptr, typename Cache::handle>,
+                  "arcline: the completion handler must take a std::exception_ptr and a handle");
     const boost::asio::any_io_executor home = executor_for(handler);
     typename Cache::load_step step = cache->begin_load(key);
     if (step.ticket) {
@@ -83,6 +103,8 @@ struct start_load {
     const auto own = boost::asio::get_associated_executor(handler, otherwise);
     if constexpr (io_executor<decltype(own)>) {
       return own;
+    } else if constexpr (context_strand<decltype(own)>) {
+      return own.context().get_executor();
     } else {
       return otherwise;
     }

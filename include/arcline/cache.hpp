@@ -277,32 +277,32 @@ class cache {
   template <class V = Value>
     requires std::copy_constructible<Key> && std::constructible_from<Value, V>
   handle replace(const handle& version, V&& value) {
-    node* const held = entry_of(version, *engine_);
-    if (held == nullptr || !version.cached()) return {};
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays): as in `put`
-    const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
-    typename engine::fresh_entry fresh(*engine_, version.key(), make_value);
-    return {*engine_, engine_->replace(*held, fresh), purpose::use};
+    return replace(version, std::forward<V>(value), false);
   }
 
   /// Gives the key the value `update(old)`, atomically. `old` is null if it has none, and an empty
   /// result erases it. `update` runs with no lock held, and runs again if the key was written
-  /// meanwhile.
+  /// meanwhile. With `keep_deadline`, an update does not start the value's lifetime anew.
   template <class K = Key, std::invocable<const Value*> Update>
     requires std::constructible_from<Key, const K&> && std::copy_constructible<Key> &&
              std::convertible_to<std::invoke_result_t<Update&, const Value*>, std::optional<Value>>
-  handle compute(const K& key, Update update) {
+  handle compute(const K& key, Update update, std::optional<keep_deadline_t> keep = std::nullopt) {
     const auto owned = static_cast<Key>(key);
     for (;;) {
       handle old = peek(owned);
       std::optional<Value> next = update(old ? std::addressof(*old) : nullptr);
-      if (!next) {
-        // With no value to erase, there may still be a load to cancel.
-        if (old ? erase(old) : !engine_->erase(owned, engine_->hash_of(owned), true)) return {};
+      if (old && next) {
+        if (handle stored = replace(old, *std::move(next), keep.has_value())) return stored;
       } else if (old) {
-        if (handle stored = replace(old, *std::move(next))) return stored;
-      } else if (auto [stored, is_new] = insert(owned, *std::move(next)); is_new) {
-        return std::move(stored);
+        if (erase(old)) return {};
+      } else if (next) {
+        if (auto [stored, is_new] = insert(owned, *std::move(next)); is_new)
+          return std::move(stored);
+      } else {
+        // There may still be a load to cancel.
+        const bool has_value =
+            engine_->erase(owned, engine_->hash_of(owned), detail::on_value::keep);
+        if (!has_value) return {};
       }
     }
   }
@@ -422,6 +422,16 @@ class cache {
     const auto found = engine_->template find<Miss>(key, hashed);
     if (found) engine_->record_hit(found, purpose::use);
     return {*engine_, found, purpose::use};
+  }
+
+  template <class V>
+  handle replace(const handle& version, V&& value, bool keeps_deadline) {
+    node* const held = entry_of(version, *engine_);
+    if (held == nullptr || held->status.is_removed()) return {};
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): as in `put`
+    const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
+    typename engine::fresh_entry fresh(*engine_, version.key(), make_value);
+    return {*engine_, engine_->replace(*held, fresh, keeps_deadline), purpose::use};
   }
 
   template <std::invocable<const Key&, const Value&> Visit>

@@ -95,6 +95,29 @@ TYPED_TEST(BatchLoads, ALateBatchOverwritesNothingNewer) {
   EXPECT_FALSE(cache.contains(2));
 }
 
+TYPED_TEST(BatchLoads, AValueThatCannotBeStoredFailsTheCallWhereverItComes) {
+  for (const int bad : {1, 2}) {
+    int_cache<TypeParam> cache({.capacity = 10, .weigher = [&](int key, int /*value*/) {
+                                  return key == bad ? static_cast<unsigned>(failing_load(key)) : 1U;
+                                }});
+    EXPECT_THROW(values_of(cache, {1, 2}, tenfold), std::runtime_error);
+    EXPECT_EQ(cache.loads_in_flight(), 0U);
+  }
+}
+
+TYPED_TEST(BatchLoads, ACallbackOfOneKeyFindsTheOthersLoaded) {
+  int_cache<TypeParam> cache(10);
+  load_waiter waiter;
+  int seen = 0;
+  const auto loader = [&](std::span<const int> missing) {
+    waiter =
+        cache.begin_load(1).pending.on_ready([&] { seen = *cache.get_or_load(2, must_not_load); });
+    return tenfold(missing);
+  };
+  values_of(cache, {1, 2}, loader);
+  EXPECT_EQ(seen, 20);
+}
+
 /// Two batches meet halfway, so each owns a key that the other wants.
 TYPED_TEST(BatchLoads, TwoInOppositeOrdersDoNotWaitForEachOther) {
   int_cache<TypeParam> cache(10);

@@ -1,3 +1,4 @@
+#include <chrono>
 #include <optional>
 #include <stdexcept>
 #include <vector>
@@ -20,7 +21,7 @@ std::optional<int> plus_one(const int* old) { return 1 + (old != nullptr ? *old 
 std::optional<int> nothing(const int* /*old*/) { return std::nullopt; }
 
 TYPED_TEST(Compute, NoUpdateOfAnAbsentKeyIsLost) {
-  int_cache<TypeParam> cache(100);
+  int_cache<TypeParam> cache(110);  // Each thread makes room before it knows who is first.
   on_threads(10, [&](int /*thread*/) {
     for (int key = 0; key < 100; ++key) cache.compute(key, plus_one);
   });
@@ -62,6 +63,34 @@ TYPED_TEST(Compute, ItWinsOverALoadAsAnyWriteDoes) {
     EXPECT_FALSE(ticket.complete(10).cached());
     EXPECT_EQ(cache.get_copy(1), update(nullptr));
   }
+}
+
+TYPED_TEST(Compute, ItStartsALifetimeAnewUnlessToldToKeepTheDeadline) {
+  using namespace std::chrono_literals;
+  for (const auto idle : {std::optional<cache_duration>(), std::optional<cache_duration>(40s)}) {
+    timed_cache<TypeParam> cache({.expire_after_write = 60s, .expire_after_access = idle});
+    std::vector<int> counts;
+    for (int request = 0; request < 5; ++request, cache.advance(30s)) {
+      counts.push_back(*cache->compute(
+          1, [&](const int* old) { return old != nullptr ? *old + 1 : 10 * request; },
+          keep_deadline));
+      EXPECT_EQ(*cache->compute(2, [](const int* old) { return old != nullptr ? *old - 1 : -1; }),
+                -1 - request);
+    }
+    EXPECT_EQ(counts, (std::vector{0, 1, 20, 21, 40}));
+  }
+}
+
+TYPED_TEST(Compute, ItRunsAgainIfTheValueExpiresBeforeTheNewOneIsStored) {
+  manual_clock clock;
+  const auto slow_for_11 = [&](int /*key*/, int value) {
+    if (value == 11) clock.advance(std::chrono::seconds(1));
+    return std::chrono::seconds(1);
+  };
+  // The other keys keep this write from reaching the timer of its own.
+  int_cache<TypeParam> cache({.capacity = 200, .lifetime = slow_for_11, .clock = clock.reader()});
+  for (int key = 100; key > 0; --key) cache.put(key, 10);
+  EXPECT_EQ(*cache.compute(1, plus_one), 1);
 }
 
 TYPED_TEST(Compute, AValueThatCannotBeKeptIsComputedOnce) {

@@ -292,6 +292,33 @@ TEST(ExpiryUpkeep, AListenerThatCallsTheCacheDoesNotNest) {
   for (int key = 0; key < 1'000; ++key) ASSERT_EQ(cache.get_copy(key), 1);
 }
 
+TEST(ExpiryUpkeep, NorDoesItNestWithoutEndWhenANewKeyNeedsRoom) {
+  manual_clock clock;
+  int heard = 0;
+  int_cache<lazy>* self = nullptr;
+  const auto put_back = [&](int key, int value, removal_cause cause) {
+    ++heard;
+    if (cause == expired) self->put(key, value);
+  };
+  int_cache<lazy> cache({.capacity = 1'000,
+                         .on_removal = put_back,
+                         .expire_after_write = 1s,
+                         .clock = clock.reader()});
+  self = &cache;
+  for (int key = 0; key < 1'000; ++key) cache.put(key, 0);
+  clock.advance(1s);
+  cache.put(-1, 0);
+  EXPECT_LE(heard, 64);
+}
+
+TEST(ExpiryUpkeep, AReadThatWouldExtendADeadlinePastTheEndOfTimeKeepsItsTimer) {
+  auto now = std::chrono::steady_clock::time_point::max() - 3s;
+  int_cache<lazy> cache({.capacity = 1, .expire_after_access = 2s, .clock = [&] { return now; }});
+  cache.put(1, 1);
+  now += 1'500ms;
+  EXPECT_LE(cache.get(1).expires_in(), 2s);
+}
+
 TEST(ExpiryUpkeep, InBackgroundModeTheListenerHearsWithNoFurtherCall) {
   std::atomic<int> heard = 0;
   int_cache<lazy> cache(

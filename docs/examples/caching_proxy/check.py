@@ -41,6 +41,7 @@ class OriginHandler(BaseHTTPRequestHandler):
         self.server.may_answer.wait()
         self.send_response(self.server.status)
         self.send_header("Cache-Control", CACHE_CONTROL[self.path])
+        self.send_header("Set-Cookie", "visitor=1")
         self.end_headers()
         self.wfile.write(body)
 
@@ -71,6 +72,7 @@ class ProxyTest(unittest.TestCase):
         connection = HTTPConnection("127.0.0.1", self.port)
         connection.request("GET", target, headers={"Connection": "close"})
         with connection.getresponse() as response:
+            self.assertIsNone(response.getheader("Set-Cookie"))
             return response.read().decode() if response.status == 200 else f"{response.status}!"
 
     def metric(self, name: str) -> int:

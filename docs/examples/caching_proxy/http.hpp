@@ -49,7 +49,6 @@ inline std::chrono::seconds seconds_after(std::string_view name, std::string_vie
 inline void read_cache_control(page& fetched) {
   std::string directives;
   for (const auto& field : fetched.response) {
-    if (field.name() == http::field::set_cookie) return;  // It is meant for one client.
     if (field.name() == http::field::cache_control) directives += std::string(field.value()) + ',';
   }
   boost::algorithm::to_lower(directives);
@@ -79,6 +78,7 @@ struct origin {
       throw std::runtime_error("the origin answered " +
                                std::to_string(fetched.response.result_int()));
     }
+    fetched.response.erase(http::field::set_cookie);  // Many clients may get this one response.
     read_cache_control(fetched);
     co_return fetched;
   }

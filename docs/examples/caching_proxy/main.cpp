@@ -1,5 +1,8 @@
-// A caching HTTP proxy for one origin, on one thread. It serves GET on the loopback address, passes
-// on none of a client's headers, and shows its own statistics at /metrics.
+// A caching HTTP proxy for the public pages of one origin, on one thread. It serves GET on the
+// loopback address, and shows its own statistics at /metrics. It passes on no cookie and none of a
+// client's headers. It knows max-age, stale-while-revalidate and the directives that forbid
+// caching, and no other rule of HTTP's caches. It takes bodies of up to 8 MB, and no interim
+// response.
 //
 //   caching_proxy PORT ORIGIN_HOST ORIGIN_PORT
 

@@ -42,6 +42,12 @@ template <class Executor>
 concept io_executor = boost::asio::can_query<Executor, boost::asio::execution::context_t>::value &&
                       std::convertible_to<Executor, boost::asio::any_io_executor>;
 
+/// Such as `io_context::strand`, which has a context but is of Asio's older kind.
+template <class Executor>
+concept context_strand = requires(Executor strand) {
+  { strand.context().get_executor() } -> io_executor;
+};
+
 /// A handler with its arguments. It has the handler's executor and allocator.
 template <loading_cache Cache, std::invocable<std::exception_ptr, typename Cache::handle> Handler>
 struct load_completion {
@@ -157,10 +163,15 @@ class wait_operation final : wait_service::wait {
   /// The outcome may come on another thread before `start` has ended. The later of the two posts.
   void arrive() {
     if (!has_one_arrived_.exchange(true)) return;
-    boost::asio::post(boost::asio::any_io_executor(done_.home), [this] { complete(); });
+    if constexpr (context_strand<typename completion::executor_type>) {
+      boost::asio::post(done_.get_executor(), [this] { complete_and_destroy(); });
+    } else {
+      boost::asio::post(boost::asio::any_io_executor(done_.home),
+                        [this] { complete_and_destroy(); });
+    }
   }
 
-  void complete() {
+  void complete_and_destroy() {
 #if BOOST_VERSION >= 107700
     boost::asio::get_associated_cancellation_slot(done_.handler).clear();
 #endif
@@ -174,13 +185,13 @@ class wait_operation final : wait_service::wait {
       done_.error = std::current_exception();
     }
     const auto work = std::move(handler_work_);
-    boost::asio::dispatch(free());
+    boost::asio::dispatch(destroy_but_the_handler());
   }
 
-  void destroy() noexcept override { static_cast<void>(free()); }
+  void destroy() noexcept override { static_cast<void>(destroy_but_the_handler()); }
 
   /// The handler may own the memory, so it outlives that.
-  completion free() noexcept {
+  completion destroy_but_the_handler() noexcept {
     waiter_.cancel();
     service_->remove(*this);
     allocator memory(done_.get_allocator());

@@ -22,6 +22,10 @@ enum class removal_cause : std::uint8_t {
 /// Every `std::chrono::duration` converts to it, and even the largest does not overflow.
 using cache_duration = std::chrono::duration<double, std::nano>;
 
+/// For `compute`: the new value expires when the old one would have.
+inline constexpr struct keep_deadline_t {
+} keep_deadline;
+
 /// Which threads evict, and run `on_removal` and the destructors. See docs/reclaim.md.
 enum class reclaim_mode : std::uint8_t {
   caller,      ///< Whoever writes makes room. The cache starts no thread.
@@ -70,7 +74,8 @@ struct cache_options {
 
   std::optional<cache_duration> expire_after_write = std::nullopt;
 
-  /// After its write, or its last `get` or `get_or_load`. It may be early by a sixteenth.
+  /// After its write, or its last `get` or `get_or_load`. It may be early by a sixteenth, or a
+  /// millisecond.
   std::optional<cache_duration> expire_after_access = std::nullopt;
 
   /// After its write. Called once for each new value, with no lock held. At 0 or less, the value is

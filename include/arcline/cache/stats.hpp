@@ -68,9 +68,9 @@ struct cache_stats {
 namespace detail {
 
 enum class cache_event : std::uint8_t {
-  load,
-  refresh,
+  load,  ///< It stands for a miss too, and so does the next.
   load_joined,
+  refresh,
   load_error,
   load_ended,
   load_nanosecond,

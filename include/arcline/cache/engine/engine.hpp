@@ -34,6 +34,8 @@ namespace arcline::detail {
 enum class pin_purpose : bool { look, use };
 /// What a walk does with the loads that it meets.
 enum class on_load : std::uint8_t { skip, cancel, visit };
+/// What an erasure does with a value that has not expired. A load is cancelled either way.
+enum class on_value : bool { erase, keep };
 /// What follows a lookup that fails. A load looks again under the lock, so a likely miss is enough.
 enum class on_miss : std::uint8_t { nothing, count, load };
 
@@ -121,6 +123,7 @@ class engine {
     bool has_no_room = false;
     bool keeps_old = false;
     bool is_forgone = false;
+    bool keeps_deadline = false;  ///< That of the value which it expects.
     key_match same_key;
     arrival plan;
   };
@@ -173,7 +176,7 @@ class engine {
   std::size_t fail_loads(const std::exception_ptr& error) noexcept;
   load* join_load(load& joined) noexcept;
   void leave_load(load& joined) noexcept;
-  pin result_of(const load& joined);
+  pin result_of(load& joined);
   [[nodiscard]] waiting_room& waiters() noexcept { return waiting_; }
   [[nodiscard]] std::size_t loads_in_flight() const noexcept {
     return detail::loads_in_flight(counters_);
@@ -190,7 +193,8 @@ class engine {
     return expiry_.get();
   }
   template <on_miss Miss>
-  pin unless_expired(pin found) noexcept;
+  bool may_serve(const node& found) noexcept;
+  void miss_after_all(pin found, on_miss kind) noexcept;
   [[nodiscard]] std::chrono::nanoseconds time_left(const node& pinned) const noexcept;
   [[nodiscard]] bool is_expired(const node& pinned) const noexcept {
     return expiry_ && expiry_->is_expired(pinned, clock_.now_beside(expiry_->deadline_of(pinned)));
@@ -199,7 +203,7 @@ class engine {
   void expire_all() noexcept;
 
   // remove.hpp
-  bool erase(hash_bits hash, key_match matches, bool keeps_value = false);
+  bool erase(hash_bits hash, key_match matches, on_value treatment = on_value::erase);
   void remove_all(removal_cause cause) noexcept;
 
   // walks.hpp

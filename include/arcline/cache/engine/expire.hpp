@@ -15,23 +15,32 @@ namespace arcline::detail {
 /// What a call does for the timers in passing.
 inline constexpr expiry_goal routine_expiry{.entries = 32, .early_timers = 32};
 
-/// Ends a lookup that has found an entry. For a load, one that is due a refresh is a miss too.
+/// A listener that puts back what expires frees no room, so in the end one of its writes must
+/// evict.
+inline constexpr unsigned most_nested_expiries = 8;
+
+/// For a lookup that has found an entry. For a load, one that is due a refresh will not do either.
 template <replacement_algorithm R>
 template <on_miss Miss>
-[[gnu::noinline]] auto engine<R>::unless_expired(pin found) noexcept -> pin {
-  const node& entry = *found.entry;
-  const instant refresh = Miss == on_miss::load ? expiry_->refresh_time_of(entry) : never;
-  const instant event = std::min(expiry_->deadline_of(entry), refresh);
-  if (event == never) return found;
+[[gnu::noinline]] bool engine<R>::may_serve(const node& found) noexcept {
+  const deadlines<node>& times = *expiry_;
+  const instant refresh = Miss == on_miss::load ? times.refresh_time_of(found) : never;
+  const instant event = std::min(times.deadline_of(found), refresh);
   const instant now = clock_.now_beside(event);
-  if (now < event || (now < refresh && !expiry_->is_expired(entry, now))) [[likely]] {
-    if constexpr (Miss != on_miss::nothing) expiry_->extend(entry, now);
-    return found;
+  if (now >= event) [[unlikely]] {
+    // Another read may have moved the deadline meanwhile.
+    if (now >= refresh || times.is_expired(found, now)) return false;
   }
-  const hash_bits hash = entry.hash;
+  if constexpr (Miss != on_miss::nothing) times.extend(found, now);
+  return true;
+}
+
+/// Turns the lookup of such an entry into a miss.
+template <replacement_algorithm R>
+[[gnu::noinline]] void engine<R>::miss_after_all(pin found, on_miss kind) noexcept {
+  const hash_bits hash = found.entry->hash;
   release(found, pin_purpose::look);
-  if constexpr (Miss == on_miss::count) record_miss(hash);
-  return {};
+  if (kind == on_miss::count) record_miss(hash);
 }
 
 template <replacement_algorithm R>
@@ -51,20 +60,24 @@ template <replacement_algorithm R>
                                                        lifetimes given) noexcept {
   done.now = clock_.now();
   done.fresh = &fresh;
+  if (done.keeps_deadline)
+    given.expiry = expiry_->write_lifetime_left(*done.expected.entry(), done.now);
   expiry_->start(fresh, given, done.now);
   if (expiry_->deadline_of(fresh) <= timer_wheel::end_of_tick(done.now)) done.forgo();
   if (expiry_->next_event() > done.now) return;
 
-  if (!long_job::is_under_way()) collect_expired(done, routine_expiry);
+  if (long_job::depth() == 0) collect_expired(done, routine_expiry);
   const std::size_t weight = fresh.weight();
   const std::size_t capacity = budget_.capacity();
-  if (!done.is_forgone && weight <= capacity && budget_.weight() > capacity - weight) {
+  const bool lacks_room =
+      !done.is_forgone && weight <= capacity && budget_.weight() > capacity - weight;
+  if (lacks_room && long_job::depth() < most_nested_expiries) {
     collect_expired(done, {.weight = weight, .early_timers = 16'384});
   }
   if (done.entries != 0) resize(done);
 }
 
-/// Moves expired entries into a change. False if none is left.
+/// Moves expired entries into a change. False if they ran out before the goal was reached.
 template <replacement_algorithm R>
 [[gnu::noinline]] bool engine<R>::collect_expired(change& done, expiry_goal aim) noexcept {
   for (; aim.entries > 0 && done.reserved < aim.weight; --aim.entries) {
@@ -81,7 +94,7 @@ template <replacement_algorithm R>
   return true;
 }
 
-/// A change of its own. False if no expired entry is left.
+/// The same, as a change of its own.
 template <replacement_algorithm R>
 [[gnu::noinline]] bool engine<R>::expire(instant now, expiry_goal aim) noexcept {
   change done;
@@ -95,7 +108,7 @@ template <replacement_algorithm R>
 template <replacement_algorithm R>
 [[gnu::noinline]] void engine<R>::expire_some() noexcept {
   const instant next = expiry_->next_event();
-  if (next == never || long_job::is_under_way()) return;
+  if (next == never || long_job::depth() != 0) return;
   if (const instant now = clock_.now_beside(next); now >= next) expire(now, routine_expiry);
 }
 

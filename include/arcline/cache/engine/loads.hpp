@@ -44,7 +44,6 @@ template <replacement_algorithm R>
         mine.stale->status.add_unchecked_pin();
         expiry_->suspend_refresh(*mine.stale);
       }
-      // A load stands for a miss too.
       counters_.add(mine.is_refresh ? cache_event::refresh : cache_event::load);
       if (!locked.is_long()) [[likely]] {
         return true;
@@ -54,7 +53,7 @@ template <replacement_algorithm R>
   if (other.hit) {
     record_hit(other.hit, pin_purpose::use);
   } else if (other.joined != nullptr) {
-    counters_.add(cache_event::load_joined);  // So does this.
+    counters_.add(cache_event::load_joined);
   } else {
     // Writers grow the index for its entries alone. A long chain shows that the loads may be many.
     index_.resize_towards(items());
@@ -168,9 +167,9 @@ template <replacement_algorithm R>
 
 /// For a load that has finished. Empty if there was no such value. It throws the load's error.
 template <replacement_algorithm R>
-[[gnu::noinline]] auto engine<R>::result_of(const load& joined) -> pin {
-  if (joined.error) std::rethrow_exception(joined.error);
-  if (joined.failed) raise(load_abandoned());
+[[gnu::noinline]] auto engine<R>::result_of(load& joined) -> pin {
+  if (joined.waiters().error) std::rethrow_exception(joined.waiters().error);
+  if (joined.waiters().failed) raise(load_abandoned());
   return joined.result == nullptr ? pin{} : pin_by_count(*joined.result);
 }
 

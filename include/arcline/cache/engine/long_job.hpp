@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <utility>
 
 #include <arcline/platform/scope.hpp>
 
@@ -12,19 +11,21 @@ namespace arcline::detail {
 /// there.
 class long_job : immovable {
  public:
-  ~long_job() { on_this_thread() = is_nested_; }
+  long_job() noexcept { ++on_this_thread(); }
+  ~long_job() { --on_this_thread(); }
 
-  [[nodiscard]] static bool is_under_way() noexcept { return on_this_thread(); }
+  /// How many this thread is inside.
+  [[nodiscard]] static unsigned depth() noexcept { return on_this_thread(); }
 
   [[nodiscard]] std::size_t batch() const noexcept { return is_nested_ ? ~std::size_t{0} : 64; }
 
  private:
-  static bool& on_this_thread() noexcept {
-    thread_local constinit bool has_one = false;
-    return has_one;
+  static unsigned& on_this_thread() noexcept {
+    thread_local constinit unsigned jobs = 0;
+    return jobs;
   }
 
-  bool is_nested_ = std::exchange(on_this_thread(), true);
+  bool is_nested_ = depth() != 0;
 };
 
 }  // namespace arcline::detail

@@ -85,7 +85,10 @@ auto engine<R>::store(write& done, node& fresh, std::size_t weight, typename ind
   position at =
       expected ? locked.find(fresh.hash, expected) : locate(locked, fresh.hash, done.same_key);
   if (expected && !at) return {};
-  if (expected && expiry_) at = entry_first(locked, at);
+  if (expected && expiry_) [[unlikely]] {
+    if (expected.entry() != nullptr && expiry_->is_expired(*expected.entry(), done.now)) return {};
+    at = entry_first(locked, at);
+  }
   node* const old = at.item().entry();
   if (old == nullptr && done.reserved >= weight) [[likely]] {
     const pin held = publish(done, locked, at, fresh);

@@ -11,9 +11,9 @@
 namespace arcline::detail {
 
 /// Removes the entry, or cancels the load, that `matches` finds. True if there was a value that had
-/// not expired; with `keeps_value`, that stays.
+/// not expired.
 template <replacement_algorithm R>
-[[gnu::noinline]] bool engine<R>::erase(hash_bits hash, key_match matches, bool keeps_value) {
+[[gnu::noinline]] bool engine<R>::erase(hash_bits hash, key_match matches, on_value treatment) {
   change done;
   if (expiry_) done.now = clock_.now();
   bool had_value = false;
@@ -22,7 +22,7 @@ template <replacement_algorithm R>
     const position at = locate(locked, hash, matches);
     const node* const old = at.item().entry();
     had_value = old != nullptr && !(expiry_ && expiry_->is_expired(*old, done.now));
-    if (!had_value || !keeps_value) remove(done, locked, at, removal_cause::erased);
+    if (!had_value || treatment == on_value::erase) remove(done, locked, at, removal_cause::erased);
   }
   // Whoever erases a value expects its resources back now.
   if (done.entries != 0) finish_slowly(done, true);

@@ -80,11 +80,20 @@ class deadlines {
   [[gnu::always_inline]] void extend(const Node& entry, instant now) const noexcept {
     if (after_access_ == never) return;
     const instant limit = has_both_deadlines_ ? field<instant>(entry, limit_offset()) : never;
-    const instant wanted = std::min(limit, later_by(now, after_access_));
+    // Not `never`, which would say that it has no timer.
+    const instant wanted = std::min({limit, later_by(now, after_access_), never - 1});
     const time_span least_gain = wanted == limit ? 0 : after_access_ / 32;
     for (instant known = deadline_of(entry); known > now && later_by(known, least_gain) < wanted;) {
       if (timer_of(entry).deadline.compare_exchange_weak(known, wanted, relaxed)) return;
     }
+  }
+
+  /// Whatever `expire_after_access` says.
+  [[nodiscard]] time_span write_lifetime_left(const Node& entry, instant now) const noexcept {
+    if (!has_write_deadline_) return never;
+    const instant end =
+        has_both_deadlines_ ? field<instant>(entry, limit_offset()) : deadline_of(entry);
+    return end == never ? never : std::max(end, now) - now;
   }
 
   [[nodiscard]] instant refresh_time_of(const Node& entry) const noexcept {

@@ -33,6 +33,8 @@ struct load_progress {
 
     load_progress* load;
     unlinkable_list<continuation> continuations;
+    bool failed = false;       ///< With no error, it was abandoned.
+    std::exception_ptr error;  // NOLINT(bugprone-throw-keyword-missing): kept for the waiters
   };
 
   /// Acquire: the result and the error are written before the load is finished.
@@ -40,9 +42,12 @@ struct load_progress {
     return finished.load(std::memory_order_acquire);
   }
 
+  /// For a load that somebody has joined.
+  waiting_list& waiters() noexcept {
+    return *waiting;  // NOLINT(bugprone-unchecked-optional-access)
+  }
+
   std::atomic<bool> finished{false};
-  bool failed = false;       ///< With no error, it was abandoned.
-  std::exception_ptr error;  // NOLINT(bugprone-throw-keyword-missing): kept for the waiters
   /// The ticket and those who have joined. They join under the lock of the load's index chain.
   std::atomic<std::size_t> owners{1};
   /// The thread that runs the loader; none for a ticket, which any thread may complete.

@@ -41,6 +41,49 @@ class waiting_room {
  public:
   using sleeper = wait_queue<request>::waiter;
 
+  /// Holds back the continuations that this thread makes due, and resumes them when the outermost
+  /// one ends. A continuation may finish another load, so a chain of any length needs no more stack
+  /// than one link.
+  class delivery : public unlinkable, immovable {
+   public:
+    explicit delivery(waiting_room& room) noexcept : room_(&room) {
+      const guard lock(room.mutex_, lock_name);
+      is_outermost_ = room.own_delivery() == nullptr;
+      if (is_outermost_) room.deliveries_.push_back(*this);
+    }
+
+    ~delivery() {
+      if (!is_outermost_) return;
+      while (continuation* const next = advance()) {
+        if (!succeeds([&] { next->resume(); })) ++room_->errors_;
+      }
+    }
+
+   private:
+    friend waiting_room;
+
+    /// Null at the end, and then the room has forgotten this.
+    continuation* advance() noexcept {
+      const guard lock(room_->mutex_, lock_name);
+      // Release: its owner may now destroy it without coming here.
+      if (running_ != nullptr) running_->has_run.store(true, std::memory_order_release);
+      room_->returned_.notify_all();
+      if (queue_.empty()) {
+        unlink();
+        return nullptr;
+      }
+      running_ = &queue_.front();
+      queue_.pop_front();
+      return running_;
+    }
+
+    waiting_room* room_;
+    bool is_outermost_;
+    std::thread::id thread_ = std::this_thread::get_id();
+    unlinkable_list<continuation> queue_;
+    continuation* running_ = nullptr;
+  };
+
   /// Before anyone waits for a load. The caller has its ticket, or has locked its index chain.
   void enrol(load_progress& load) noexcept {
     const guard lock(mutex_, lock_name);
@@ -51,16 +94,11 @@ class waiting_room {
   /// share in owning that.
   void for_each_enrolled(std::invocable<load_progress&> auto fail) noexcept {
     unlinkable_list<load_progress::waiting_list> left;
-    const auto next = [&](bool is_first) -> load_progress* {
+    {
       const guard lock(mutex_, lock_name);
-      if (is_first) left.swap(enrolled_);
-      if (left.empty()) return nullptr;
-      load_progress* const first = left.front().load;
-      left.pop_front();
-      first->owners.fetch_add(1, std::memory_order_relaxed);  // Its ticket has yet to come here.
-      return first;
-    };
-    for (load_progress* each = next(true); each != nullptr; each = next(false)) fail(*each);
+      left.swap(enrolled_);
+    }
+    while (load_progress* const each = take_first(left)) fail(*each);
   }
 
   // Waiting
@@ -69,7 +107,7 @@ class waiting_room {
   [[nodiscard]] bool try_add(load_progress& load, continuation& added) noexcept {
     const guard lock(mutex_, lock_name);
     if (load.is_finished()) return false;
-    continuations_of(load).push_back(added);
+    load.waiters().continuations.push_back(added);
     return true;
   }
 
@@ -86,9 +124,9 @@ class waiting_room {
     const guard lock(mutex_, lock_name);
     added.unlink();
     delivery* const own = own_delivery();
-    if (own != nullptr && own->running == &added) own->running = nullptr;
+    if (own != nullptr && own->running_ == &added) own->running_ = nullptr;
     returned_.wait(mutex_, [&] {
-      return std::ranges::find(deliveries_, &added, &delivery::running) == deliveries_.end();
+      return std::ranges::find(deliveries_, &added, &delivery::running_) == deliveries_.end();
     });
   }
 
@@ -99,7 +137,7 @@ class waiting_room {
     if (load.is_finished() || self.is_interrupted) return load.is_finished();
     if (depends_on(load, self.thread)) raise(load_cycle());
     self.load = &load;
-    continuations_of(load).push_front(self);
+    load.waiters().continuations.push_front(self);
     const on_exit leave([&] { self.link().unlink(); });
     sleepers_.push(self);
     sleepers_.wait(self, mutex_, until);
@@ -126,17 +164,17 @@ class waiting_room {
                                 std::exception_ptr error) noexcept {
     const guard lock(mutex_, lock_name);
     if (load.is_finished()) return false;
-    load.failed = failed;
-    std::swap(load.error, error);
+    load.waiters().failed = failed;
+    std::swap(load.waiters().error, error);
+    load.waiters().unlink();
     load.finished.store(true, std::memory_order_release);
-    load.waiting->unlink();  // NOLINT(bugprone-unchecked-optional-access): it is enrolled
-    for (auto& all = continuations_of(load); !all.empty() && all.front().is_sleeper;) {
+    for (auto& all = load.waiters().continuations; !all.empty() && all.front().is_sleeper;) {
       wake(static_cast<sleeper&>(all.front()));
     }
     return true;
   }
 
-  void resume_all(load_progress& load) noexcept { deliver(continuations_of(load)); }
+  void resume_all(load_progress& load) noexcept { deliver(load.waiters().continuations); }
 
   /// How many continuations have thrown.
   [[nodiscard]] std::uint64_t errors() const noexcept { return errors_.load(); }
@@ -144,53 +182,30 @@ class waiting_room {
  private:
   static constexpr const char* lock_name = "cache.loads";
 
-  /// A thread that is resuming continuations.
-  struct delivery : unlinkable {
-    std::thread::id thread = std::this_thread::get_id();
-    unlinkable_list<continuation> queue;
-    continuation* running = nullptr;
-  };
-
-  static unlinkable_list<continuation>& continuations_of(load_progress& load) noexcept {
-    return load.waiting->continuations;  // NOLINT(bugprone-unchecked-optional-access): enrolled
-  }
-
   void wake(sleeper& asleep) noexcept {
     asleep.link().unlink();
     sleepers_.wake(asleep);
   }
 
-  /// A continuation may finish another load. Those of that load then queue behind it, so that a
-  /// chain of any length needs no more stack than one link.
-  [[gnu::noinline]] void deliver(unlinkable_list<continuation>& ready) noexcept {
-    delivery own;
-    {
-      const guard lock(mutex_, lock_name);
-      delivery* const outer = own_delivery();
-      auto& queue = outer != nullptr ? outer->queue : own.queue;
-      queue.splice(queue.end(), ready);
-      if (own.queue.empty()) return;
-      deliveries_.push_back(own);
-    }
-    while (continuation* const next = advance(own)) {
-      if (!succeeds([&] { next->resume(); })) ++errors_;
-    }
+  load_progress* take_first(unlinkable_list<load_progress::waiting_list>& loads) noexcept {
+    const guard lock(mutex_, lock_name);
+    if (loads.empty()) return nullptr;
+    load_progress* const first = loads.front().load;
+    loads.pop_front();
+    first->owners.fetch_add(1, std::memory_order_relaxed);  // Its ticket has yet to come here.
+    return first;
   }
 
-  /// Null at the end, and then the delivery is over.
-  continuation* advance(delivery& own) noexcept {
+  [[gnu::noinline]] void deliver(unlinkable_list<continuation>& ready) noexcept {
+    delivery at_the_latest(*this);  // NOLINT(misc-const-correctness): the room changes it
     const guard lock(mutex_, lock_name);
-    // Release: its owner may now destroy it without coming here.
-    if (own.running != nullptr) own.running->has_run.store(true, std::memory_order_release);
-    returned_.notify_all();
-    own.running = own.queue.empty() ? nullptr : &own.queue.front();
-    own.running != nullptr ? own.running->unlink() : own.unlink();
-    return own.running;
+    unlinkable_list<continuation>& queue = own_delivery()->queue_;
+    queue.splice(queue.end(), ready);
   }
 
   delivery* own_delivery() noexcept {
     const auto found =
-        std::ranges::find(deliveries_, std::this_thread::get_id(), &delivery::thread);
+        std::ranges::find(deliveries_, std::this_thread::get_id(), &delivery::thread_);
     return found == deliveries_.end() ? nullptr : &*found;
   }
 

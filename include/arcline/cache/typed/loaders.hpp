@@ -115,7 +115,7 @@ class load_batch {
   using step = load_step<Engine>;
 
  public:
-  load_batch(const Engine& owner, std::span<step> steps) : engine_(&owner) {
+  load_batch(Engine& owner, std::span<step> steps) : engine_(&owner) {
     for (step& each : steps) {
       if (!each.ticket) continue;
       missing_.push_back(each.ticket.key());
@@ -128,39 +128,50 @@ class load_batch {
   template <batch_loader_for<key_type, typename Engine::value_type> Loader>
   void run(Loader& loader) {
     if (missing_.empty()) return;
-    bool are_all_served = true;
+    // Callbacks wait until this thread holds no ticket, or one could not ask for another of the
+    // keys.
+    std::optional<waiting_room::delivery> callbacks;
+    const auto complete = [&] {
+      auto&& results = std::invoke(loader, std::span(std::as_const(missing_)));
+      callbacks.emplace(engine_->waiters());
+      complete_all<std::invoke_result_t<Loader&, std::span<const key_type>>>(results);
+    };
     const auto pass_on = [&](const std::exception_ptr& error) {
+      if (!callbacks) callbacks.emplace(engine_->waiters());
       for (const member& each : by_hash_) {
-        if (!each.own->ticket) continue;
-        are_all_served = are_all_served && is_servable(each.own->hit);
-        each.own->ticket.fail(error);
+        if (each.own->ticket) each.own->ticket.fail(error);
       }
     };
-    const auto complete = [&] {
-      complete_all(std::invoke(loader, std::span(std::as_const(missing_))));
+    const auto are_all_served = [&] {
+      return std::ranges::all_of(by_hash_, [](const member& each) {
+        return each.is_loaded || is_servable(each.own->hit);
+      });
     };
-    recovering([&] { observing_errors(complete, pass_on); }, [&] { return are_all_served; }, [] {});
+    recovering([&] { observing_errors(complete, pass_on); }, are_all_served, [] {});
   }
 
  private:
   struct member {
     hash_bits hash;
     step* own;
+    bool is_loaded = false;
   };
 
   /// A key that was not asked for is dropped: with no load in the index, nothing would show that it
   /// had been written meanwhile.
   template <std::ranges::input_range Results>
-  void complete_all(Results&& results) {
+  void complete_all(std::remove_reference_t<Results>& results) {
     constexpr bool are_ours = !std::is_reference_v<Results> && !std::ranges::view<Results>;
-    for (auto&& pair : std::forward<Results>(results)) {
-      step* const found = unfinished(std::get<0>(pair));
+    for (auto&& pair : results) {
+      member* const found = unfinished(std::get<0>(pair));
       if (found == nullptr) continue;
+      step& own = *found->own;
       if constexpr (are_ours) {
-        found->hit = complete_from(found->ticket, std::move(std::get<1>(pair)));
+        own.hit = complete_from(own.ticket, std::move(std::get<1>(pair)));
       } else {
-        found->hit = complete_from(found->ticket, std::get<1>(std::forward<decltype(pair)>(pair)));
+        own.hit = complete_from(own.ticket, std::get<1>(std::forward<decltype(pair)>(pair)));
       }
+      found->is_loaded = true;
     }
     for (const member& each : by_hash_) {
       if (!each.own->ticket) continue;
@@ -169,15 +180,15 @@ class load_batch {
     }
   }
 
-  step* unfinished(const key_type& key) const {
-    for (const member& each :
+  member* unfinished(const key_type& key) {
+    for (member& each :
          std::ranges::equal_range(by_hash_, engine_->hash_of(key), {}, &member::hash)) {
-      if (each.own->ticket && engine_->are_equal(each.own->ticket.key(), key)) return each.own;
+      if (each.own->ticket && engine_->are_equal(each.own->ticket.key(), key)) return &each;
     }
     return nullptr;
   }
 
-  const Engine* engine_;
+  Engine* engine_;
   std::vector<key_type> missing_;
   std::vector<member> by_hash_;
 };

@@ -42,7 +42,7 @@ class [[nodiscard]] load_waiter {
  private:
   struct canceller {
     void operator()(detail::continuation* callback) const noexcept {
-      // Acquire, of the release in `waiting_room::advance`.
+      // Acquire, of the release in `waiting_room::delivery`.
       if (!callback->has_run.load(std::memory_order_acquire)) room->cancel(*callback);
       delete callback;
     }
@@ -114,7 +114,8 @@ class pending_load {
 #endif
 
   /// Calls `callback()` or `callback(pending)` once, with no lock held, on the thread that finishes
-  /// the load; or on this one, if it has finished. The waiter does not need this object to live.
+  /// the load; or on this one, if it has finished. Callbacks do not nest: one that falls due inside
+  /// another runs after it. The waiter does not need this object to live.
   template <std::move_constructible Callback>
     requires std::invocable<Callback&> || std::invocable<Callback&, const pending_load&>
   load_waiter on_ready(Callback callback) const {

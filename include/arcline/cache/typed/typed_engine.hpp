@@ -170,9 +170,10 @@ class typed_engine : public engine<Algorithm> {
   }
 
   /// Empty unless `version` is still its key's value.
-  pin replace(node& version, fresh_entry& fresh) {
+  pin replace(node& version, fresh_entry& fresh, bool keeps_deadline) {
     fresh.entry_->hash = version.hash;
     typename untyped::write done{item(version)};
+    done.keeps_deadline = keeps_deadline;
     prepare(*fresh.entry_, done);
     const pin stored = untyped::put(*fresh.entry_, done);
     if (stored) fresh.entry_ = nullptr;
@@ -180,8 +181,8 @@ class typed_engine : public engine<Algorithm> {
   }
 
   template <class K>
-  bool erase(const K& key, hash_bits hash, bool keeps_value = false) {
-    return untyped::erase(hash, same_key(key), keeps_value);
+  bool erase(const K& key, hash_bits hash, on_value treatment = on_value::erase) {
+    return untyped::erase(hash, same_key(key), treatment);
   }
 
   bool erase(const node& version) noexcept {
@@ -272,7 +273,11 @@ class typed_engine : public engine<Algorithm> {
     if (this->expiry() == nullptr) [[likely]] {
       return found;
     }
-    return this->template unless_expired<Miss>(found);
+    if (this->template may_serve<Miss>(*found.entry)) [[likely]] {
+      return found;
+    }
+    this->miss_after_all(found, Miss);
+    return {};
   }
 
   /// Asks the user's functions about a new value. If none of them throws, the write must be made.
