@@ -7,7 +7,9 @@
 #include <concepts>
 #include <exception>
 #include <type_traits>
-#include <utility>  // Boost 1.74's awaitable.hpp needs it first.
+#include <utility>
+
+#include <arcline/asio/config.hpp>
 
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/associated_executor.hpp>
@@ -97,17 +99,20 @@ struct start_load {
   }
 
   /// The handler's own, if that is one which can run I/O.
-  boost::asio::any_io_executor executor_for(const auto& handler) const {
-    const boost::asio::any_io_executor otherwise =
-        loader_executor ? loader_executor : boost::asio::system_executor();
-    const auto own = boost::asio::get_associated_executor(handler, otherwise);
-    if constexpr (io_executor<decltype(own)>) {
-      return own;
-    } else if constexpr (context_strand<decltype(own)>) {
-      return own.context().get_executor();
+  template <std::move_constructible Handler>
+  [[nodiscard]] boost::asio::any_io_executor executor_for(const Handler& handler) const {
+    using own = boost::asio::associated_executor_t<Handler, boost::asio::any_io_executor>;
+    if constexpr (io_executor<own>) {
+      return boost::asio::get_associated_executor(handler, default_executor());
+    } else if constexpr (context_strand<own>) {
+      return boost::asio::get_associated_executor(handler).context().get_executor();
     } else {
-      return otherwise;
+      return default_executor();
     }
+  }
+
+  [[nodiscard]] boost::asio::any_io_executor default_executor() const {
+    return loader_executor ? loader_executor : boost::asio::system_executor();
   }
 
   Cache* cache;

@@ -199,6 +199,7 @@ class cache {
     requires finds<std::ranges::range_value_t<Keys>>
   void get_or_load_many(Keys&& keys, Loader&& loader, Visit visit) {
     std::vector<load_step> steps;
+    steps.reserve(static_cast<std::size_t>(std::ranges::distance(keys)));
     for (auto&& key : keys) steps.push_back(step_for(key, std::this_thread::get_id()));
     // Its own loads end before it waits for any other, or two batches could wait for each other.
     detail::load_batch<engine>(*engine_, steps).run(loader);
@@ -289,7 +290,7 @@ class cache {
   handle compute(const K& key, Update update, std::optional<keep_deadline_t> keep = std::nullopt) {
     const auto owned = static_cast<Key>(key);
     for (;;) {
-      handle old = peek(owned);
+      const handle old = peek(owned);
       std::optional<Value> next = update(old ? std::addressof(*old) : nullptr);
       if (old && next) {
         if (handle stored = replace(old, *std::move(next), keep.has_value())) return stored;

@@ -9,7 +9,8 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <utility>  // Boost 1.74's awaitable.hpp needs it first.
+
+#include <arcline/asio.hpp>  // First, for the sake of older versions of Boost.
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/asio/awaitable.hpp>

@@ -14,12 +14,11 @@
 #include <string>
 #include <utility>
 
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/detached.hpp>
+#include <arcline/asio.hpp>
+#include <arcline/metrics.hpp>
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/signal_set.hpp>
-
-#include <arcline/metrics.hpp>
 
 #include "http.hpp"
 #include "page_cache.hpp"

@@ -8,6 +8,8 @@
 #include <type_traits>
 #include <utility>
 
+#include <arcline/asio/config.hpp>
+
 #include <boost/asio/any_io_executor.hpp>
 #include <boost/asio/associated_allocator.hpp>
 #include <boost/asio/associated_executor.hpp>
@@ -147,7 +149,7 @@ class wait_operation final : wait_service::wait {
   wait_operation(Handler&& handler, const boost::asio::any_io_executor& home, pending_load joined,
                  wait_service& service)
       : done_{std::move(handler), home, nullptr, {}},
-        home_work_(boost::asio::prefer(home, boost::asio::execution::outstanding_work.tracked)),
+        home_work_(boost::asio::prefer(home, boost::asio::execution::outstanding_work_t::tracked)),
         handler_work_(done_.get_executor()),
         service_(&service),
         joined_(std::move(joined)) {

@@ -34,7 +34,7 @@ class tailq {
  private:
   using list = boost::intrusive::list<node, boost::intrusive::constant_time_size<false>>;
 
-  node* node_at(list::iterator place) noexcept {
+  node* node_at(const list::iterator& place) noexcept {
     return place == nodes_.end() ? nullptr : detail::not_null(&*place);
   }
 

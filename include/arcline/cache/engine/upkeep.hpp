@@ -26,7 +26,7 @@ inline std::uint64_t fresh_seed(const void* address) noexcept {
 template <replacement_algorithm R>
 [[gnu::cold]] engine<R>::engine(const engine_options& options, user_code code)
     : seed_(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
-      clock_(options.clock, bool(options.expiry)),
+      clock_(options.clock, static_cast<bool>(options.expiry)),
       destroy_load_(code.destroy_load),
       on_removal_(code.on_removal),
       has_observers_(options.expiry || options.reclaim != reclaim_mode::caller ||

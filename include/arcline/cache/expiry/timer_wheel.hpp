@@ -31,7 +31,10 @@ class timer_wheel {
 
   void add(timer& added, instant time) noexcept {
     const std::uint64_t tick = time >> tick_bits;
-    if (tick <= present_) return due_.push_back(added);
+    if (tick <= present_) {
+      due_.push_back(added);
+      return;
+    }
     const unsigned level =
         (static_cast<unsigned>(std::bit_width(tick ^ present_)) - 1) / digit_bits;
     const std::size_t slot = (tick >> (level * digit_bits)) % slot_count;
