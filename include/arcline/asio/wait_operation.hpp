@@ -84,7 +84,7 @@ class wait_service : public boost::asio::execution_context::service {
   };
 
   using key_type = wait_service;
-  using service::service;
+  explicit wait_service(boost::asio::execution_context& owner) : service(owner) {}
 
   void add(wait& begun) noexcept {
     const std::lock_guard lock(mutex_);
