@@ -3,7 +3,9 @@
 // Before Boost 1.80, Asio does not see that clang has C++20's coroutines. This tells it, and so
 // must come before any of its headers.
 
-#include <utility>  // Boost 1.74's awaitable.hpp needs it first.
+// Boost 1.74 uses these two without including them.
+#include <exception>
+#include <utility>
 
 #include <boost/version.hpp>
 

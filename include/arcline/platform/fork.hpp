@@ -40,21 +40,29 @@ class process_owned : immovable {
   }
 
   /// Whether this is a child's copy. It makes a system call.
-  [[nodiscard]] bool is_inherited() const noexcept { return owner_ && *owner_ != this_process(); }
+  [[nodiscard]] bool is_inherited() const noexcept {
+    return object_.owning_process && *object_.owning_process != this_process();
+  }
 
   /// For an object that turns out to need no thread: a child may then use its copy, and destroys
   /// it.
-  void allow_in_children() noexcept { owner_.reset(); }
+  void allow_in_children() noexcept { object_.owning_process.reset(); }
 
   [[gnu::always_inline]] T& operator*() noexcept { return object_; }
   [[gnu::always_inline]] T* operator->() noexcept { return &object_; }
   [[gnu::always_inline]] const T* operator->() const noexcept { return &object_; }
 
  private:
-  union {
-    T object_;  // In a union, so that it is not destroyed unasked.
+  /// It is derived, so that the number can lie in the padding of an object that is aligned.
+  struct with_owner : T {
+    using T::T;
+
+    std::optional<int> owning_process = this_process();
   };
-  std::optional<int> owner_ = this_process();
+
+  union {
+    with_owner object_;  // In a union, so that it is not destroyed unasked.
+  };
 };
 
 }  // namespace arcline::detail
