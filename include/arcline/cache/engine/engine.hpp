@@ -194,7 +194,7 @@ class engine {
   }
   template <on_miss Miss>
   bool may_serve(const node& found) noexcept;
-  void miss_after_all(pin found, on_miss kind) noexcept;
+  void end_expiring_miss(pin unfit, on_miss kind) noexcept;
   [[nodiscard]] std::chrono::nanoseconds time_left(const node& pinned) const noexcept;
   [[nodiscard]] bool is_expired(const node& pinned) const noexcept {
     return expiry_ && expiry_->is_expired(pinned, clock_.now_beside(expiry_->deadline_of(pinned)));

@@ -22,7 +22,7 @@ inline constexpr unsigned most_nested_expiries = 8;
 /// For a lookup that has found an entry. For a load, one that is due a refresh will not do either.
 template <replacement_algorithm R>
 template <on_miss Miss>
-[[gnu::noinline]] bool engine<R>::may_serve(const node& found) noexcept {
+[[gnu::always_inline]] inline bool engine<R>::may_serve(const node& found) noexcept {
   const deadlines<node>& times = *expiry_;
   const instant refresh = Miss == on_miss::load ? times.refresh_time_of(found) : never;
   const instant event = std::min(times.deadline_of(found), refresh);
@@ -35,12 +35,15 @@ template <on_miss Miss>
   return true;
 }
 
-/// Turns the lookup of such an entry into a miss.
+/// `unfit` is such an entry; or it is empty, and then the miss has been counted.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::miss_after_all(pin found, on_miss kind) noexcept {
-  const hash_bits hash = found.entry->hash;
-  release(found, pin_purpose::look);
-  if (kind == on_miss::count) record_miss(hash);
+[[gnu::noinline]] void engine<R>::end_expiring_miss(pin unfit, on_miss kind) noexcept {
+  if (unfit) {
+    const hash_bits hash = unfit.entry->hash;
+    release(unfit, pin_purpose::look);
+    if (kind == on_miss::count) record_miss(hash);
+  }
+  if (kind == on_miss::count) expire_some();
 }
 
 template <replacement_algorithm R>

@@ -104,9 +104,6 @@ auto engine<R>::reload_of(const chain& locked, const node& entry) noexcept -> po
 template <replacement_algorithm R>
 void engine<R>::record_miss(hash_bits hash) noexcept {
   const hash_bits earlier = hazards_.count_miss(hash);
-  if (expiry_) [[unlikely]] {
-    expire_some();
-  }
   if (earlier == 0 || earlier == hash) return;
   replacement_.prefetch(hash);  // This one is likely to go unfilled too.
   replacement_.on_unfilled_miss(earlier);

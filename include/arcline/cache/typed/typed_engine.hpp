@@ -144,13 +144,16 @@ class typed_engine : public engine<Algorithm> {
 
   template <on_miss Miss, class K>
   [[nodiscard, gnu::always_inline]] pin find(const K& key, std::uint32_t mixed) {
-    const auto& home = this->home_of(mixed);
-    const pin found = this->try_find(home, mixed, holds_key(key));
-    if (found) [[likely]] {
-      return if_alive<Miss>(found);
-    }
-    if constexpr (Miss == on_miss::load) {
-      if (home.next() == nullptr && home.likely_slot(mixed) == nullptr) return {};
+    // A cache with deadlines shares the call of a miss: one of its own would slow every other hit.
+    if (this->expiry() == nullptr) [[likely]] {
+      const auto& home = this->home_of(mixed);
+      const pin found = this->try_find(home, mixed, holds_key(key));
+      if (found) [[likely]] {
+        return found;
+      }
+      if constexpr (Miss == on_miss::load) {
+        if (home.next() == nullptr && home.likely_slot(mixed) == nullptr) return {};
+      }
     }
     using passed = std::conditional_t<std::is_scalar_v<K>, K, const K&>;
     return find_or_miss<Miss, passed>(key, mixed);
@@ -251,6 +254,9 @@ class typed_engine : public engine<Algorithm> {
   /// A miss does not pay for the stack frame of the search.
   template <on_miss Miss, class Passed>
   [[gnu::noinline, gnu::flatten]] pin find_or_miss(Passed key, std::uint32_t mixed) {
+    if (this->expiry() != nullptr) [[unlikely]] {
+      return find_unexpired<Miss, Passed>(key, mixed);
+    }
     if (!this->plainly_lacks(with_tag(mixed))) {
       return search<Miss, Passed>(key, with_tag(mixed));
     }
@@ -259,24 +265,23 @@ class typed_engine : public engine<Algorithm> {
   }
 
   template <on_miss Miss, class Passed>
+  [[gnu::noinline]] pin find_unexpired(Passed key, std::uint32_t mixed) {
+    pin found = this->try_find(this->home_of(mixed), mixed, holds_key(key));
+    if (!found) found = search<Miss, Passed>(key, with_tag(mixed));
+    if (found && this->template may_serve<Miss>(*found.entry)) [[likely]] {
+      return found;
+    }
+    this->end_expiring_miss(found, Miss);
+    return {};
+  }
+
+  template <on_miss Miss, class Passed>
   [[gnu::noinline]] pin search(Passed key, hash_bits hash) {
     const auto* const second = this->home_of(hash).next();
     pin found = second == nullptr ? pin{} : this->try_find(*second, hash, holds_key(key));
     if (!found && !this->lacks(hash)) found = untyped::find(hash, same_key(key));
-    if (found) return if_alive<Miss>(found);
+    if (found) return found;
     if constexpr (Miss == on_miss::count) this->record_miss(hash);
-    return {};
-  }
-
-  template <on_miss Miss>
-  [[gnu::always_inline]] pin if_alive(pin found) noexcept {
-    if (this->expiry() == nullptr) [[likely]] {
-      return found;
-    }
-    if (this->template may_serve<Miss>(*found.entry)) [[likely]] {
-      return found;
-    }
-    this->miss_after_all(found, Miss);
     return {};
   }
 
