@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <functional>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include <gtest/gtest.h>
@@ -58,13 +59,25 @@ TYPED_TEST(ExpirySchedules, AReadThatExtendsADeadlineAgainstItsPassing) {
     manual_clock clock;
     auto options = on_clock(clock, 2, seed);
     options.expire_after_access = 2s;
+    // The read is slow to act on the time, which passes meanwhile.
+    std::atomic<std::thread::id> reader;
+    std::atomic<bool> has_read_the_clock = false;
+    options.clock = [&, read = clock.reader()] {
+      const auto now = read();
+      if (reader == std::this_thread::get_id() && !has_read_the_clock.exchange(true)) {
+        for (int step = 0; step < seed % 64; ++step) std::this_thread::yield();
+      }
+      return now;
+    };
     record_cache<TypeParam> cache(std::move(options));
     cache.put(0, record{});
     clock.advance(1s);
     bool was_read = false;
     bool was_gone = false;
     on_threads(2, [&](int thread) {
+      if (thread == 0) reader = std::this_thread::get_id();
       if (thread == 0) was_read = bool(cache.get(0));
+      if (thread == 1) yield_until([&] { return has_read_the_clock.load(); });
       if (thread == 1) clock.advance(1s);
       if (thread == 1 && seed % 2 == 0) cache.reclaim();
       if (thread == 1) was_gone = !cache.contains(0);
@@ -114,10 +127,17 @@ TYPED_TEST(ExpirySchedules, ReadersShareOneReloadWhetherOrNotTheValueExpires) {
     record_cache<TypeParam> cache(std::move(options));
     cache.put(0, record{});
     clock.advance(9s);
+    std::atomic<bool> has_begun = false;
+    const auto slow_loader = [&](int /*key*/) {
+      has_begun = true;
+      for (int step = 0; step < seed % 64; ++step) std::this_thread::yield();
+      return record{0, 1};
+    };
     on_threads(3, [&](int thread) {
+      if (thread == 0 && seed % 3 != 0) yield_until([&] { return has_begun.load(); });
       if (thread == 0) clock.advance(1s);
       if (thread == 0 && seed % 2 == 0) cache.reclaim();
-      const auto loaded = cache.get_or_load(0, [](int) { return record{0, 1}; });
+      const auto loaded = cache.get_or_load(0, slow_loader);
       expect(thread != 0 || loaded->version == 1, "an expired value is not served");
     });
     if (cache.stats().refreshes == 1 && cache.stats().joined_loads > 0) reached_the_race();
