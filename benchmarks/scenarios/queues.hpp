@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <system_error>
 #include <vector>
 
 #include <arcline/policy/guard.hpp>
@@ -17,20 +16,6 @@
 #include "scenarios/scenario.hpp"
 
 namespace arcline::bench {
-
-class null_device {
- public:
-  using file = device_file;
-
-  [[nodiscard]] const std::shared_ptr<file>& default_file() const { return file_; }
-  static std::error_code sync(file& /*written*/) noexcept { return {}; }
-  static void start(device_request& request) noexcept {
-    if (request.advance(static_cast<std::ptrdiff_t>(request.bytes_left()))) request.finish();
-  }
-
- private:
-  std::shared_ptr<file> file_ = std::make_shared<file>();
-};
 
 /// A device's lock as illumos had it. Inside, a request was counted off one of the pool's lists and
 /// onto another, each time under the one lock of the pool's statistics.

@@ -10,12 +10,10 @@
 #include <cstdint>
 #include <limits>
 #include <memory>
-#include <new>
 #include <ranges>
 #include <span>
 #include <system_error>
 #include <utility>
-#include <vector>
 
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/fork.hpp>
@@ -28,9 +26,11 @@
 #include <arcline/vdev_queue/dispatcher.hpp>
 #include <arcline/vdev_queue/file_device.hpp>
 #include <arcline/vdev_queue/io.hpp>
+#include <arcline/vdev_queue/null_device.hpp>
 #include <arcline/vdev_queue/options.hpp>
 #include <arcline/vdev_queue/simulated_disk.hpp>
 #include <arcline/vdev_queue/stats.hpp>
+#include <arcline/vdev_queue/syncer.hpp>
 
 namespace arcline {
 
@@ -43,9 +43,10 @@ namespace detail {
 enum class submitter : bool { goes_on, waits };
 }  // namespace detail
 
-/// With the selector `single` it has one lock; with any other, no submitter waits for the
-/// scheduler. Every member but the destructor may be called from any number of threads at once.
-/// The device must outlive the queue, and a request's file and buffer must last until its callback.
+/// With the selector `single` it has one lock; with any other, requests bypass the scheduler while
+/// the device keeps up, and no submitter waits for it. Every member but the destructor may be
+/// called from any number of threads at once. The device must outlive the queue, and a request's
+/// file and buffer must last until its callback.
 template <io_device Device, detail::checked_policy Policy = default_policy>
 class vdev_queue : detail::immovable {
   using engine = detail::dispatcher<Device, Policy>;
@@ -103,8 +104,13 @@ class vdev_queue : detail::immovable {
 
   /// Throws `std::invalid_argument` for a bad option.
   explicit vdev_queue(Device& device, const options& chosen = {})
-      : default_file_(device.default_file()), engine_(device, detail::checked(chosen)) {
-    if constexpr (stepped_device<Device>) engine_.allow_in_children();
+      : default_file_(device.default_file()),
+        engine_(device, detail::checked(chosen)),
+        syncer_(*engine_) {
+    if constexpr (stepped_device<Device>) {
+      engine_.allow_in_children();
+      syncer_.allow_in_children();
+    }
   }
 
   /// Waits for every request. It does not sync.
@@ -172,23 +178,35 @@ class vdev_queue : detail::immovable {
   }
 
   /// Waits for every write that was submitted before the call, and makes them durable. Gives the
-  /// first error that any write or sync of this queue has ever had.
-  [[nodiscard]] std::error_code sync() {
-    return sync_files(nullptr) ? engine_->state.failure.get() : io_errc::in_callback;
-  }
+  /// first error that any write or sync of this queue has ever had. Callers whose writes one sync
+  /// of the device covers share it.
+  [[nodiscard]] std::error_code sync() { return syncer_->sync(nullptr); }
 
   /// The same for one file, and its own errors.
   [[nodiscard]] std::error_code sync(const std::shared_ptr<file>& only) {
     detail::require(only != nullptr, "file is null");
-    return sync_files(only.get()) ? detail::file_access::failure(*only).get()
-                                  : io_errc::in_callback;
+    return syncer_->sync(only);
+  }
+
+  /// The same two, but the error goes to `done`, which is called as a request's callback is. Until
+  /// then it counts as a sync write of no bytes. The first call starts threads for the device's
+  /// `sync` to wait on, and throws `std::system_error` if it cannot.
+  template <detail::sync_callback Done>
+  void sync(Done&& done) {
+    syncer_->submit(nullptr, std::forward<Done>(done));
+  }
+
+  template <detail::sync_callback Done>
+  void sync(const std::shared_ptr<file>& only, Done&& done) {
+    detail::require(only != nullptr, "file is null");
+    syncer_->submit(only, std::forward<Done>(done));
   }
 
   /// The queue keeps a written file open until it is synced. This lets go of one that need not be,
   /// once its writes have completed.
   void forget(const std::shared_ptr<file>& unwanted) {
     detail::require(unwanted != nullptr, "file is null");
-    engine_->exclusively([&] { engine_->state.syncs.forget(*unwanted); });
+    engine_->exclusively([&] { engine_->state.forget(*unwanted); });
   }
 
   /// Returns once nothing is outstanding: every callback has returned, and so have those of the
@@ -204,11 +222,13 @@ class vdev_queue : detail::immovable {
   [[nodiscard]] vdev_stats stats() const noexcept {
     vdev_stats all = counted_stats(engine_->events);
     all.dirty_bytes = engine_->throttle.dirty();
+    all.window_bytes = engine_->state.window_bytes.get();
     for (const io_class kind : io_classes) {
       io_class_stats& each = all.classes[static_cast<std::size_t>(kind)];
       engine_->counts.describe(kind, each);
       each.outstanding = engine_->admitted[kind].requests();
-      each.active = static_cast<std::size_t>(engine_->state.active[kind].get());
+      each.active = static_cast<std::size_t>(engine_->state.active[kind].get()) +
+                    engine_->state.permits.active(kind);
     }
     detail::add_up_classes(all);
     return all;
@@ -245,7 +265,6 @@ class vdev_queue : detail::immovable {
     return is_aligned || asked.bytes.empty() ? std::error_code() : io_errc::misaligned;
   }
 
-  /// Admission comes first, so that a refused caller still has its callback.
   template <detail::io_callback Done>
   ticket submit(order asked, Done&& done, submit_options how, bool is_awaited = false) {
     detail::require(asked.place.file_ != nullptr || default_file_ != nullptr,
@@ -253,28 +272,15 @@ class vdev_queue : detail::immovable {
     const std::error_code fault = fault_in(asked);
     asked.kind = std::min(asked.kind, io_classes.back());
     if (fault) asked.bytes = {};
-    if (!engine_->admit(asked.kind, asked.bytes.size(), how.if_full == when_full::wait)) {
-      engine_->events.add(detail::vdev_event::refused);
-      return {};
-    }
-    job* added = nullptr;
-    detail::rollback undo([&] {
-      if (added != nullptr && how.storage == nullptr) engine_->pool.give_back(*added);
-      engine_->dismiss(asked.kind, 1, asked.bytes.size());
-    });
-    added = how.storage != nullptr ? &how.storage->job_ : &engine_->pool.take();
-    added->callback.fill(std::forward<Done>(done));
-    undo.keep();
-    return launch(*added, asked, fault, is_awaited);
+    job* const added = engine_->make_job(asked.kind, asked.bytes, std::forward<Done>(done),
+                                         how.storage != nullptr ? &how.storage->job_ : nullptr,
+                                         how.if_full == when_full::wait);
+    return added != nullptr ? launch(*added, asked, fault, is_awaited) : ticket();
   }
 
   ticket launch(job& added, const order& asked, std::error_code fault, bool is_awaited) noexcept {
-    added.kind = added.admitted_as = asked.kind;
     added.file = &file_of(asked);
     added.offset = asked.place.offset_;
-    added.bytes = asked.bytes;
-    added.goes_alone = false;
-    ++added.use;
     const ticket named(*this, added);
     if (!added.bytes.empty()) [[likely]] {
       engine_->submit(added, is_awaited);
@@ -299,40 +305,13 @@ class vdev_queue : detail::immovable {
       finished.signal();
     };
     submit(asked, take_result, {.storage = &mine}, true);
-    await(finished);
+    engine_->await(finished);
     return outcome;
-  }
-
-  void await(detail::completion& event) noexcept {
-    engine_->wait_until([&] { return event.is_signalled(); }, [] {});
-    event.wait();
-  }
-
-  /// False if it was called from a callback.
-  bool sync_files(const file* only) {
-    if (engine_->is_in_callback()) return false;
-    detail::sync_ledger& ledger = engine_->state.syncs;
-    detail::write_barrier barrier;
-    barrier.file = only;
-    engine_->exclusively([&] { ledger.raise(barrier, engine_->state.scheduler); });
-    await(barrier.passed);
-
-    std::vector<detail::unsynced_file> owed;
-    bool is_listed = false;
-    engine_->exclusively(
-        [&] { is_listed = detail::succeeds([&] { owed = ledger.unsynced(only); }); });
-    if (!is_listed) detail::raise(std::bad_alloc());
-    for (const detail::unsynced_file& each : owed) {
-      // The file's error, and not this call's: another queue's sync may have been the one told.
-      engine_->state.failure.note(detail::file_access::sync(
-          *each.file, [&] { return engine_->device.sync(static_cast<file&>(*each.file)); }));
-      engine_->exclusively([&] { ledger.note_synced(each); });
-    }
-    return true;
   }
 
   std::shared_ptr<file> default_file_;
   detail::process_owned<engine> engine_;
+  detail::process_owned<detail::syncer<Device, Policy>> syncer_;
 };
 
 }  // namespace arcline

@@ -62,12 +62,13 @@ class scheduler_and_model {
   }
 
   bool issue() {
-    merged_jobs& next = in_flight_.emplace_back();
-    if (!scheduler_.issue(next, {}, options_.async_write.max_active)) {
-      in_flight_.pop_back();
+    const auto chosen = scheduler_.next_class({}, options_.async_write.max_active);
+    if (!chosen) {
       for (const io_class kind : io_classes) claim(has_reason_to_wait(kind));
       return false;
     }
+    merged_jobs& next = in_flight_.emplace_back();
+    scheduler_.issue(*chosen, next, {});
     const bool is_fifo = next.kind == io_class::sync_read || next.kind == io_class::sync_write;
     const io_job* const oldest =
         waiting_[next.kind].empty() ? nullptr : waiting_[next.kind].front();

@@ -186,16 +186,12 @@ TEST(Callbacks, OneMayLetGoOfItsFileBeforeTheSchedulerHearsOfTheCompletion) {
   const aligned_bytes bytes(block);
   auto file = std::make_shared<device_file>();
   const std::weak_ptr<device_file> watched = file;
-  decltype(engine)::job job;
-  job.file = file.get();
-  job.bytes = bytes.all();
-  job.kind = job.admitted_as = sync_write;
-  job.callback.fill([owned = std::move(file)](io_result) {});
-  ASSERT_TRUE(engine.admit(sync_write, block, true));
+  auto& job = *engine.make_job(sync_write, bytes.all(), [file](io_result) {}, nullptr, true);
+  job.file = std::exchange(file, nullptr).get();
   engine.submit(job, false);
   engine.exclusively([&] { on_threads(1, [&](int /*thread*/) { disk.finish_all(); }); });
-  EXPECT_EQ(engine.state.syncs.unsynced(nullptr).size(), 1U);
-  EXPECT_FALSE(watched.expired());
+  ASSERT_FALSE(watched.expired());
+  EXPECT_TRUE(engine.state.syncs.lists(*watched.lock()));
 }
 
 TYPED_TEST(Callbacks, AThreadThatHandsBackAFailedMergeStillHoldsOffTheDestructor) {
@@ -240,14 +236,10 @@ TEST(Callbacks, InTheMultilistFormNobodyWaitsForABusySchedulerAndOrderIsKept) {
   detail::dispatcher<manual_device, policy_type> engine(disk, {.max_active = 1, .sublists = 100});
   const aligned_bytes into(block);
   std::vector<int> order;
-  std::vector<decltype(engine)::job> jobs(300);
   const auto submit = [&](int number) {
-    auto& job = jobs[static_cast<std::size_t>(number)];
-    job.callback.fill([&, number](io_result) { order.push_back(number); });
+    const auto note = [&, number](io_result) { order.push_back(number); };
+    auto& job = *engine.make_job(sync_read, into.all(), note, nullptr, true);
     job.file = disk.default_file().get();
-    job.bytes = into.all();
-    job.use = 1;
-    ASSERT_TRUE(engine.admit(sync_read, block, true));
     // Each has a time of its own, by which the sublists are merged.
     for (const io_time start = engine.now(); engine.now() == start;) {
     }

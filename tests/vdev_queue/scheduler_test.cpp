@@ -118,13 +118,19 @@ class bench {
     scheduler_.add(job);
   }
 
-  void issue(detail::merged_jobs& into) { ASSERT_TRUE(scheduler_.issue(into, now, 10)); }
+  bool try_issue(detail::merged_jobs& into) {
+    const std::optional<io_class> kind = scheduler_.next_class(now, 10);
+    if (kind) scheduler_.issue(*kind, into, now);
+    return kind.has_value();
+  }
+
+  void issue(detail::merged_jobs& into) { ASSERT_TRUE(try_issue(into)); }
 
   /// The offsets of the next request's members.
   std::vector<std::uint64_t> next() {
     std::vector<std::uint64_t> offsets;
     detail::merged_jobs merged;
-    if (!scheduler_.issue(merged, now, 10)) return offsets;
+    if (!try_issue(merged)) return offsets;
     while (const auto* const each = pop_front(merged.members)) offsets.push_back(each->offset);
     scheduler_.finish(merged);
     return offsets;

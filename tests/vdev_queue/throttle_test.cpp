@@ -7,6 +7,7 @@
 #include <memory>
 #include <stdexcept>
 #include <thread>
+#include <vector>
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
@@ -183,19 +184,29 @@ TYPED_TEST(Throttle, NorDoThoseToAnotherQueue) {
 TEST(Throttle, AWaiterIsNotOvertakenForEver) {
   detail::admission line;
   line.set_bounds(64, SIZE_MAX);
-  while (line.try_enter(1)) {
+  std::vector<detail::admission::count*> inside;
+  const auto try_enter = [&] {
+    detail::admission::count* const entered = line.try_enter(1);
+    if (entered != nullptr) inside.push_back(entered);
+    return entered != nullptr;
+  };
+  const auto leave = [&] {
+    line.leave(*inside.back(), 1, 1);
+    inside.pop_back();
+  };
+  while (try_enter()) {
   }
   std::atomic<bool> is_in = false;
   const std::jthread waiter([&] {
-    line.wait_and_enter(1);
+    static_cast<void>(line.wait_and_enter(1));
     is_in = true;
   });
   // A rival takes back each place at once, for as long as it is allowed to.
   do {
     std::this_thread::yield();
-    line.leave(1, 1);
-  } while (line.try_enter(1));
-  line.leave(8, 8);
+    leave();
+  } while (try_enter());
+  for (int more = 0; more < 8; ++more) leave();
   yield_until([&] { return is_in.load(); });
   EXPECT_EQ(line.requests(), 56U);
 }

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <system_error>
 #include <utility>
 
@@ -16,8 +15,8 @@
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/file_status.hpp>
 #include <arcline/platform/scope.hpp>
-#include <arcline/policy/guard.hpp>
 #include <arcline/policy/locks.hpp>
+#include <arcline/vdev_queue/group_commit.hpp>
 
 namespace arcline::detail {
 
@@ -54,12 +53,14 @@ class shared_file : immovable {
   void set_size(std::uint64_t size) noexcept { size_.store(size, std::memory_order_release); }
 
   /// Every write has reached the file before it returned, so the queue has nothing to wait for.
-  /// Linux reports a lost write to one sync only; so syncs take turns, and an error never clears.
+  /// Callers share syncs, and an error never clears. None is skipped, since the file may have been
+  /// changed from outside.
   std::error_code sync(bool may_write) noexcept {
-    const guard lock(sync_mutex_, "files.sync");
-    const std::error_code error = disk->device.sync(may_write ? *writing.main : *reading);
-    if (!sync_failure_) sync_failure_ = error;
-    return sync_failure_;
+    commits_.note_write();
+    commits_.await(commits_.needed(), [&] {
+      sync_failure_.note(disk->device.sync(may_write ? *writing.main : *reading));
+    });
+    return sync_failure_.get();
   }
 
   const file_number number;
@@ -77,8 +78,8 @@ class shared_file : immovable {
   stream_table streams;
 
  private:
-  std::mutex sync_mutex_;
-  std::error_code sync_failure_;
+  group_commit commits_;
+  first_error sync_failure_;
   alignas(cache_line_size) std::atomic<std::uint64_t> size_;  ///< Every hit reads it.
 };
 

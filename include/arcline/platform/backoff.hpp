@@ -23,6 +23,11 @@ class backoff {
     }
   }
 
+  /// As long as all the spinning steps together: a few microseconds.
+  static void spin() noexcept {
+    for (unsigned turn = 0; turn < (1U << spinning_steps); ++turn) relax();
+  }
+
   /// Sleeps for twice as long each time. Alone, it paces the retries of a system call that fails.
   void sleep() noexcept {
     std::this_thread::sleep_for(std::chrono::microseconds(32U << doublings_));

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <new>
+#include <system_error>
 #include <type_traits>
 #include <utility>
 
@@ -14,10 +15,16 @@
 
 namespace arcline::detail {
 
+template <class Function, class Result>
+concept callback_for = std::constructible_from<std::decay_t<Function>, Function> &&
+                       std::move_constructible<std::decay_t<Function>> &&
+                       std::invocable<std::decay_t<Function>&, Result>;
+
 template <class Function>
-concept io_callback = std::constructible_from<std::decay_t<Function>, Function> &&
-                      std::move_constructible<std::decay_t<Function>> &&
-                      std::invocable<std::decay_t<Function>&, io_result>;
+concept io_callback = callback_for<Function, io_result>;
+
+template <class Function>
+concept sync_callback = callback_for<Function, std::error_code>;
 
 /// Holds a callback until its one call. Unlike `std::function` it takes one that can only be moved,
 /// and has room for a few captures without allocating.

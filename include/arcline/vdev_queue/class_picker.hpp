@@ -61,6 +61,8 @@ class class_picker {
   }
 
   [[nodiscard]] std::size_t active(io_class kind) const noexcept { return active_[kind]; }
+  /// How many more may be in flight, of all classes together.
+  [[nodiscard]] std::size_t room() const noexcept { return max_active_ - total_; }
   [[nodiscard]] io_class_limits limits(io_class kind) const noexcept { return limits_[kind]; }
 
  private:

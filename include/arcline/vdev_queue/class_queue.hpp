@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -21,6 +22,7 @@ struct order_rules {
   std::chrono::nanoseconds max_age;
   std::size_t merge_limit;
   std::size_t gap_limit;
+  std::size_t piece_limit;  ///< A job that is larger is split.
 };
 
 /// The jobs that wait in one class: which goes next, and which go with it.
@@ -44,9 +46,14 @@ class class_queue {
     job.queued_use = 0;
   }
 
-  /// Moves the next job and its neighbours to `taken`, by offset. The queue must not be empty.
-  void take_next(const order_rules& rules, io_time now, job_list& taken) noexcept {
+  /// Moves the next job and its neighbours to `taken`, or a piece of it. The queue must not be
+  /// empty.
+  void take_next(const order_rules& rules, io_time now, merged_jobs& taken) noexcept {
     auto first = choose(rules, now);
+    if (first->sent != 0 || first->bytes.size() > rules.piece_limit) {
+      take_piece(*first, rules.piece_limit, taken);
+      return;
+    }
     auto last = first;
     std::size_t count = 1;
     const auto may_join = [&](const io_job& lower, const io_job& upper, std::uint64_t span) {
@@ -63,10 +70,12 @@ class class_queue {
     }
 
     head_ = {place_of{}(*last).first, last->end()};
+    taken.split_job = nullptr;
+    taken.size = static_cast<std::size_t>(last->end() - first->offset);
     for (; count > 0; --count) {
       io_job& member = *first++;
       remove(member);
-      taken.push_back(member);
+      taken.members.push_back(member);
     }
   }
 
@@ -86,10 +95,29 @@ class class_queue {
   /// After a jump to an overdue job the sweep goes on this far, or a long backlog in which all are
   /// overdue would be served with a seek for each.
   static constexpr std::size_t steps_between_jumps = 16;
+  static constexpr std::size_t page = 4096;
 
   void index(io_job& job) noexcept {
     by_place_.insert(job);
     job.queued_use = job.use;
+  }
+
+  /// The sweep stays at the job until it has all been taken. Pieces are whole pages, and keep the
+  /// job's alignment.
+  void take_piece(io_job& job, std::size_t limit, merged_jobs& taken) noexcept {
+    const file_traits& traits = job.file->traits();
+    const std::size_t unit = std::max({traits.offset_alignment, traits.memory_alignment, page});
+    const std::size_t left = job.bytes.size() - job.sent;
+    taken.split_job = &job;
+    taken.piece_begin = job.sent;
+    taken.size = left <= limit ? left : std::min(left, std::max(unit, limit - (limit % unit)));
+    job.goes_alone = true;
+    job.sent += taken.size;
+    head_ = place_of{}(job);
+    if (taken.size < left) return;
+    head_.second = job.end();
+    remove(job);
+    taken.members.push_back(job);
   }
 
   tree::iterator choose(const order_rules& rules, io_time now) noexcept {

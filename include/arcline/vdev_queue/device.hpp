@@ -4,12 +4,12 @@
 
 #include <sys/uio.h>
 
+#include <atomic>
 #include <cerrno>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <system_error>
 
@@ -19,6 +19,7 @@
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/locks.hpp>
+#include <arcline/vdev_queue/group_commit.hpp>
 #include <arcline/vdev_queue/io.hpp>
 
 namespace arcline {
@@ -45,6 +46,7 @@ class first_error {
 };
 
 struct file_access;
+class sync_ledger;
 
 }  // namespace detail
 
@@ -66,7 +68,8 @@ class device_file : public std::enable_shared_from_this<device_file>, detail::im
   friend detail::file_access;
 
   file_traits traits_;
-  std::mutex sync_mutex_;
+  std::atomic<const detail::sync_ledger*> ledger_{nullptr};
+  detail::group_commit commits_;
   detail::first_error failure_;
 };
 
@@ -80,12 +83,11 @@ struct file_access {
   /// The first write or sync of it that failed.
   static first_error& failure(device_file& file) noexcept { return file.failure_; }
 
-  /// Linux reports a lost write to one sync only. So syncs take turns, and each records its error
-  /// before the next can succeed. Gives the file's first error.
-  static std::error_code sync(device_file& file, std::invocable auto make_durable) noexcept {
-    const guard lock(file.sync_mutex_, "vdev.sync");
-    file.failure_.note(make_durable());
-    return file.failure_.get();
+  static group_commit& commits(device_file& file) noexcept { return file.commits_; }
+
+  /// One of the ledgers that list it, or null.
+  static std::atomic<const sync_ledger*>& ledger(device_file& file) noexcept {
+    return file.ledger_;
   }
 };
 

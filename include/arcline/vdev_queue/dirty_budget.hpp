@@ -10,6 +10,7 @@
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
+#include <arcline/platform/striped.hpp>
 #include <arcline/platform/waiting.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/vdev_queue/io.hpp>
@@ -56,6 +57,8 @@ class dirty_rules {
   }
 
   [[nodiscard]] std::uint64_t limit() const noexcept { return options_.limit; }
+  /// Up to here, every rule gives what it gives for 0.
+  [[nodiscard]] std::uint64_t ramp_start() const noexcept { return ramp_start_; }
 
   [[nodiscard]] std::size_t writes_allowed(std::uint64_t dirty, std::size_t least,
                                            std::size_t most) const noexcept {
@@ -87,23 +90,48 @@ class dirty_rules {
 
 /// The count of dirty bytes, and the pace of those who add to it.
 ///
-/// Locking: one mutex, only for writers that are delayed or blocked. The two counts are seq_cst: a
-/// blocked writer raises one and reads the other, a completion does the reverse, and one must
+/// While few are dirty, they are counted in their writers' stripes. Those together hold at most
+/// half of what starts the ramp, so they matter only when the shared count is past the other half.
+///
+/// Locking: one mutex, only for writers that are delayed or blocked. The counts are seq_cst: a
+/// blocked writer raises its own and reads the bytes, a completion does the reverse, and one must
 /// notice.
 class write_throttle : immovable {
  public:
+  /// Where bytes were added, and so where they must be subtracted.
+  using count = std::atomic<std::uint64_t>;
+
   explicit write_throttle(const dirty_options& options) : rules_(options) {}
 
   [[nodiscard]] const dirty_rules& rules() const noexcept { return rules_; }
-  [[nodiscard]] std::uint64_t dirty() const noexcept { return dirty_.load(); }
+
+  [[nodiscard]] std::uint64_t dirty() const noexcept {
+    std::uint64_t sum = shared_.load();
+    stripes_.for_each([&](const count& each) { sum += each.load(); });
+    return sum;
+  }
+
+  /// The same as far as the rules can tell, and quicker.
+  [[nodiscard]] std::uint64_t level() const noexcept { return is_low() ? 0 : dirty(); }
 
   /// Below the limit a write of any size is let in, so that a large one cannot starve.
-  [[nodiscard]] bool is_full() const noexcept { return dirty() >= rules_.limit(); }
+  [[nodiscard]] bool is_full() const noexcept { return level() >= rules_.limit(); }
 
-  void add(std::size_t bytes) noexcept { dirty_.fetch_add(bytes); }
+  [[nodiscard]] count& add(std::size_t bytes) noexcept {
+    if (is_low()) {
+      count& local = stripes_.local();
+      std::uint64_t held = local.load();
+      if (held + bytes <= stripe_bytes_ && local.compare_exchange_strong(held, held + bytes)) {
+        return local;
+      }
+    }
+    shared_.fetch_add(bytes);
+    return shared_;
+  }
 
-  void subtract(std::size_t bytes) noexcept {
-    if (dirty_.fetch_sub(bytes) - bytes >= rules_.limit() || blocked_.load() == 0) return;
+  void subtract(count& added, std::size_t bytes) noexcept {
+    added.fetch_sub(bytes);
+    if (blocked_.load() == 0 || is_full()) return;
     const guard lock(mutex_, lock_name);
     below_limit_.notify_all();
   }
@@ -124,8 +152,12 @@ class write_throttle : immovable {
  private:
   static constexpr const char* lock_name = "vdev.dirty";
 
+  [[nodiscard]] bool is_low() const noexcept { return shared_.load() < rules_.ramp_start() / 2; }
+
   dirty_rules rules_;
-  alignas(cache_line_size) std::atomic<std::uint64_t> dirty_{0};
+  striped<count> stripes_;
+  std::uint64_t stripe_bytes_ = rules_.ramp_start() / 2 / stripes_.size();
+  alignas(cache_line_size) count shared_{0};
   std::atomic<std::size_t> blocked_{0};
   alignas(cache_line_size) std::mutex mutex_;
   condition below_limit_;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -15,6 +16,7 @@
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/striped.hpp>
 #include <arcline/vdev_queue/admission.hpp>
+#include <arcline/vdev_queue/completion.hpp>
 #include <arcline/vdev_queue/device.hpp>
 #include <arcline/vdev_queue/dirty_budget.hpp>
 #include <arcline/vdev_queue/intake.hpp>
@@ -22,51 +24,17 @@
 #include <arcline/vdev_queue/options.hpp>
 #include <arcline/vdev_queue/queue_state.hpp>
 #include <arcline/vdev_queue/stats.hpp>
+#include <arcline/vdev_queue/visit.hpp>
 
 namespace arcline::detail {
 
-/// One thread's stay inside one queue. What finishes on that thread meanwhile is gathered here and
-/// dealt with in a loop, so a callback that submits to a device that finishes at once does not
-/// recurse. It also tells a callback's calls from others.
-class visit : immovable {
- public:
-  explicit visit(const void* queue) noexcept
-      : queue_(queue), outer_(std::exchange(innermost(), this)) {}
-  ~visit() { innermost() = outer_; }
-
-  static visit* current(const void* queue) noexcept {
-    visit* each = innermost();
-    while (each != nullptr && each->queue_ != queue) each = each->outer_;
-    return each;
-  }
-
-  static bool is_in_any() noexcept { return innermost() != nullptr; }
-
-  transfer_chain finished;
-  job_list answered;  ///< Their results are final, and their callbacks are due.
-  job_list gathered;  ///< Submissions wait here, to be scheduled together.
-  bool is_gathering = false;
-  const io_job* first_awaited = nullptr;  ///< The thread will do nothing but wait for these.
-  const io_job* last_awaited = nullptr;
-  transfer* own = nullptr;        ///< Just those jobs, for the thread to perform.
-  admission* stand_in = nullptr;  ///< Entered for a thread that has handed its jobs back.
-
- private:
-  /// One for the process, even among libraries that hide their symbols.
-  [[gnu::visibility("default")]] static visit*& innermost() noexcept {
-    thread_local constinit visit* latest = nullptr;
-    return latest;
-  }
-
-  const void* queue_;
-  visit* outer_;
-};
-
-/// Moves jobs from their submitters through the scheduler to the device, and on to their callbacks.
+/// Moves jobs from their submitters through the scheduler or past it to the device, and on to
+/// their callbacks.
 ///
 /// Locking: the intake gives one thread at a time the scheduler, and is never held around the
-/// device or a callback. Under it are taken only a sublist's lock, an error's and a barrier's.
-/// Those of admission, the throttle and the pool are taken with nothing held.
+/// device or a callback. Under it are taken only a sublist's lock, an error's, and that of whoever
+/// waits at a barrier. Those of admission, the throttle, the pool and a split job are taken with
+/// nothing held.
 ///
 /// A job leaves admission last of all, so a device's thread that is still in here always has one
 /// outstanding, or a stand-in for one, and the queue's destructor waits for it.
@@ -78,7 +46,11 @@ struct dispatcher : immovable {
       : device(target),
         budget(options.dirty ? options.dirty : std::make_shared<dirty_budget>()),
         throttle(budget_access::throttle(*budget)),
-        state(options, throttle, this, &on_finish),
+        state(options, throttle, intake<Policy>::has_bypass,
+              [this](transfer& each) {
+                each.owner = this;
+                each.on_finish = &on_finish;
+              }),
         entrance(state, options.sublists) {
     for (admission& each : admitted) {
       each.set_bounds(options.max_queued_requests, options.max_queued_bytes);
@@ -95,27 +67,31 @@ struct dispatcher : immovable {
 
   [[nodiscard]] bool is_in_callback() const noexcept { return visit::current(this) != nullptr; }
 
-  /// Counts a job in, once the bounds and the throttle allow it. False if they do not, and the
-  /// caller will not wait. No queue's callback ever waits: its thread may be the one that completes
-  /// this queue's requests, or its job may hold the dirty bytes.
-  bool admit(io_class kind, std::size_t bytes, bool may_wait) noexcept {
-    const bool is_dirty = kind == io_class::async_write;
-    if (!may_wait) {
-      if ((is_dirty && throttle.is_full()) || !admitted[kind].try_enter(bytes)) return false;
-    } else if (visit::is_in_any()) {
-      admitted[kind].enter_regardless(bytes);
-    } else {
-      if (is_dirty) obey_throttle();
-      if (!admitted[kind].try_enter(bytes)) wait_and_enter(admitted[kind], bytes);
+  /// An outstanding job, in `storage` or from the pool; null if it is refused. Admission comes
+  /// first, so that a refused caller still has its callback.
+  template <io_callback Done>
+  job* make_job(io_class kind, std::span<std::byte> bytes, Done&& done, job* storage,
+                bool may_wait) {
+    const job_counts entered = admit(kind, bytes.size(), may_wait);
+    if (!entered) {
+      events.add(vdev_event::refused);
+      return nullptr;
     }
-    if (is_dirty) throttle.add(bytes);
-    if (is_in_callback()) follow_ups_.fetch_add(1);
-    return true;
-  }
-
-  void dismiss(io_class kind, std::size_t jobs, std::size_t bytes) noexcept {
-    if (kind == io_class::async_write) throttle.subtract(bytes);
-    admitted[kind].leave(jobs, bytes);
+    job* made = nullptr;
+    rollback undo([&] {
+      if (made != nullptr && storage == nullptr) pool.give_back(*made);
+      dismiss(kind, entered, 1, bytes.size());
+    });
+    made = storage != nullptr ? storage : &pool.take();
+    made->callback.fill(std::forward<Done>(done));
+    undo.keep();
+    made->counts = entered;
+    made->kind = made->admitted_as = kind;
+    made->bytes = bytes;
+    made->goes_alone = false;
+    made->sent = made->absorbed = 0;
+    ++made->use;
+    return made;
   }
 
   /// With `is_awaited`, the caller may end up performing it.
@@ -127,7 +103,7 @@ struct dispatcher : immovable {
     }
     inside([&](visit& here) {
       if (is_awaited) here.first_awaited = here.last_awaited = &added;
-      entrance.post(added, starter(here));
+      send(here, added);
     });
   }
 
@@ -153,6 +129,19 @@ struct dispatcher : immovable {
     inside([&](visit& here) { entrance.exclusively(now(), starter(here), work); });
   }
 
+  /// After every job that this thread has submitted, even those that it was holding back.
+  void raise(write_barrier& barrier) noexcept {
+    if (visit* const here = visit::current(this); here != nullptr && !here->gathered.empty()) {
+      schedule_gathered(*here, false);
+    }
+    exclusively([&] { state.raise(barrier); });
+  }
+
+  void await(completion& event) noexcept {
+    wait_until([&] { return event.is_signalled(); }, [] {});
+    event.wait();
+  }
+
   /// Calls `sleep`, which waits until then; but a device that moves only when stepped would never
   /// end such a wait, so it is stepped instead.
   void wait_until([[maybe_unused]] std::predicate auto reached,
@@ -164,16 +153,16 @@ struct dispatcher : immovable {
     }
   }
 
-  /// A callback may submit in a class that has already been seen idle. It then counts a follow-up
-  /// before its own job leaves; all seq_cst, so the round is repeated.
+  /// A callback may submit in a class or a stripe that has already been seen idle. It then counts a
+  /// follow-up before its own job leaves; all seq_cst, so the round is repeated.
   void drain() noexcept {
     std::uint64_t seen = 0;
     do {
-      seen = follow_ups_.load();
+      seen = follow_ups();
       for (admission& each : admitted) {
         wait_until([&] { return each.is_idle(); }, [&] { each.wait_until_idle(); });
       }
-    } while (follow_ups_.load() != seen);
+    } while (follow_ups() != seen);
   }
 
   Device& device;
@@ -192,6 +181,32 @@ struct dispatcher : immovable {
     static_cast<dispatcher*>(done.owner)->inside([&](visit& here) { here.finished.push(done); });
   }
 
+  /// Counts a job in, once the bounds and the throttle allow it. False if they do not, and the
+  /// caller will not wait. No queue's callback ever waits: its thread may be the one that completes
+  /// this queue's requests, or its job may hold the dirty bytes.
+  job_counts admit(io_class kind, std::size_t bytes, bool may_wait) noexcept {
+    const bool is_dirty = kind == io_class::async_write;
+    job_counts entered;
+    if (!may_wait) {
+      if (!is_dirty || !throttle.is_full()) entered.outstanding = admitted[kind].try_enter(bytes);
+      if (!entered) return {};
+    } else if (visit::is_in_any()) {
+      entered.outstanding = &admitted[kind].enter_regardless(bytes);
+    } else {
+      if (is_dirty && throttle.level() != 0) obey_throttle();
+      entered.outstanding = admitted[kind].try_enter(bytes);
+      if (!entered) entered.outstanding = wait_and_enter(admitted[kind], bytes);
+    }
+    if (is_dirty) entered.dirty = &throttle.add(bytes);
+    if (is_in_callback()) follow_ups_.local().fetch_add(1);
+    return entered;
+  }
+
+  void dismiss(io_class kind, job_counts entered, std::size_t jobs, std::size_t bytes) noexcept {
+    if (entered.dirty != nullptr) throttle.subtract(*entered.dirty, bytes);
+    admitted[kind].leave(*entered.outstanding, jobs, bytes);
+  }
+
   void inside(std::invocable<visit&> auto work) {
     if (visit* const outer = visit::current(this)) {
       work(*outer);
@@ -202,17 +217,36 @@ struct dispatcher : immovable {
     work(here);
   }
 
+  void start(visit& here, transfer& request) noexcept {
+    request.describe_to_device();
+    if (blocking_device<Device> && request.runs_between(here.first_awaited, here.last_awaited)) {
+      here.own = &request;
+    } else {
+      device.start(request);
+    }
+  }
+
   auto starter(visit& here) noexcept {
     return [this, &here](transfer_chain& ready) {
-      while (transfer* const each = ready.pop()) {
-        each->describe_to_device();
-        if (blocking_device<Device> && each->runs_between(here.first_awaited, here.last_awaited)) {
-          here.own = each;
-        } else {
-          device.start(*each);
+      while (transfer* const each = ready.pop()) start(here, *each);
+    };
+  }
+
+  /// Straight to the device, if that may be. A file's first write since its last sync goes to the
+  /// scheduler, to be put in the ledger.
+  void send(visit& here, job& added) noexcept {
+    if constexpr (intake<Policy>::has_bypass) {
+      const auto may_go = [&] {
+        return direction_of(added.kind) == io_direction::read || state.syncs.lists(*added.file);
+      };
+      if (state.permits.is_open_at(added.submitted) && !entrance.has_jobs_of_caller()) {
+        if (transfer* const permit = state.permits.try_take(added, may_go)) {
+          start(here, *permit);
+          return;
         }
       }
-    };
+    }
+    entrance.post(added, starter(here));
   }
 
   void schedule_gathered(visit& here, bool may_perform) noexcept {
@@ -221,7 +255,13 @@ struct dispatcher : immovable {
       here.first_awaited = &jobs.front();
       here.last_awaited = &jobs.back();
     }
-    entrance.post(jobs, now(), starter(here));
+    if (&jobs.front() != &jobs.back()) {
+      entrance.post(jobs, now(), starter(here));
+    } else {
+      auto& only = static_cast<job&>(*pop_front(jobs));
+      only.submitted = now();
+      send(here, only);
+    }
     here.first_awaited = here.last_awaited = nullptr;  // Pooled jobs are soon somebody else's.
   }
 
@@ -237,32 +277,38 @@ struct dispatcher : immovable {
       if (!here.finished.empty()) finish_transfers(here);
       call_back(here);
     }
-    if (here.stand_in != nullptr) here.stand_in->leave(1, 0);
+    if (here.stand_in != nullptr) admitted[here.stand_in_class].leave(*here.stand_in, 1, 0);
   }
 
   void finish_transfers(visit& here) noexcept {
     const io_time time = now();
     transfer_chain emptied;
     while (transfer* const each = here.finished.pop()) {
-      const std::error_code error = each->share_out(here.answered, counts.local(each->kind), time);
-      if (error && each->direction == io_direction::write) state.note_failure(*each->file, error);
-      if (!each->members.empty() && here.stand_in == nullptr) {
-        here.stand_in = &admitted[each->members.front().admitted_as];
-        here.stand_in->enter_regardless(0);
+      const std::error_code error = each->end(time);
+      if (each->direction == io_direction::write) {
+        file_access::commits(*each->file).note_write();
+        if (error) state.note_failure(*each->file, error);
       }
-      emptied.push(*each);
+      if (each->may_leave_jobs() && here.stand_in == nullptr) {
+        here.stand_in_class = each->kind;
+        here.stand_in = &admitted[each->kind].enter_regardless(0);
+        follow_ups_.local().fetch_add(1);
+      }
+      each->share_out(here.answered, counts.local(each->kind));
+      if (!each->is_permit || !state.permits.give_back(*each)) emptied.push(*each);
     }
-    entrance.post(emptied, time, starter(here));
+    if (!emptied.empty()) entrance.post(emptied, time, starter(here));
   }
 
-  /// Jobs of one class that follow each other leave together, to spare the shared counts.
+  /// Jobs that were counted in one place, and follow each other, leave together.
   void call_back(visit& here) noexcept {
     job_list due(std::move(here.answered));
     while (!due.empty()) {
       const io_class kind = due.front().admitted_as;
+      const job_counts entered = due.front().counts;
       std::size_t jobs = 0;
       std::size_t bytes = 0;
-      for (; !due.empty() && due.front().admitted_as == kind; ++jobs) {
+      for (; !due.empty() && due.front().counts == entered; ++jobs) {
         auto& each = static_cast<job&>(*pop_front(due));
         const bool is_pooled = each.home != nullptr;
         bytes += each.bytes.size();
@@ -271,18 +317,27 @@ struct dispatcher : immovable {
         }
         if (is_pooled) pool.give_back(each);
       }
-      dismiss(kind, jobs, bytes);
+      dismiss(kind, entered, jobs, bytes);
     }
   }
 
-  [[gnu::noinline]] void wait_and_enter(admission& full, std::size_t bytes) noexcept {
-    events.add(vdev_event::wait);
-    wait_until([&] { return full.try_enter(bytes); }, [&] { full.wait_and_enter(bytes); });
+  [[nodiscard]] std::uint64_t follow_ups() const noexcept {
+    std::uint64_t sum = 0;
+    follow_ups_.for_each([&](const std::atomic<std::uint64_t>& each) { sum += each.load(); });
+    return sum;
   }
 
-  void obey_throttle() noexcept {
+  [[gnu::noinline]] admission::count* wait_and_enter(admission& full, std::size_t bytes) noexcept {
+    events.add(vdev_event::wait);
+    admission::count* entered = nullptr;
+    wait_until([&] { return (entered = full.try_enter(bytes)) != nullptr; },
+               [&] { entered = &full.wait_and_enter(bytes); });
+    return entered;
+  }
+
+  [[gnu::noinline]] void obey_throttle() noexcept {
     wait_while_too_dirty();
-    const std::chrono::nanoseconds delay = throttle.rules().delay(throttle.dirty());
+    const std::chrono::nanoseconds delay = throttle.rules().delay(throttle.level());
     if (delay.count() == 0) return;
     events.add(vdev_event::delayed);
     const io_time turn = throttle.turn_after(now(), delay);
@@ -300,7 +355,7 @@ struct dispatcher : immovable {
     wait_until([&] { return !throttle.is_full(); }, [&] { throttle.wait_while_full(); });
   }
 
-  alignas(cache_line_size) std::atomic<std::uint64_t> follow_ups_{0};
+  alignas(cache_line_size) striped<std::atomic<std::uint64_t>> follow_ups_;
 };
 
 }  // namespace arcline::detail

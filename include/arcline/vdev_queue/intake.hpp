@@ -34,6 +34,8 @@ class locked_intake {
   using site = std::source_location;
 
  public:
+  static constexpr bool has_bypass = false;
+
   locked_intake(queue_state& state, std::size_t sublists) : state_(&state) {
     require_within("sublists", sublists, 0, max_sublists);
   }
@@ -80,8 +82,18 @@ class batching_intake {
   static constexpr auto relaxed = std::memory_order_relaxed;
 
  public:
+  static constexpr bool has_bypass = true;
+
   batching_intake(queue_state& state, std::size_t sublists)
       : state_(&state), inbox_(sublists, "vdev.inbox") {}
+
+  /// Whether the scheduler may have yet to issue or queue a job that the caller left. Its next must
+  /// not pass that one. Acquire, of the stores in `take_marks` and `schedule`.
+  [[nodiscard]] bool has_jobs_of_caller() const noexcept {
+    std::uint64_t marks = word_.load(std::memory_order_acquire);
+    marks |= taken_marks_.load(std::memory_order_acquire);
+    return marks != 0 && (marks & sublist_mark(own_sublist())) != 0;
+  }
 
   void post(job& arrived, transfer_starter auto start) noexcept {
     const io_time now = arrived.submitted;
@@ -137,26 +149,38 @@ class batching_intake {
     return (word_.load(relaxed) & busy) == 0 && (word_.fetch_or(busy, acq_rel) & busy) == 0;
   }
 
-  /// The relaxed read only saves an exchange: it sees every mark made before the entry, and one
-  /// that it misses is met on leaving.
+  /// The relaxed read sees every mark made before the entry, and one that it misses is met on
+  /// leaving.
   std::uint64_t take_marks() noexcept {
-    return word_.load(relaxed) == busy ? 0 : word_.exchange(busy, acq_rel) & all_marks;
+    const std::uint64_t marks = word_.load(relaxed) & all_marks;
+    if (marks == 0) return 0;
+    taken_marks_.store(marks, std::memory_order_release);
+    word_.fetch_and(~marks, acq_rel);
+    return marks;
   }
 
   /// One sublist for a thread under any selector that allows it, which keeps its requests in order.
+  [[nodiscard]] std::size_t own_sublist() const noexcept {
+    return inbox_.select(this_thread_hints().identity);
+  }
+
+  /// Leaving a job is quicker than serving it. So the caller then stands back for a moment, or it
+  /// could build a backlog that the device is not to blame for, and that would never end.
   void leave_in_inbox(job_list& arrived, io_time now, transfer_starter auto& start) noexcept {
-    const std::size_t index = inbox_.select(this_thread_hints().identity);
+    const std::size_t index = own_sublist();
     {
       auto locked = inbox_.lock(index);
       while (io_job* const each = pop_front(arrived)) locked.push_newest(static_cast<job&>(*each));
     }
-    mark(sublist_mark(index), now, start);
+    if (!mark(sublist_mark(index), now, start)) backoff::spin();
   }
 
-  void mark(std::uint64_t news, io_time now, transfer_starter auto& start) noexcept {
-    if ((word_.fetch_or(news | busy, acq_rel) & busy) != 0) return;
+  /// False if the news is left to another thread.
+  bool mark(std::uint64_t news, io_time now, transfer_starter auto& start) noexcept {
+    if ((word_.fetch_or(news | busy, acq_rel) & busy) != 0) return false;
     collect(take_marks());
     schedule(now, start);
+    return true;
   }
 
   /// Entered, it issues and leaves; and enters again for marks that nobody else has taken on.
@@ -164,6 +188,7 @@ class batching_intake {
     for (;;) {
       transfer_chain ready;
       state_->issue(now, ready);
+      taken_marks_.store(0, std::memory_order_release);
       const bool is_marked = word_.fetch_and(~busy, acq_rel) != busy;
       start(ready);
       // Relaxed reads cannot see the word as it was before the leaving. So if they find it clear
@@ -211,6 +236,7 @@ class batching_intake {
   queue_state* state_;
   multilist<job, Policy> inbox_;
   alignas(cache_line_size) std::atomic<std::uint64_t> word_{0};
+  std::atomic<std::uint64_t> taken_marks_{0};  ///< Until their jobs have been issued or queued.
   std::atomic<transfer*> finished_{nullptr};
 };
 

@@ -52,6 +52,11 @@ constexpr io_direction direction_of(io_class kind) noexcept {
                                                                        : io_direction::read;
 }
 
+/// Nobody is waiting for these.
+constexpr bool is_background(io_class kind) noexcept {
+  return kind != io_class::sync_read && kind != io_class::sync_write;
+}
+
 /// False too for a number that is no class.
 constexpr bool suits(io_class kind, io_direction direction) noexcept {
   return kind <= io_classes.back() && direction_of(kind) == direction;

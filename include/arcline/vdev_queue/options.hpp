@@ -50,6 +50,10 @@ struct vdev_options {
 
   /// How many sublists submitters have, up to `max_sublists`. With 0 it follows the CPUs.
   std::size_t sublists = 0;
+
+  /// How long a sync request should wait behind the other classes. The queue keeps only as much of
+  /// their work in flight as the device does in that time. With 0, only the limits above apply.
+  std::chrono::nanoseconds latency_goal{0};
 };
 
 namespace detail {
@@ -74,6 +78,7 @@ inline vdev_options checked(const vdev_options& options) {
   require_within("scrub_credit", options.scrub_credit, 1);
   require_within("max_queued_requests", options.max_queued_requests, 1);
   require_within("max_queued_bytes", options.max_queued_bytes, 1);
+  require(options.latency_goal.count() >= 0, "latency_goal is negative");
   return options;
 }
 

@@ -4,13 +4,16 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <concepts>
 #include <cstddef>
+#include <optional>
 #include <system_error>
 #include <utility>
 #include <vector>
 
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/pages.hpp>
+#include <arcline/vdev_queue/bypass.hpp>
 #include <arcline/vdev_queue/device.hpp>
 #include <arcline/vdev_queue/dirty_budget.hpp>
 #include <arcline/vdev_queue/options.hpp>
@@ -25,18 +28,19 @@ namespace arcline::detail {
 /// intake decides which thread that is.
 class queue_state {
  public:
-  using finisher = void (*)(device_request&) noexcept;
-
-  queue_state(const vdev_options& options, const write_throttle& throttle, void* owner,
-              finisher on_finish)
+  /// `address` makes a transfer one that comes back to this queue.
+  queue_state(const vdev_options& options, const write_throttle& throttle, bool has_bypass,
+              std::invocable<transfer&> auto address)
       : scheduler(options),
+        permits(has_bypass ? most_permits() : per_class<std::size_t>{}, address),
+        has_bypass_(has_bypass),
         throttle_(&throttle),
         transfers_(most_in_flight(options)),
         room_(transfers_.size() * room_for_each(options)) {
+    window_bytes.set(scheduler.window().size());
     std::byte* place = room_.bytes().data();
     for (transfer& each : transfers_) {
-      each.owner = owner;
-      each.on_finish = on_finish;
+      address(each);
       each.buffer_room = reinterpret_cast<iovec*>(place);
       each.gap_room = place + buffer_bytes;
       place += room_for_each(options);
@@ -44,25 +48,52 @@ class queue_state {
     }
   }
 
-  /// Adds to `ready` all that may go to the device now.
+  /// Adds to `ready` all that may go to the device now. While the bypass is open, each takes the
+  /// place of a permit.
   void issue(io_time now, transfer_chain& ready) noexcept {
     // A thread that schedules for others may have read the clock before they did.
     latest_ = now = std::max(now, latest_);
-    const io_class_limits writes = scheduler.classes().limits(io_class::async_write);
-    const std::size_t async_writes =
-        syncs.has_barriers() ? writes.max_active
-                             : throttle_->rules().writes_allowed(
-                                   throttle_->dirty(), writes.min_active, writes.max_active);
-    while (spare_ != nullptr && scheduler.issue(*spare_, now, async_writes)) {
+    // Only the scheduler can tell whether the device is passing over a request.
+    if (permits.is_open() && !permits.is_open_at(now)) recall_permits();
+    const std::size_t async_writes = async_writes_allowed();
+    while (const std::optional<io_class> kind = scheduler.next_class(now, async_writes)) {
+      if (permits.is_open() && !permits.withdraw(*kind)) {
+        close_bypass();
+        continue;
+      }
       transfer& next = *std::exchange(spare_, spare_->next);
-      if (direction_of(next.kind) == io_direction::write) begin_write(next);
-      publish_active(next.kind);
+      scheduler.issue(*kind, next, now);
+      count_in_flight(next);
+      if (direction_of(*kind) == io_direction::write) syncs.issued(next);
       ready.push(next);
+    }
+    if (!has_bypass_) return;
+    if (scheduler.has_queued() || scheduler.classes().active(io_class::scrub) != 0) {
+      close_bypass();
+    } else if (calm_completions_ >= completions_before_bypass) {
+      lend_permits(now);
     }
   }
 
   void finish(transfer_chain& finished) noexcept {
     while (transfer* const each = finished.pop()) finish(*each);
+  }
+
+  void raise(write_barrier& barrier) noexcept {
+    close_bypass();
+    syncs.raise(barrier, scheduler);
+  }
+
+  /// No sync of the file is owed any more, unless it is being written.
+  void forget(device_file& file) noexcept {
+    close_bypass();
+    syncs.forget(file);
+  }
+
+  /// The same, unless it has been written since its last sync began.
+  void forget_if_synced(device_file& file) noexcept {
+    close_bypass();
+    if (file_access::commits(file).is_synced()) syncs.forget(file);
   }
 
   /// Any thread may call this.
@@ -73,13 +104,19 @@ class queue_state {
 
   io_scheduler scheduler;
   sync_ledger syncs;
-  per_class<tally> active;  ///< Anyone may read these two.
-  first_error failure;      ///< Of any write or sync.
+  bypass permits;
+  per_class<tally> active;  ///< Anyone may read these three.
+  tally window_bytes;
+  first_error failure;  ///< Of any write or sync.
 
  private:
   /// The gaps that follow must be aligned for direct I/O, on a page of any size.
   static constexpr std::size_t buffer_bytes = std::size_t{64} << 10U;
   static_assert(transfer::max_buffers * sizeof(iovec) <= buffer_bytes);
+
+  /// Opening and closing the bypass visits every permit, so a queue that often has a backlog
+  /// leaves it closed.
+  static constexpr std::size_t completions_before_bypass = 32;
 
   static std::size_t most_in_flight(const vdev_options& options) noexcept {
     std::size_t sum = 0;
@@ -93,11 +130,57 @@ class queue_state {
     return buffer_bytes + ((gaps + buffer_bytes - 1) / buffer_bytes * buffer_bytes);
   }
 
-  void begin_write(transfer& write) noexcept {
-    write.is_in_ledger = succeeds([&] { syncs.begin_write(*write.of_file); });
+  [[nodiscard]] std::size_t async_writes_allowed() noexcept {
+    const io_class_limits limits = scheduler.classes().limits(io_class::async_write);
+    if (syncs.has_barriers()) return limits.max_active;
+    return throttle_->rules().writes_allowed(throttle_->level(), limits.min_active,
+                                             limits.max_active);
+  }
+
+  /// As many as the scheduler would always issue at once, when nothing is queued. Scrub depends on
+  /// what other classes are doing, and the latency window on what it has seen.
+  [[nodiscard]] per_class<std::size_t> most_permits() const noexcept {
+    per_class<std::size_t> most{};
+    for (const io_class kind : io_classes) {
+      if (kind == io_class::scrub || scheduler.window().governs(kind)) continue;
+      const io_class_limits limits = scheduler.classes().limits(kind);
+      most[kind] = kind == io_class::async_write ? limits.min_active : limits.max_active;
+    }
+    return most;
+  }
+
+  void lend_permits(io_time now) noexcept {
+    if (!permits.is_open()) {
+      const io_time until = scheduler.first_overdue(now);
+      if (until <= now) return;
+      permits.open(until);
+    }
+    const class_picker& classes = scheduler.classes();
+    for (const io_class kind : io_classes) {
+      const std::size_t taken = classes.active(kind) + permits.lent(kind);
+      if (taken >= permits.size(kind)) continue;
+      permits.lend(kind, std::min(permits.size(kind) - taken, classes.room() - permits.lent()));
+    }
+  }
+
+  void recall_permits() noexcept {
+    permits.recall([&](transfer& in_flight) {
+      scheduler.adopt(in_flight);
+      count_in_flight(in_flight);
+    });
+  }
+
+  void close_bypass() noexcept {
+    calm_completions_ = 0;
+    if (permits.is_open()) recall_permits();
+  }
+
+  void count_in_flight(transfer& request) noexcept {
+    publish_active(request.kind);
+    if (direction_of(request.kind) != io_direction::write) return;
+    request.is_in_ledger = succeeds([&] { syncs.begin_write(*request.of_file); });
     // A write that no sync can be promised for counts as one that failed.
-    if (!write.is_in_ledger) note_failure(*write.of_file, errno_code(ENOMEM));
-    syncs.issued(write);
+    if (!request.is_in_ledger) note_failure(*request.of_file, errno_code(ENOMEM));
   }
 
   void finish(transfer& done) noexcept {
@@ -107,14 +190,24 @@ class queue_state {
     }
     scheduler.finish(done);
     publish_active(done.kind);
-    done.next = std::exchange(spare_, &done);
+    if (scheduler.window().governs(done.kind)) window_bytes.set(scheduler.window().size());
+    ++calm_completions_;
+    if (done.is_permit) {
+      bypass::bring_home(done);
+    } else {
+      done.next = std::exchange(spare_, &done);
+    }
   }
 
   void publish_active(io_class kind) noexcept {
     active[kind].set(scheduler.classes().active(kind));
   }
 
-  transfer* spare_ = nullptr;  ///< A stack, so that the one in the CPU's cache is used again.
+  bool has_bypass_;
+  std::uint64_t calm_completions_ = completions_before_bypass;  ///< Since anybody had to wait.
+  /// A stack, so that the one in the CPU's cache is used again. The limits keep it from running
+  /// out.
+  transfer* spare_ = nullptr;
   io_time latest_;
   const write_throttle* throttle_;
   std::vector<transfer> transfers_;

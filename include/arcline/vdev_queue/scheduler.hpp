@@ -13,6 +13,7 @@
 #include <arcline/vdev_queue/class_queue.hpp>
 #include <arcline/vdev_queue/io.hpp>
 #include <arcline/vdev_queue/job.hpp>
+#include <arcline/vdev_queue/latency_window.hpp>
 #include <arcline/vdev_queue/options.hpp>
 
 namespace arcline::detail {
@@ -22,6 +23,7 @@ class io_scheduler {
  public:
   explicit io_scheduler(const vdev_options& options) noexcept
       : picker_(options),
+        window_(options.latency_goal),
         max_age_(options.max_age),
         merge_limit_(options.merge_limit),
         read_gap_limit_(options.read_gap_limit) {}
@@ -46,26 +48,39 @@ class io_scheduler {
     return true;
   }
 
-  /// Fills `next`, which is then in flight; false if nothing may go. `async_writes` is that class's
-  /// maximum for now.
-  bool issue(merged_jobs& next, io_time now, std::size_t async_writes) noexcept {
+  /// The class that may issue now, if any. `async_writes` is that class's maximum for now.
+  std::optional<io_class> next_class(io_time now, std::size_t async_writes) noexcept {
     relieve_the_overtaken(now);
-    const std::optional<io_class> kind = picker_.pick(
-        [&](io_class each) { return !queues_[each].empty() && !paused_[each]; }, async_writes);
-    if (!kind) return false;
+    if (!has_queued()) return std::nullopt;
+    const auto is_ready = [&](io_class kind) {
+      return !queues_[kind].empty() && !paused_[kind] && window_.has_room(kind);
+    };
+    return picker_.pick(is_ready, async_writes);
+  }
 
-    queues_[*kind].take_next(rules_for(*kind), now, next.members);
-    next.kind = *kind;
-    next.of_file = next.members.front().file;
-    next.first_arrival = arrivals_;
-    next.issued = now;
+  /// Fills `next` from that class. It is then in flight.
+  void issue(io_class kind, merged_jobs& next, io_time now) noexcept {
+    queues_[kind].take_next(rules_for(kind), now, next);
+    const io_job& first = next.split_job != nullptr ? *next.split_job : next.members.front();
+    next.kind = kind;
+    next.of_file = first.file;
+    next.first_arrival = first.arrival;
+    next.issued = std::max(now, first.submitted);
     for (const io_job& each : next.members) {
       next.first_arrival = std::min(next.first_arrival, each.arrival);
       next.issued = std::max(next.issued, each.submitted);
     }
-    picker_.issued(*kind);
+    picker_.issued(kind);
+    window_.issued(next);
     in_flight_.push_back(next);
-    return true;
+  }
+
+  /// Counts a request that went to the device by itself, as if it had been issued here.
+  void adopt(merged_jobs& request) noexcept {
+    request.first_arrival = arrivals_++;
+    picker_.issued(request.kind);
+    const auto is_later = [&](const merged_jobs& each) { return each.issued > request.issued; };
+    in_flight_.insert(std::ranges::find_if(in_flight_, is_later), request);
   }
 
   /// Any members that it still has are queued again, first.
@@ -73,6 +88,7 @@ class io_scheduler {
     if (&done == &in_flight_.front()) paused_ = {};
     in_flight_.erase(in_flight_.iterator_to(done));
     picker_.completed(done.kind);
+    window_.finished(done);
     has_progressed_ = true;
     if (paused_[done.kind]) paused_[done.kind] = has_later_in_flight(done.kind);
     while (!done.members.empty()) {
@@ -82,9 +98,20 @@ class io_scheduler {
     }
   }
 
+  [[nodiscard]] bool has_queued() const noexcept {
+    return !std::ranges::all_of(queues_, [](const class_queue& each) { return each.empty(); });
+  }
+
+  /// Until then, no request that is in flight now, or is issued later, can be overdue.
+  [[nodiscard]] io_time first_overdue(io_time now) const noexcept {
+    const io_time oldest = in_flight_.empty() ? now : std::min(now, in_flight_.front().issued);
+    return oldest + std::min<io_time::duration>(max_age_, std::chrono::hours(1));
+  }
+
   /// The number that the next job to arrive will have.
   [[nodiscard]] std::uint64_t arrivals() const noexcept { return arrivals_; }
   [[nodiscard]] const class_picker& classes() const noexcept { return picker_; }
+  [[nodiscard]] const latency_window& window() const noexcept { return window_; }
   [[nodiscard]] const job_list& queued(io_class kind) const noexcept {
     return queues_[kind].jobs();
   }
@@ -92,10 +119,12 @@ class io_scheduler {
 
  private:
   [[nodiscard]] order_rules rules_for(io_class kind) const noexcept {
-    return {.sweeps = kind != io_class::sync_read && kind != io_class::sync_write,
+    const std::size_t largest = window_.largest_request(kind);
+    return {.sweeps = is_background(kind),
             .max_age = max_age_,
-            .merge_limit = merge_limit_,
-            .gap_limit = direction_of(kind) == io_direction::read ? read_gap_limit_ : 0};
+            .merge_limit = std::min(merge_limit_, largest),
+            .gap_limit = direction_of(kind) == io_direction::read ? read_gap_limit_ : 0,
+            .piece_limit = largest};
   }
 
   /// Whether the class has requests in flight that were not yet overdue at the last relief.
@@ -120,6 +149,7 @@ class io_scheduler {
   }
 
   class_picker picker_;
+  latency_window window_;
   boost::intrusive::list<merged_jobs, boost::intrusive::constant_time_size<false>> in_flight_;
   std::uint64_t arrivals_ = 0;
   per_class<bool> paused_{};

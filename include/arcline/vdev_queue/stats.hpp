@@ -25,6 +25,8 @@ struct io_class_stats {
   std::uint64_t errors = 0;           ///< Requests that the device failed.
   latency_histogram wait{};           ///< Of each request, from its submission until it was issued.
   latency_histogram service{};        ///< Of each device request.
+  std::uint64_t bypassed = 0;         ///< Requests that went to the device without the scheduler.
+  std::uint64_t split = 0;            ///< Requests that went in pieces, to keep the latency goal.
 };
 
 /// The fields agree with each other only while the queue is quiet.
@@ -52,6 +54,12 @@ struct vdev_stats {
   std::uint64_t dirty_bytes = 0;      ///< Of the whole budget.
 
   std::array<io_class_stats, io_classes.size()> classes{};  ///< In the order of `io_classes`.
+
+  std::uint64_t bypassed = 0;  ///< These two are of all classes together.
+  std::uint64_t split = 0;
+  std::uint64_t syncs = 0;  ///< That this queue asked of the device.
+  /// The background bytes that `latency_goal` now allows in flight; 0 without a goal.
+  std::uint64_t window_bytes = 0;
 };
 
 namespace detail {
@@ -63,6 +71,7 @@ enum class vdev_event : std::uint8_t {
   delayed,
   promoted,
   callback_error,
+  sync,
   count,
 };
 
@@ -89,6 +98,8 @@ class io_counters {
     counter merged{0};
     counter bytes{0};
     counter errors{0};
+    counter bypassed{0};
+    counter split{0};
     live_histogram wait;
     live_histogram service;
   };
@@ -100,6 +111,8 @@ class io_counters {
       sum.merged += stripe[kind].merged.load(relaxed);
       sum.bytes += stripe[kind].bytes.load(relaxed);
       sum.errors += stripe[kind].errors.load(relaxed);
+      sum.bypassed += stripe[kind].bypassed.load(relaxed);
+      sum.split += stripe[kind].split.load(relaxed);
       stripe[kind].wait.add_to(sum.wait);
       stripe[kind].service.add_to(sum.service);
     });
@@ -118,7 +131,8 @@ inline vdev_stats counted_stats(const striped_counters<vdev_event>& events) noex
           .waits = events.total(wait),
           .delayed = events.total(delayed),
           .promoted = events.total(promoted),
-          .callback_errors = events.total(callback_error)};
+          .callback_errors = events.total(callback_error),
+          .syncs = events.total(sync)};
 }
 
 inline void add_up_classes(vdev_stats& all) noexcept {
@@ -130,6 +144,8 @@ inline void add_up_classes(vdev_stats& all) noexcept {
     all.merged += each.merged;
     all.bytes += each.bytes;
     all.errors += each.errors;
+    all.bypassed += each.bypassed;
+    all.split += each.split;
   }
 }
 
@@ -147,6 +163,8 @@ struct metrics_of<vdev_stats> {
         {counter, "promoted", s.promoted, "Reads that were made sync."},
         {counter, "callback_errors", s.callback_errors, "Exceptions from callbacks."},
         {gauge, "dirty_bytes", s.dirty_bytes, "Async writes outstanding under the budget."},
+        {counter, "syncs", s.syncs, "Syncs that the device was asked for."},
+        {gauge, "window_bytes", s.window_bytes, "Background work that the latency goal allows."},
     };
     const auto ticks = [](const latency_histogram& of) {
       return static_cast<std::uint64_t>(of.total.count());
@@ -165,6 +183,8 @@ struct metrics_of<vdev_stats> {
                      {counter, "errors", c.errors, "Requests that failed.", name},
                      {counter, "wait_ns", ticks(c.wait), "Time that requests were queued.", name},
                      {counter, "service_ns", ticks(c.service), "Time in the device.", name},
+                     {counter, "bypassed", c.bypassed, "Requests that needed no scheduler.", name},
+                     {counter, "split", c.split, "Requests that went in pieces.", name},
                  });
     }
     return all;
