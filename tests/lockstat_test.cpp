@@ -231,6 +231,7 @@ TEST(LockstatReport, ItIsTheIllumosTable) {
                               waited_for("log", "", 25, 160), waited_for("calm", "", 0, 0)};
   EXPECT_EQ(printed(rows),
             "100 of 300 acquisitions were contended, and waited 19 us.\n\n"
+            "Ranked by contended acquisitions: 100 in all.\n"
             "     Count indv cuml       nsec Lock   Caller\n"
             "        75  75%  75%        200 ledger bank::post (bank.cpp:7)\n"
             "        25  25% 100%        160 log    -\n");
@@ -241,7 +242,10 @@ TEST(LockstatReport, ItIsTheIllumosTable) {
 
 TEST(LockstatReport, ByWaitOneLongWaitComesFirst) {
   const std::vector<row> rows{waited_for("often", "", 75, 200), waited_for("long", "", 1, 90'000)};
-  EXPECT_THAT(printed(rows, {.by = lockstat::measure::wait, .max_rows = 1}), HasSubstr("long -"));
+  EXPECT_THAT(printed(rows, {.by = lockstat::measure::wait, .max_rows = 1}),
+              HasSubstr("Ranked by time spent waiting: 105 us in all.\n"
+                        "  Total us indv cuml      Count       nsec Lock Caller\n"
+                        "        90  86%  86%          1      90000 long -\n"));
 }
 
 TEST(LockstatReport, ByHoldItHasUncontendedLocksToo) {
@@ -249,7 +253,7 @@ TEST(LockstatReport, ByHoldItHasUncontendedLocksToo) {
   rows[1].hold.buckets[10] = 100;
   rows[1].hold.total = nanoseconds(90'000);
   EXPECT_THAT(printed(rows, {.by = lockstat::measure::hold}),
-              HasSubstr("Caller\n       100  50%  50%        900 calm   -\n"));
+              HasSubstr("Caller\n        90 100% 100%        100        900 calm   -\n"));
 }
 
 TEST(LockstatReport, FoldedStacksSumAFunctionsSitesAndKeepNamesAsText) {

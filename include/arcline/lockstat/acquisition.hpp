@@ -8,16 +8,19 @@
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
+#include <source_location>
 #include <utility>
 
 #include <arcline/lockstat/registry.hpp>
+#include <arcline/lockstat/wait_meter.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/concepts.hpp>
 
 namespace arcline::detail {
 
-/// Times one acquisition: a `lock_watch`.
+/// Times one acquisition: a `lock_watch`. A lock that has room for a meter passes it to each call.
 class acquisition {
   using clock = std::chrono::steady_clock;
   static constexpr auto relaxed = std::memory_order_relaxed;
@@ -28,28 +31,38 @@ class acquisition {
   /// Make it before the lock is tried, so that the search for its tally is no part of the hold.
   explicit acquisition(const lock_site& site, lock_mode mode = lock_mode::exclusive) noexcept;
 
-  void waiting() noexcept {
+  void waiting(wait_meter* meter = nullptr) noexcept {
     if (tally_ == nullptr || std::exchange(waited_, true)) return;
-    tally_->contended.fetch_add(1, relaxed);
     since_ = clock::now();
+    if (meter != nullptr) meter->begin_wait(since_);
+    tally_->contended.fetch_add(1, relaxed);
   }
 
-  void refused() noexcept {
-    if (tally_ != nullptr) tally_->failed_tries.fetch_add(1, relaxed);
+  void refused(wait_meter* meter = nullptr) noexcept {
+    if (tally_ == nullptr) return;
+    if (waited_ && meter != nullptr) meter->end_wait(clock::now());
+    tally_->failed_tries.fetch_add(1, relaxed);
   }
 
-  void acquired() noexcept {
+  void acquired(wait_meter* meter = nullptr) noexcept {
     if (tally_ == nullptr) return;
     const clock::time_point asked = std::exchange(since_, clock::now());
     tally_->acquisitions.fetch_add(1, relaxed);
     if (waited_) tally_->wait.add(since_ - asked);
+    if (meter == nullptr) return;
+    if (waited_) meter->end_wait(since_);
+    meter_reading_ = meter->read(since_);
   }
 
   /// The hold ends before `unlock`, which may take microseconds to wake a waiter.
-  void release(std::invocable auto unlock) {
-    const clock::duration held = clock::now() - since_;
+  void release(std::invocable auto unlock, const wait_meter* meter = nullptr) {
+    const clock::time_point now = clock::now();
+    const std::chrono::nanoseconds caused =
+        meter != nullptr ? meter->since(meter_reading_, now) : std::chrono::nanoseconds();
     unlock();
-    if (tally_ != nullptr) tally_->hold.add(held);
+    if (tally_ == nullptr) return;
+    tally_->hold.add(now - since_);
+    if (caused.count() != 0) tally_->caused_wait.add(caused);
   }
 
   void released() noexcept {
@@ -59,6 +72,7 @@ class acquisition {
  private:
   site_tally* tally_ = nullptr;
   clock::time_point since_{};
+  std::uint64_t meter_reading_ = 0;
   bool waited_ = false;
 };
 
@@ -92,6 +106,9 @@ class thread_profile {
     }
     return {};
   }
+
+  /// Set by a guard, for the next acquisition to take as its caller.
+  const std::source_location* guard_site = nullptr;
 
  private:
   struct hold {

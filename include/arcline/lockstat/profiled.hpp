@@ -10,8 +10,10 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include <arcline/lockstat/acquisition.hpp>
+#include <arcline/lockstat/wait_meter.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/policy.hpp>
 #include <arcline/policy/watch.hpp>
@@ -100,6 +102,24 @@ class profiled {
   {
     return settle(begin({{}, 0, caller}, mode::shared), [&] { return inner_.try_lock_shared(); });
   }
+  template <class Rep, class Period>
+  bool try_lock_shared_for(std::chrono::duration<Rep, Period> limit,
+                           where caller = where::current())
+    requires requires(Lock inner) { inner.try_lock_shared_for(limit); }
+  {
+    return acquire(
+        begin({{}, 0, caller}, mode::shared), [&] { return inner_.try_lock_shared(); },
+        [&] { return inner_.try_lock_shared_for(limit); });
+  }
+  template <class Clock, class Duration>
+  bool try_lock_shared_until(std::chrono::time_point<Clock, Duration> end,
+                             where caller = where::current())
+    requires requires(Lock inner) { inner.try_lock_shared_until(end); }
+  {
+    return acquire(
+        begin({{}, 0, caller}, mode::shared), [&] { return inner_.try_lock_shared(); },
+        [&] { return inner_.try_lock_shared_until(end); });
+  }
   void unlock_shared()
     requires detail::shared_lockable<Lock>
   {
@@ -113,32 +133,36 @@ class profiled {
   [[nodiscard]] detail::acquisition begin(lock_site site,
                                           mode how = mode::exclusive) const noexcept {
     if (site.name.empty()) site.name = {label_.data(), label_size_};
+    if (const where* const guard = std::exchange(detail::this_thread_profile().guard_site, {})) {
+      site.caller = *guard;
+    }
     return detail::acquisition(site, how);
   }
 
   bool acquire(detail::acquisition attempt, std::predicate auto try_once,
                std::predicate auto wait) {
     if (try_once()) return settle(attempt, [] { return true; });
-    attempt.waiting();
+    attempt.waiting(&meter_);
     return settle(attempt, wait);
   }
 
   bool settle(detail::acquisition attempt, std::predicate auto take) {
     if (!take()) {
-      attempt.refused();
+      attempt.refused(&meter_);
       return false;
     }
-    attempt.acquired();
+    attempt.acquired(&meter_);
     detail::this_thread_profile().push_hold(this, attempt);
     return true;
   }
 
   /// Once it is unlocked, another thread may destroy this lock.
   void release(std::invocable auto unlock_inner) {
-    detail::this_thread_profile().pop_hold(this).release(unlock_inner);
+    detail::this_thread_profile().pop_hold(this).release(unlock_inner, &meter_);
   }
 
   Lock inner_{};
+  detail::wait_meter meter_;
   std::uint8_t label_size_ = 0;
   std::array<char, max_label> label_{};
 };

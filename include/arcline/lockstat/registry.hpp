@@ -48,6 +48,7 @@ struct alignas(cache_line_size) site_tally {
     }
     wait.clear();
     hold.clear();
+    caused_wait.clear();
   }
 
   /// The inside of a guard or a wrapper says nothing of who wanted the lock.
@@ -67,6 +68,7 @@ struct alignas(cache_line_size) site_tally {
   std::atomic<std::uint64_t> failed_tries{0};
   live_histogram wait;
   live_histogram hold;
+  live_histogram caused_wait;
 };
 
 /// Locking: only the thread that has borrowed a ledger uses `places_` or adds a tally. `mutex_`

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -24,12 +25,13 @@ enum class measure : std::uint8_t {
   contention,  ///< How often it had to wait, as in illumos.
   wait,        ///< How long it waited in all. A preempted holder can put a rare wait first.
   hold,        ///< How long it held the lock in all.
+  holder,      ///< How long others waited in all, while it held the lock.
 };
 
 /// For `report`.
 struct report_options {
   measure by = measure::contention;
-  bool histograms = false;    ///< Under each row, its waits, or its holds, by powers of two.
+  bool histograms = false;    ///< Under each row, the times that `by` names, by powers of two.
   std::size_t max_rows = 20;  ///< 0 for all.
 };
 
@@ -38,11 +40,34 @@ struct report_options {
 namespace detail::lock_text {
 
 inline const latency_histogram& times_of(const lockstat::row& each, lockstat::measure by) noexcept {
+  if (by == lockstat::measure::holder) return each.caused_wait;
   return by == lockstat::measure::hold ? each.hold : each.wait;
 }
 
 inline std::uint64_t count_of(const lockstat::row& each, lockstat::measure by) noexcept {
+  if (by == lockstat::measure::holder) return each.caused_wait.count();
   return by == lockstat::measure::hold ? each.acquisitions : each.contended;
+}
+
+/// What a row is ranked by: a count, or nanoseconds.
+inline std::uint64_t rank_of(const lockstat::row& each, lockstat::measure by) noexcept {
+  if (by == lockstat::measure::contention) return each.contended;
+  return static_cast<std::uint64_t>(times_of(each, by).total.count());
+}
+
+inline std::string microseconds(std::uint64_t nanoseconds) {
+  return std::to_string((nanoseconds + 500) / 1'000);
+}
+
+inline std::string title(lockstat::measure by, std::uint64_t total) {
+  using enum lockstat::measure;
+  if (by == contention) {
+    return "Ranked by contended acquisitions: " + std::to_string(total) + " in all.\n";
+  }
+  const std::string time = by == wait   ? "time spent waiting"
+                           : by == hold ? "time spent holding"
+                                        : "time that others waited for the holder";
+  return "Ranked by " + time + ": " + microseconds(total) + " us in all.\n";
 }
 
 /// A name must not break a line, drive a terminal, or split a folded stack.
@@ -74,7 +99,8 @@ inline std::string left(std::string text, std::size_t width) {
 }
 
 inline std::string percent(std::uint64_t part, std::uint64_t whole) {
-  return right(std::to_string(((200 * part) + whole) / (2 * whole)) + '%', 5);
+  const double share = whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+  return right(std::to_string(std::lround(100 * share)) + '%', 5);
 }
 
 inline std::string histogram(const latency_histogram& times) {
@@ -112,27 +138,32 @@ inline std::string table(std::vector<lockstat::row> rows, const lockstat::report
   const lockstat::measure by = options.by;
   std::erase_if(rows, [&](const lockstat::row& each) { return count_of(each, by) == 0; });
   if (rows.empty()) return {};
-  if (by != lockstat::measure::contention) {
+  const bool is_by_time = by != lockstat::measure::contention;
+  if (is_by_time) {
     std::ranges::sort(rows, std::ranges::greater{},
-                      [&](const lockstat::row& each) { return times_of(each, by).total; });
+                      [&](const lockstat::row& each) { return rank_of(each, by); });
   }
-  std::uint64_t events = 0;
-  for (const lockstat::row& each : rows) events += count_of(each, by);
+  std::uint64_t total = 0;
+  for (const lockstat::row& each : rows) total += rank_of(each, by);
   const std::size_t all = rows.size();
   if (options.max_rows != 0) rows.resize(std::min(all, options.max_rows));
   std::size_t lock_width = std::string_view("Lock").size();
   for (const lockstat::row& each : rows) lock_width = std::max(lock_width, lock_of(each).size());
 
-  std::string text = "\n     Count indv cuml       nsec " + left("Lock", lock_width) + " Caller\n";
+  std::string text = '\n' + title(by, total) +
+                     (is_by_time ? "  Total us indv cuml      Count" : "     Count indv cuml") +
+                     "       nsec " + left("Lock", lock_width) + " Caller\n";
   std::uint64_t so_far = 0;
   for (const lockstat::row& each : rows) {
     const latency_histogram& times = times_of(each, by);
-    const std::uint64_t count = count_of(each, by);
+    const std::uint64_t rank = rank_of(each, by);
+    const std::string count = right(std::to_string(count_of(each, by)), 10);
     const auto mean =
         static_cast<std::uint64_t>(times.total.count()) / std::max<std::uint64_t>(times.count(), 1);
-    so_far += count;
-    text += right(std::to_string(count), 10) + percent(count, events) + percent(so_far, events) +
-            ' ' + right(std::to_string(mean), 10) + ' ' + left(lock_of(each), lock_width) + ' ' +
+    so_far += rank;
+    text += is_by_time ? right(microseconds(rank), 10) : count;
+    text += percent(rank, total) + percent(so_far, total) + (is_by_time ? ' ' + count : "");
+    text += ' ' + right(std::to_string(mean), 10) + ' ' + left(lock_of(each), lock_width) + ' ' +
             caller_of(each) + '\n';
     if (options.histograms) text += histogram(times);
   }
@@ -144,15 +175,14 @@ inline std::string table(std::vector<lockstat::row> rows, const lockstat::report
 
 namespace lockstat {
 
-/// Prints the table of illumos's lockstat, worst first: Count is the contended acquisitions, indv
-/// and cuml are shares of that column, and nsec is the mean wait. By `measure::hold`, Count is all
-/// acquisitions and nsec the mean hold.
+/// Prints the table of illumos's lockstat, worst first. The first column is what the rows are
+/// ranked by, indv and cuml are shares of that, and nsec is the mean time.
 inline void report(std::ostream& out, const report_options& options = {},
                    const std::vector<row>& rows = snapshot()) {
   out << detail::lock_text::summary(rows) + detail::lock_text::table(rows, options);
 }
 
-/// Writes "lock;caller nanoseconds" lines, of waits or of holds, for flame-graph tools.
+/// Writes "lock;caller nanoseconds" lines, of the times that `by` names, for flame-graph tools.
 inline void write_folded(std::ostream& out, measure by = measure::wait,
                          const std::vector<row>& rows = snapshot()) {
   namespace text = detail::lock_text;

@@ -31,6 +31,8 @@ struct row {
   std::uint64_t failed_tries = 0;  ///< Also timed waits that ran out.
   latency_histogram wait{};        ///< Of the contended acquisitions.
   latency_histogram hold{};
+  /// Of the holds during which others waited: how long they did, all together.
+  latency_histogram caused_wait{};
 };
 
 /// Whether the locks of one multilist share a row.
@@ -56,6 +58,7 @@ enum class sublists : std::uint8_t { summed, one_by_one };
     sum.failed_tries += tally.failed_tries.load(relaxed);
     tally.wait.add_to(sum.wait);
     tally.hold.add_to(sum.hold);
+    tally.caused_wait.add_to(sum.caused_wait);
   };
   detail::this_thread_profile().unrecorded([&] { detail::the_lock_registry().for_each(add); });
 
