@@ -80,7 +80,8 @@ arcline_add_tests(arcline_file_tests
   LIBRARIES arcline_sequences arcline_uring)
 
 arcline_add_tests(arcline_queue_tests
-  SOURCES vdev_queue/devices_test.cpp vdev_queue/linux_test.cpp vdev_queue/real_files_test.cpp
+  SOURCES vdev_queue/bypass_test.cpp vdev_queue/devices_test.cpp vdev_queue/group_commit_test.cpp
+          vdev_queue/latency_test.cpp vdev_queue/linux_test.cpp vdev_queue/real_files_test.cpp
           vdev_queue/scheduler_test.cpp vdev_queue/scheduling_test.cpp vdev_queue/sync_test.cpp
           vdev_queue/throttle_test.cpp properties/vdev_queue_test.cpp
   LIBRARIES arcline_sequences arcline_uring)
@@ -90,9 +91,10 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   set(tbb_tests tbb_locks_test.cpp)
 endif()
 arcline_add_tests(arcline_part_tests
-  SOURCES block_arena_test.cpp buffer_pool_test.cpp lockstat_test.cpp memory_governor_test.cpp
-          memory_governor/system_memory_test.cpp metrics_test.cpp multilist_test.cpp
-          platform_test.cpp policy_test.cpp properties/multilist_test.cpp ${tbb_tests}
+  SOURCES block_arena_test.cpp buffer_pool_test.cpp lockstat_test.cpp lockstat/holders_test.cpp
+          memory_governor_test.cpp memory_governor/system_memory_test.cpp metrics_test.cpp
+          multilist_test.cpp platform_test.cpp policy_test.cpp properties/multilist_test.cpp
+          ${tbb_tests}
   LIBRARIES arcline_other_library arcline_sequences arcline_tbb)
 
 # These two replace operator new, which the other tests leave to the sanitizers. An optimiser may
@@ -149,7 +151,7 @@ if(TARGET arcline_model_runtime)
 
   arcline_test_sources(scenarios arcline_scenarios
     schedules/cache_test.cpp schedules/expiry_test.cpp schedules/explorer_test.cpp
-    schedules/hand_offs_test.cpp)
+    schedules/hand_offs_test.cpp schedules/vdev_queue_test.cpp)
   if(scenarios)
     add_library(arcline_scenarios OBJECT ${scenarios})
     target_link_libraries(arcline_scenarios PRIVATE arcline_model_workload arcline_test_support)

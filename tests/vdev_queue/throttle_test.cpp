@@ -243,6 +243,7 @@ TEST(Throttle, BadOptionsAreNamed) {
   queue_refuses("scrub_credit", {.scrub_credit = 0});
   queue_refuses("max_queued_requests", {.max_queued_requests = 0});
   queue_refuses("max_queued_bytes", {.max_queued_bytes = 0});
+  queue_refuses("latency_goal", {.latency_goal = -1ns});
   queue_refuses("sublists", {.sublists = max_sublists + 1});
 
   const auto budget_refuses = [&](const char* field, const dirty_options& options) {
@@ -255,6 +256,7 @@ TEST(Throttle, BadOptionsAreNamed) {
   budget_refuses("delay_scale", {.delay_scale = -1ns});
   budget_refuses("max_delay", {.max_delay = -1ns});
   refuses("bytes_per_second", [] { return simulated_disk({.bytes_per_second = 0}).now(); });
+  refuses("bytes_per_second", [&] { disk.set_bytes_per_second(0); });
   refuses("traits", [] { return simulated_disk({.traits = {.offset_alignment = 3}}).now(); });
 }
 

@@ -23,9 +23,9 @@ class backoff {
     }
   }
 
-  /// As long as all the spinning steps together: a few microseconds.
+  /// As long as the last spinning step: a microsecond or two.
   static void spin() noexcept {
-    for (unsigned turn = 0; turn < (1U << spinning_steps); ++turn) relax();
+    for (unsigned turn = 0; turn < (1U << (spinning_steps - 1)); ++turn) relax();
   }
 
   /// Sleeps for twice as long each time. Alone, it paces the retries of a system call that fails.

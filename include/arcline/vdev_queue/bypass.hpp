@@ -37,13 +37,13 @@ namespace arcline::detail {
 /// Relaxed loads only choose which change to try.
 class bypass {
  public:
-  /// It bounds the search for a free permit.
+  /// For a class. It bounds the search for a free permit.
   static constexpr std::size_t max_permits = 256;
 
   /// `prepare` is called on each permit.
   bypass(const per_class<std::size_t>& permits, std::invocable<transfer&> auto prepare) {
     for (const io_class kind : io_classes) {
-      permits_[kind] = std::vector<permit>(std::min(permits[kind], max_permits));
+      permits_[kind] = std::vector<permit>(permits[kind]);
       for (permit& each : permits_[kind]) {
         prepare(each);
         each.kind = kind;

@@ -105,6 +105,9 @@ struct dispatcher : immovable {
       if (is_awaited) here.first_awaited = here.last_awaited = &added;
       send(here, added);
     });
+    if constexpr (intake<Policy>::has_bypass) {
+      if (!is_awaited && !visit::is_in_any()) entrance.pace_caller();
+    }
   }
 
   /// The scheduler sees all the jobs that `submissions` submits before it issues any.

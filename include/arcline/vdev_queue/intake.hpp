@@ -69,7 +69,7 @@ class locked_intake {
   typename Policy::lock lock_;
 };
 
-/// Nobody who posts waits for the scheduler. If it is busy, the poster leaves its news and a mark,
+/// Nobody who posts needs the scheduler. If it is busy, the poster leaves its news and a mark,
 /// and goes on; whoever has it, or takes it next, brings the news in as a batch.
 ///
 /// One word holds the busy bit and the marks, so a thread that lets go learns of every mark that
@@ -93,6 +93,15 @@ class batching_intake {
     std::uint64_t marks = word_.load(std::memory_order_acquire);
     marks |= taken_marks_.load(std::memory_order_acquire);
     return marks != 0 && (marks & sublist_mark(own_sublist())) != 0;
+  }
+
+  /// To leave a job is quicker than to serve it. So one who has left a job spins until it has been
+  /// taken, or submitters could build a lasting backlog in front of a device that keeps up. The
+  /// limit is for a scheduler whose thread is not running: it allows for a job from each sublist.
+  void pace_caller() const noexcept {
+    for (std::size_t turn = 0; turn < inbox_.sublist_count() && has_jobs_of_caller(); ++turn) {
+      backoff::spin();
+    }
   }
 
   void post(job& arrived, transfer_starter auto start) noexcept {
@@ -164,23 +173,19 @@ class batching_intake {
     return inbox_.select(this_thread_hints().identity);
   }
 
-  /// Leaving a job is quicker than serving it. So the caller then stands back for a moment, or it
-  /// could build a backlog that the device is not to blame for, and that would never end.
   void leave_in_inbox(job_list& arrived, io_time now, transfer_starter auto& start) noexcept {
     const std::size_t index = own_sublist();
     {
       auto locked = inbox_.lock(index);
       while (io_job* const each = pop_front(arrived)) locked.push_newest(static_cast<job&>(*each));
     }
-    if (!mark(sublist_mark(index), now, start)) backoff::spin();
+    mark(sublist_mark(index), now, start);
   }
 
-  /// False if the news is left to another thread.
-  bool mark(std::uint64_t news, io_time now, transfer_starter auto& start) noexcept {
-    if ((word_.fetch_or(news | busy, acq_rel) & busy) != 0) return false;
+  void mark(std::uint64_t news, io_time now, transfer_starter auto& start) noexcept {
+    if ((word_.fetch_or(news | busy, acq_rel) & busy) != 0) return;
     collect(take_marks());
     schedule(now, start);
-    return true;
   }
 
   /// Entered, it issues and leaves; and enters again for marks that nobody else has taken on.

@@ -92,9 +92,13 @@ struct merged_jobs : boost::intrusive::list_base_hook<unchecked_link> {
   io_time issued;
 
   // For the latency window.
-  std::uint64_t delivered_before = 0;
+  std::uint64_t delivered_before = 0;   ///< Bytes of all classes that had been moved at its issue.
+  std::uint64_t background_before = 0;  ///< Background bytes that had been issued by then.
   std::size_t moved = 0;
   io_time ended;
 };
+
+using request_list =
+    boost::intrusive::list<merged_jobs, boost::intrusive::constant_time_size<false>>;
 
 }  // namespace arcline::detail

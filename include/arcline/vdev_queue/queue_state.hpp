@@ -137,14 +137,21 @@ class queue_state {
                                              limits.max_active);
   }
 
-  /// As many as the scheduler would always issue at once, when nothing is queued. Scrub depends on
-  /// what other classes are doing, and the latency window on what it has seen.
+  /// As many as the scheduler would always issue at once when nothing is queued, with `max_active`
+  /// dealt out in turn. Scrub depends on what other classes do, and the latency window on what it
+  /// has seen, so those get none.
   [[nodiscard]] per_class<std::size_t> most_permits() const noexcept {
     per_class<std::size_t> most{};
-    for (const io_class kind : io_classes) {
-      if (kind == io_class::scrub || scheduler.window().governs(kind)) continue;
-      const io_class_limits limits = scheduler.classes().limits(kind);
-      most[kind] = kind == io_class::async_write ? limits.min_active : limits.max_active;
+    std::size_t room = scheduler.classes().room();
+    for (std::size_t round = 0; round < bypass::max_permits; ++round) {
+      for (const io_class kind : io_classes) {
+        if (kind == io_class::scrub || scheduler.window().governs(kind)) continue;
+        const io_class_limits limits = scheduler.classes().limits(kind);
+        const bool has_ramp = kind == io_class::async_write;
+        if (room == 0 || round >= (has_ramp ? limits.min_active : limits.max_active)) continue;
+        ++most[kind];
+        --room;
+      }
     }
     return most;
   }

@@ -7,8 +7,6 @@
 #include <optional>
 #include <utility>
 
-#include <boost/intrusive/list.hpp>
-
 #include <arcline/vdev_queue/class_picker.hpp>
 #include <arcline/vdev_queue/class_queue.hpp>
 #include <arcline/vdev_queue/io.hpp>
@@ -53,7 +51,7 @@ class io_scheduler {
     relieve_the_overtaken(now);
     if (!has_queued()) return std::nullopt;
     const auto is_ready = [&](io_class kind) {
-      return !queues_[kind].empty() && !paused_[kind] && window_.has_room(kind);
+      return !queues_[kind].empty() && !paused_[kind] && window_.has_room(kind, in_flight_, now);
     };
     return picker_.pick(is_ready, async_writes);
   }
@@ -79,6 +77,7 @@ class io_scheduler {
   void adopt(merged_jobs& request) noexcept {
     request.first_arrival = arrivals_++;
     picker_.issued(request.kind);
+    window_.issued(request);
     const auto is_later = [&](const merged_jobs& each) { return each.issued > request.issued; };
     in_flight_.insert(std::ranges::find_if(in_flight_, is_later), request);
   }
@@ -115,7 +114,7 @@ class io_scheduler {
   [[nodiscard]] const job_list& queued(io_class kind) const noexcept {
     return queues_[kind].jobs();
   }
-  [[nodiscard]] const auto& in_flight() const noexcept { return in_flight_; }
+  [[nodiscard]] const request_list& in_flight() const noexcept { return in_flight_; }
 
  private:
   [[nodiscard]] order_rules rules_for(io_class kind) const noexcept {
@@ -150,7 +149,7 @@ class io_scheduler {
 
   class_picker picker_;
   latency_window window_;
-  boost::intrusive::list<merged_jobs, boost::intrusive::constant_time_size<false>> in_flight_;
+  request_list in_flight_;  ///< The oldest first.
   std::uint64_t arrivals_ = 0;
   per_class<bool> paused_{};
   bool has_progressed_ = false;

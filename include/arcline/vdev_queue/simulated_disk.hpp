@@ -100,6 +100,14 @@ class simulated_disk : detail::immovable {
     script_.swap(next);
   }
 
+  /// Even the request that the head is on takes the new speed. Throws `std::invalid_argument` for
+  /// 0.
+  void set_bytes_per_second(std::uint64_t speed) {
+    detail::require_within("bytes_per_second", speed, 1);
+    const detail::guard lock(mutex_, lock_name);
+    options_.bytes_per_second = speed;
+  }
+
   /// While the disk is held, no request finishes.
   void hold(bool held = true) noexcept {
     const detail::guard lock(mutex_, lock_name);
