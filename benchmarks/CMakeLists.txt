@@ -26,7 +26,8 @@ arcline_benchmark_sources(cache_suites
 arcline_benchmark_sources(file_suites file_cache/illumos.cpp file_cache/suite.cpp lockstat/suite.cpp)
 arcline_benchmark_sources(other_suites
   buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp sharing/costs.cpp
-  sharing/suite.cpp vdev_queue/contention.cpp vdev_queue/flood.cpp vdev_queue/iops.cpp)
+  sharing/suite.cpp vdev_queue/commits.cpp vdev_queue/contention.cpp vdev_queue/flood.cpp
+  vdev_queue/iops.cpp)
 add_executable(arcline_benchmarks ${file_suites} ${other_suites} ${cache_suites})
 target_link_libraries(arcline_benchmarks PRIVATE arcline_benchmark_support arcline_rivals)
 

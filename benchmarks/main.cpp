@@ -28,7 +28,9 @@ int main(int argc, char** argv) {
                               suite{"vdev", add_vdev_suite},
                               suite{"vdev_waits", add_vdev_waits_suite, make_figure_table, 9},
                               suite{"vdev_iops", add_vdev_iops_suite, make_figure_table, 7},
-                              suite{"vdev_flood", add_vdev_flood_suite, make_figure_table, 5}};
+                              suite{"vdev_flood", add_vdev_flood_suite, make_figure_table, 5},
+                              suite{"vdev_goal", add_vdev_goal_suite, make_figure_table, 5},
+                              suite{"vdev_commits", add_vdev_commits_suite, make_figure_table, 5}};
   const std::array counts{count_flag{"--illumos_mib=", &illumos_file_mib()},
                           count_flag{"--entries=", &chosen_entries()}};
   return run_command(std::span(argv + 1, argv + argc), suites, counts);

@@ -31,6 +31,8 @@ void add_vdev_suite();
 void add_vdev_waits_suite();
 void add_vdev_iops_suite();
 void add_vdev_flood_suite();
+void add_vdev_goal_suite();
+void add_vdev_commits_suite();
 
 /// Those of the illumos suite that the summary has too.
 void add_illumos_columns();

@@ -43,6 +43,7 @@ void visit_compared_forms(scenario_visitor auto visit) {
 
   visit("vdev", "single_lock", of<submissions<single_lock_policy>>);
   visit("vdev", "default", of<submissions<default_policy>>);
+  visit("vdev", "default_64_deep", of<submissions<default_policy, 1, io_class::async_write, 64>>);
   using pool_statistics = policy<tailq, with_pool_statistics<std::mutex>, single>;
   visit("vdev_15", "pool_statistics", of<submissions<pool_statistics, 15>>);
   visit("vdev_15", "single_lock", of<submissions<single_lock_policy, 15>>);

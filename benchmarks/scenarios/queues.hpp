@@ -54,14 +54,18 @@ class with_pool_statistics {
 };
 
 /// Requests of 4 KiB go to random places on random devices, too far apart to merge. Each is
-/// completed by some submitter, so none is left over when the submitters have returned.
-template <complete_policy Policy, std::size_t Devices = 1, io_class Kind = io_class::async_write>
+/// completed by some submitter, so none is left over when the submitters have returned. `Depth`
+/// is how many the class may have in flight, or 0 for the queue's default.
+template <complete_policy Policy, std::size_t Devices = 1, io_class Kind = io_class::async_write,
+          std::size_t Depth = 0>
 class submissions {
  public:
   /// Submitters that outrun the scheduler must first fill the queue.
   static constexpr std::uint64_t warm_up = 100'000;
   explicit submissions(std::size_t /*threads*/) : devices_(Devices) {
-    for (null_device& each : devices_) queues_.push_back(std::make_unique<queue>(each));
+    vdev_options options;
+    if (Depth != 0) options.sync_read = options.async_write = {Depth, Depth};
+    for (null_device& each : devices_) queues_.push_back(std::make_unique<queue>(each, options));
   }
 
   void operate(std::size_t /*thread*/) {

@@ -93,7 +93,8 @@ void add_vdev_suite() {
   for (const std::size_t threads : thread_counts()) {
     if (threads <= 32) add_column<1, io_class::async_write>("writes", threads);
   }
-  add_column<1, io_class::sync_read>("reads", detail::cpu_count());
+  for (const std::size_t threads : cpu_counts())
+    add_column<1, io_class::sync_read>("reads", threads);
   for (const std::size_t threads : {detail::cpu_count(), std::size_t{32}}) {
     add_column<15, io_class::async_write>("15_devices", threads);
   }

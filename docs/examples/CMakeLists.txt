@@ -31,6 +31,7 @@ arcline_add_example(arena_blocks "16 MiB\n4 MiB\n")
 arcline_add_example(pool_quotas "compaction holds 4\nand gets no more\na read gets 131072 bytes\n")
 arcline_add_example(compaction "64 blocks written\nread: keep me\nsynced\n")
 arcline_add_example(cached_files "read: hello, world\npinned: world\nfrom L2: hello, world\n1 L2 hit\n")
+arcline_add_example(remote_store "read: hello, world\nand again: hello, world\n1 GET\n")
 arcline_add_example(power_cut "first\n")
 arcline_add_example(lock_profile ".*40000 [^\n]* shop.till +shop::sell .*")
 

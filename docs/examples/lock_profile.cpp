@@ -36,4 +36,5 @@ int main() {
 
   arcline::lockstat::report(std::cout);
   arcline::lockstat::report(std::cout, {.by = arcline::lockstat::measure::hold});
+  arcline::lockstat::report(std::cout, {.by = arcline::lockstat::measure::holder});
 }
