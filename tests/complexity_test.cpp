@@ -32,6 +32,27 @@ TEST(Complexity, OfASyncFollowsTheWrittenFiles) {
   EXPECT_LT(steps_for_each_of(4'000), 2 * steps_for_each_of(100));
 }
 
+TEST(Complexity, OfASyncWithACallbackIgnoresTheOthersThatWait) {
+  for (const std::size_t syncs_of_a_file : {1U, 10'000U}) {
+    const auto steps_for_each_of = [&](std::size_t syncs) {
+      simulated_disk disk({.keeps_data = false});
+      vdev_queue queue(disk, {.merge_limit = 0});
+      const bytes data(1);
+      std::shared_ptr<simulated_file> file;
+      return steps_of([&] {
+               for (std::size_t number = 0; number < syncs; ++number) {
+                 if (number % syncs_of_a_file == 0) file = disk.create_file();
+                 queue.submit_write({file, number}, data, io_class::sync_write, [](io_result) {});
+                 queue.sync(file, [](std::error_code error) { EXPECT_FALSE(error); });
+               }
+               queue.drain();
+             }) /
+             syncs;
+    };
+    EXPECT_LT(steps_for_each_of(3'000), 2 * steps_for_each_of(100));
+  }
+}
+
 /// For a sparse file of 4 GiB with one cached block, beside another file that has `others` blocks
 /// cached or, if they are not `is_filled`, kept for their reader's return.
 std::uint64_t steps_to_forget(std::size_t others, bool is_filled,

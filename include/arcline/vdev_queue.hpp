@@ -189,17 +189,17 @@ class vdev_queue : detail::immovable {
   }
 
   /// The same two, but the error goes to `done`, which is called as a request's callback is. Until
-  /// then it counts as a sync write of no bytes. The first call starts threads for the device's
-  /// `sync` to wait on, and throws `std::system_error` if it cannot.
+  /// then it counts as a sync write of no bytes; false if it is refused as one. The first call
+  /// starts threads for the device's `sync`, and throws `std::system_error` if it cannot.
   template <detail::sync_callback Done>
-  void sync(Done&& done) {
-    syncer_->submit(nullptr, std::forward<Done>(done));
+  bool sync(Done&& done, when_full if_full = when_full::wait) {
+    return syncer_->submit(nullptr, std::forward<Done>(done), if_full == when_full::wait);
   }
 
   template <detail::sync_callback Done>
-  void sync(const std::shared_ptr<file>& only, Done&& done) {
+  bool sync(const std::shared_ptr<file>& only, Done&& done, when_full if_full = when_full::wait) {
     detail::require(only != nullptr, "file is null");
-    syncer_->submit(only, std::forward<Done>(done));
+    return syncer_->submit(only, std::forward<Done>(done), if_full == when_full::wait);
   }
 
   /// The queue keeps a written file open until it is synced. This lets go of one that need not be,
@@ -272,10 +272,14 @@ class vdev_queue : detail::immovable {
     const std::error_code fault = fault_in(asked);
     asked.kind = std::min(asked.kind, io_classes.back());
     if (fault) asked.bytes = {};
-    job* const added = engine_->make_job(asked.kind, asked.bytes, std::forward<Done>(done),
-                                         how.storage != nullptr ? &how.storage->job_ : nullptr,
-                                         how.if_full == when_full::wait);
-    return added != nullptr ? launch(*added, asked, fault, is_awaited) : ticket();
+    // Admission comes first, so that a refused caller still has its callback.
+    const detail::job_counts entered =
+        engine_->admit(asked.kind, asked.bytes.size(), how.if_full == when_full::wait);
+    if (!entered) return {};
+    job& added = engine_->make_job(
+        asked.kind, asked.bytes, entered, how.storage != nullptr ? &how.storage->job_ : nullptr,
+        [&](detail::callback_slot& slot) { slot.fill(std::forward<Done>(done)); });
+    return launch(added, asked, fault, is_awaited);
   }
 
   ticket launch(job& added, const order& asked, std::error_code fault, bool is_awaited) noexcept {

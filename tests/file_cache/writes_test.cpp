@@ -136,6 +136,20 @@ TYPED_TEST(Writes, WhatWasSyncedSurvivesAndAFailedSyncForgetsTheRest) {
   EXPECT_TRUE(read_from(r.file, 0, 4 * block) == patterned(2 * block));
 }
 
+TEST(StoreOutage, AFailedSyncKeepsItsErrorThoughTheSizeCannotBeLearnedEither) {
+  struct unreachable_store : gated_disk {
+    std::uint64_t size(const file& measured) {
+      return is_down ? throw std::runtime_error("no answer") : gated_disk::size(measured);
+    }
+    bool is_down = false;
+  } disk;
+  file_cache<default_policy, lazy_arc, unreachable_store, gated_disk> files({}, {.primary = &disk});
+  const auto file = files.open(disk.default_file(), open_mode::read_write, "object");
+  disk.is_down = true;
+  disk.fail(disk_operation::sync, 0, std::errc::timed_out);
+  EXPECT_THAT([&] { file.sync(); }, fails_with(std::errc::timed_out, "object"));
+}
+
 TYPED_TEST(Writes, AReaderWhoRacesTruncationSeesTheFilesBytesOrItsEnd) {
   rig<TypeParam> r(12 * block, {.capacity = room_for(6)});
   const bytes whole = patterned(12 * block);

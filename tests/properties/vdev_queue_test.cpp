@@ -38,7 +38,7 @@ class scheduler_and_model {
   void audit() const {
     claim(in_flight_.size() <= options_.max_active);
     for (const io_class kind : io_classes) {
-      claim(std::ranges::equal(scheduler_.queued(kind), waiting_[kind], {},
+      claim(std::ranges::equal(scheduler_.queued(kind).jobs(), waiting_[kind], {},
                                [](const io_job& each) { return &each; }));
       claim(active(kind) <= detail::limits_by_class(options_)[kind].max_active);
     }

@@ -186,7 +186,8 @@ TEST(Callbacks, OneMayLetGoOfItsFileBeforeTheSchedulerHearsOfTheCompletion) {
   const aligned_bytes bytes(block);
   auto file = std::make_shared<device_file>();
   const std::weak_ptr<device_file> watched = file;
-  auto& job = *engine.make_job(sync_write, bytes.all(), [file](io_result) {}, nullptr, true);
+  auto& job = engine.make_job(sync_write, bytes.all(), engine.admit(sync_write, block, true),
+                              nullptr, [&](auto& slot) { slot.fill([file](io_result) {}); });
   job.file = std::exchange(file, nullptr).get();
   engine.submit(job, false);
   engine.exclusively([&] { on_threads(1, [&](int /*thread*/) { disk.finish_all(); }); });
@@ -238,7 +239,8 @@ TEST(Callbacks, InTheMultilistFormNobodyWaitsForABusySchedulerAndOrderIsKept) {
   std::vector<int> order;
   const auto submit = [&](int number) {
     const auto note = [&, number](io_result) { order.push_back(number); };
-    auto& job = *engine.make_job(sync_read, into.all(), note, nullptr, true);
+    auto& job = engine.make_job(sync_read, into.all(), engine.admit(sync_read, block, true),
+                                nullptr, [&](auto& slot) { slot.fill(note); });
     job.file = disk.default_file().get();
     // Each has a time of its own, by which the sublists are merged.
     for (const io_time start = engine.now(); engine.now() == start;) {

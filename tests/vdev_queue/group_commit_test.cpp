@@ -139,6 +139,89 @@ TYPED_TEST(GroupCommit, ACallbackGetsItsFilesErrorAndWhatItThrowsIsCounted) {
   EXPECT_THROW(queue.sync(nullptr, note), std::invalid_argument);
 }
 
+TYPED_TEST(GroupCommit, AFileThatIsForgottenAfterASyncWasAskedForIsStillSynced) {
+  simulated_disk disk;
+  const auto other = disk.create_file();
+  simulated_queue<TypeParam> queue(disk);
+  const aligned_bytes bytes(block);
+  queue.write(0, bytes.all());
+  queue.submit_write({other, 0}, bytes.all(), async_write, ignore);
+  queue.sync([](std::error_code error) { EXPECT_FALSE(error); });
+  queue.forget(disk.default_file());
+  queue.drain();
+  disk.cut_power();
+  EXPECT_EQ(disk.size(*disk.default_file()), block);
+}
+
+TYPED_TEST(GroupCommit, EachOfManyThatWaitCoversItsOwnWriteAndFewReachTheDisk) {
+  simulated_disk disk;
+  const std::vector files{disk.default_file(), disk.create_file()};
+  simulated_queue<TypeParam> queue(disk, {.merge_limit = 0});
+  std::vector<int> stages(300);  // 1 once it is written, and 2 once it is durable.
+  disk.set_script([&](const disk_command& command) {
+    if (command.operation == disk_operation::write) stages.at(command.offset) = 1;
+    for (std::size_t number = 0; number < stages.size(); ++number) {
+      const bool is_synced =
+          command.operation == disk_operation::sync && command.file == files[number % 2].get();
+      if (is_synced && stages[number] == 1) stages[number] = 2;
+    }
+    return disk_fault{};
+  });
+  const aligned_bytes byte(1);
+  int calls = 0;
+  for (std::size_t number = stages.size(); number-- > 0;) {
+    const auto check = [&, number](std::error_code) { calls += stages[number] == 2 ? 1 : 0; };
+    queue.submit_write({files[number % 2], number}, byte.all(),
+                       number % 5 == 0 ? sync_write : async_write, ignore);
+    number % 3 == 0 ? queue.sync(check) : queue.sync(files[number % 2], check);
+    if (number % 7 == 0) disk.step();
+  }
+  queue.drain();
+  EXPECT_EQ(calls, 300);
+  EXPECT_LT(queue.stats().syncs, 40U);
+}
+
+TYPED_TEST(GroupCommit, ManyThatWaitForOneFileHoldUpNoOtherAndAtTheBoundMayBeRefused) {
+  struct slow_default_file : gated_device {
+    std::error_code sync(file& written) noexcept {
+      return &written == default_file().get() ? gated_device::sync(written) : std::error_code();
+    }
+  } disk;
+  vdev_queue<slow_default_file, TypeParam> queue(disk, {.max_queued_requests = 30});
+  const auto other = std::make_shared<device_file>();
+  const aligned_bytes bytes(block);
+  std::atomic<int> calls = 0;
+  const auto count = [&](std::error_code) { ++calls; };
+  queue.write(0, bytes.all());
+  queue.write({other, 0}, bytes.all());
+  for (int more = 0; more < 29; ++more) queue.sync(disk.default_file(), count);
+  queue.sync(other, count);
+  yield_until([&] { return calls == 1 && queue.stats().outstanding == 29; });
+
+  EXPECT_TRUE(queue.sync(count, when_full::refuse));
+  EXPECT_FALSE(queue.sync(count, when_full::refuse));
+  disk.allowed = 1;
+  queue.drain();
+  EXPECT_EQ(calls, 31);
+}
+
+TYPED_TEST(GroupCommit, AfterAPowerCutAReopenedFileCommitsAgainUnderANewQueue) {
+  simulated_disk disk;
+  const aligned_bytes bytes(block);
+  for (const bool is_reported : {true, false}) {
+    {
+      simulated_queue<TypeParam> queue(disk);
+      queue.write(0, bytes.all());
+      disk.cut_power();
+      EXPECT_TRUE(!is_reported || queue.sync());
+    }
+    disk.reopen(*disk.default_file());
+    simulated_queue<TypeParam> queue(disk);
+    queue.write(0, bytes.all());
+    EXPECT_FALSE(queue.sync());
+  }
+}
+
 TYPED_TEST(GroupCommit, CallbacksCanCommitInAChainAndTheDestructorWaitsForIt) {
   const scratch_directory scratch;
   file_device disk(scratch.path / "log", open_mode::create);

@@ -140,6 +140,22 @@ TYPED_TEST(LatencyGoal, OnADiskThatLetsLaterWritesPassAReadItAimsLower) {
   EXPECT_GT(busy.queue.stats().window_bytes, by_speed * 9 / 10) << "the reads have stopped";
 }
 
+TYPED_TEST(LatencyGoal, BesideAReaderTheBackgroundClassesShareEvenTheSmallestWindow) {
+  simulated_disk disk({.keeps_data = false, .file_size = 64 * mib});
+  simulated_queue<TypeParam> queue(disk, {.merge_limit = 0, .latency_goal = 1ms});
+  const aligned_bytes bytes(block);
+  for (std::uint64_t number = 0; number < 200; ++number) {
+    queue.submit_read(number * block, bytes.all(), async_read, ignore);
+    queue.submit_write(number * block, bytes.all(), async_write, ignore);
+    queue.submit_read(number * block, bytes.all(), scrub, ignore);
+  }
+  for (int step = 0; step < 150; ++step) queue.read(0, bytes.all());
+  for (const io_class kind : {async_read, async_write, scrub}) {
+    EXPECT_GE(queue.stats()[kind].requests, 40U) << to_string(kind);
+  }
+  queue.drain();
+}
+
 TYPED_TEST(LatencyGoal, OneThatCannotBeMetStopsNothing) {
   simulated_disk disk;
   simulated_queue<TypeParam> queue(disk, {.latency_goal = 1ns});

@@ -56,9 +56,10 @@ class shared_file : immovable {
   /// Callers share syncs, and an error never clears. None is skipped, since the file may have been
   /// changed from outside.
   std::error_code sync(bool may_write) noexcept {
+    if (may_write) has_writer_.store(true);
     commits_.note_write();
     commits_.await(commits_.needed(), [&] {
-      sync_failure_.note(disk->device.sync(may_write ? *writing.main : *reading));
+      sync_failure_.note(disk->device.sync(has_writer_.load() ? *writing.main : *reading));
     });
     return sync_failure_.get();
   }
@@ -79,6 +80,8 @@ class shared_file : immovable {
 
  private:
   group_commit commits_;
+  /// Seq_cst, so that whoever syncs for a writer knows of it, and sees `writing`.
+  std::atomic<bool> has_writer_{false};
   first_error sync_failure_;
   alignas(cache_line_size) std::atomic<std::uint64_t> size_;  ///< Every hit reads it.
 };

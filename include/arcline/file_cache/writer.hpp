@@ -78,7 +78,8 @@ class file_writer {
   /// After a failure the file may lack any write since the last sync, so nothing cached is trusted.
   void sync(bool is_writable) {
     if (const std::error_code error = file_->sync(is_writable)) {
-      invalidate(0, max_file_size);
+      // If the size cannot be learned either, the first error is the one to report.
+      static_cast<void>(succeeds([&] { invalidate(0, max_file_size); }));
       raise_for_path(error, "cannot sync", *name_);
     }
   }

@@ -15,6 +15,7 @@
 #include <arcline/lockstat/acquisition.hpp>
 #include <arcline/lockstat/wait_meter.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/scope.hpp>
 #include <arcline/policy.hpp>
 #include <arcline/policy/watch.hpp>
 
@@ -147,10 +148,9 @@ class profiled {
   }
 
   bool settle(detail::acquisition attempt, std::predicate auto take) {
-    if (!take()) {
-      attempt.refused(&meter_);
-      return false;
-    }
+    detail::rollback unless_taken([&] { attempt.refused(&meter_); });
+    if (!take()) return false;
+    unless_taken.keep();
     attempt.acquired(&meter_);
     detail::this_thread_profile().push_hold(this, attempt);
     return true;

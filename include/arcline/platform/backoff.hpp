@@ -23,10 +23,8 @@ class backoff {
     }
   }
 
-  /// As long as the last spinning step: a microsecond or two.
-  static void spin() noexcept {
-    for (unsigned turn = 0; turn < (1U << (spinning_steps - 1)); ++turn) relax();
-  }
+  /// Whether the next pause would keep the CPU.
+  [[nodiscard]] bool is_spinning() const noexcept { return steps_ < spinning_steps; }
 
   /// Sleeps for twice as long each time. Alone, it paces the retries of a system call that fails.
   void sleep() noexcept {

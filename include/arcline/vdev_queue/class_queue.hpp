@@ -31,6 +31,18 @@ class class_queue {
   [[nodiscard]] bool empty() const noexcept { return by_arrival_.empty(); }
   [[nodiscard]] const job_list& jobs() const noexcept { return by_arrival_; }
 
+  /// The jobs that arrived before that one: of one file, or of all if that is null.
+  [[nodiscard]] std::size_t count_before(std::uint64_t arrival,
+                                         const device_file* only) const noexcept {
+    const auto is_earlier = [&](const io_job& each) { return each.arrival < arrival; };
+    if (only == nullptr)
+      return static_cast<std::size_t>(std::ranges::count_if(by_arrival_, is_earlier));
+    const auto file = reinterpret_cast<std::uintptr_t>(only);
+    return static_cast<std::size_t>(std::count_if(by_place_.lower_bound(place(file, 0)),
+                                                  by_place_.lower_bound(place(file + 1, 0)),
+                                                  is_earlier));
+  }
+
   void push_newest(io_job& job) noexcept {
     by_arrival_.push_back(job);
     index(job);

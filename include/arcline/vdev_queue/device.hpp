@@ -33,6 +33,11 @@ class first_error {
     if (!error_) error_ = error;
   }
 
+  void clear() noexcept {
+    const guard lock(lock_, lock_name);
+    error_.clear();
+  }
+
   [[nodiscard]] std::error_code get() noexcept {
     const guard lock(lock_, lock_name);
     return error_;

@@ -9,6 +9,7 @@
 #include <span>
 #include <system_error>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include <arcline/platform/backoff.hpp>
@@ -32,7 +33,7 @@ namespace arcline::detail {
 /// their callbacks.
 ///
 /// Locking: the intake gives one thread at a time the scheduler, and is never held around the
-/// device or a callback. Under it are taken only a sublist's lock, an error's, and that of whoever
+/// device or a callback. Under it are taken only a sublist's lock, an error's, and those of whoever
 /// waits at a barrier. Those of admission, the throttle, the pool and a split job are taken with
 /// nothing held.
 ///
@@ -67,23 +68,41 @@ struct dispatcher : immovable {
 
   [[nodiscard]] bool is_in_callback() const noexcept { return visit::current(this) != nullptr; }
 
-  /// An outstanding job, in `storage` or from the pool; null if it is refused. Admission comes
-  /// first, so that a refused caller still has its callback.
-  template <io_callback Done>
-  job* make_job(io_class kind, std::span<std::byte> bytes, Done&& done, job* storage,
-                bool may_wait) {
-    const job_counts entered = admit(kind, bytes.size(), may_wait);
-    if (!entered) {
-      events.add(vdev_event::refused);
-      return nullptr;
+  /// Counts a job in, once the bounds and the throttle allow it. False if they do not, and the
+  /// caller will not wait. No queue's callback ever waits: its thread may be the one that completes
+  /// this queue's requests, or its job may hold the dirty bytes.
+  job_counts admit(io_class kind, std::size_t bytes, bool may_wait) noexcept {
+    const bool is_dirty = kind == io_class::async_write;
+    job_counts entered;
+    if (!may_wait) {
+      if (!is_dirty || !throttle.is_full()) entered.outstanding = admitted[kind].try_enter(bytes);
+      if (!entered) {
+        events.add(vdev_event::refused);
+        return {};
+      }
+    } else if (visit::is_in_any()) {
+      entered.outstanding = &admitted[kind].enter_regardless(bytes);
+    } else {
+      if (is_dirty && throttle.level() != 0) obey_throttle();
+      entered.outstanding = admitted[kind].try_enter(bytes);
+      if (!entered) entered.outstanding = wait_and_enter(admitted[kind], bytes);
     }
+    if (is_dirty) entered.dirty = &throttle.add(bytes);
+    if (is_in_callback()) follow_ups_.local().fetch_add(1);
+    return entered;
+  }
+
+  /// The job that has been admitted, in `storage` or from the pool. If this throws, it is
+  /// dismissed.
+  job& make_job(io_class kind, std::span<std::byte> bytes, job_counts entered, job* storage,
+                std::invocable<callback_slot&> auto fill) {
     job* made = nullptr;
     rollback undo([&] {
       if (made != nullptr && storage == nullptr) pool.give_back(*made);
       dismiss(kind, entered, 1, bytes.size());
     });
     made = storage != nullptr ? storage : &pool.take();
-    made->callback.fill(std::forward<Done>(done));
+    fill(made->callback);
     undo.keep();
     made->counts = entered;
     made->kind = made->admitted_as = kind;
@@ -91,7 +110,7 @@ struct dispatcher : immovable {
     made->goes_alone = false;
     made->sent = made->absorbed = 0;
     ++made->use;
-    return made;
+    return *made;
   }
 
   /// With `is_awaited`, the caller may end up performing it.
@@ -101,13 +120,11 @@ struct dispatcher : immovable {
       outer->gathered.push_back(added);
       return;
     }
+    const bool is_nested = visit::is_in_any();
     inside([&](visit& here) {
       if (is_awaited) here.first_awaited = here.last_awaited = &added;
-      send(here, added);
+      send(here, added, !is_awaited && !is_nested);
     });
-    if constexpr (intake<Policy>::has_bypass) {
-      if (!is_awaited && !visit::is_in_any()) entrance.pace_caller();
-    }
   }
 
   /// The scheduler sees all the jobs that `submissions` submits before it issues any.
@@ -184,27 +201,6 @@ struct dispatcher : immovable {
     static_cast<dispatcher*>(done.owner)->inside([&](visit& here) { here.finished.push(done); });
   }
 
-  /// Counts a job in, once the bounds and the throttle allow it. False if they do not, and the
-  /// caller will not wait. No queue's callback ever waits: its thread may be the one that completes
-  /// this queue's requests, or its job may hold the dirty bytes.
-  job_counts admit(io_class kind, std::size_t bytes, bool may_wait) noexcept {
-    const bool is_dirty = kind == io_class::async_write;
-    job_counts entered;
-    if (!may_wait) {
-      if (!is_dirty || !throttle.is_full()) entered.outstanding = admitted[kind].try_enter(bytes);
-      if (!entered) return {};
-    } else if (visit::is_in_any()) {
-      entered.outstanding = &admitted[kind].enter_regardless(bytes);
-    } else {
-      if (is_dirty && throttle.level() != 0) obey_throttle();
-      entered.outstanding = admitted[kind].try_enter(bytes);
-      if (!entered) entered.outstanding = wait_and_enter(admitted[kind], bytes);
-    }
-    if (is_dirty) entered.dirty = &throttle.add(bytes);
-    if (is_in_callback()) follow_ups_.local().fetch_add(1);
-    return entered;
-  }
-
   void dismiss(io_class kind, job_counts entered, std::size_t jobs, std::size_t bytes) noexcept {
     if (entered.dirty != nullptr) throttle.subtract(*entered.dirty, bytes);
     admitted[kind].leave(*entered.outstanding, jobs, bytes);
@@ -236,8 +232,8 @@ struct dispatcher : immovable {
   }
 
   /// Straight to the device, if that may be. A file's first write since its last sync goes to the
-  /// scheduler, to be put in the ledger.
-  void send(visit& here, job& added) noexcept {
+  /// scheduler, to be put in the ledger. Only a caller who could flood the queue `is_paced`.
+  void send(visit& here, job& added, bool is_paced) noexcept {
     if constexpr (intake<Policy>::has_bypass) {
       const auto may_go = [&] {
         return direction_of(added.kind) == io_direction::read || state.syncs.lists(*added.file);
@@ -249,7 +245,7 @@ struct dispatcher : immovable {
         }
       }
     }
-    entrance.post(added, starter(here));
+    if (!entrance.post(added, starter(here)) && is_paced) entrance.pace_caller();
   }
 
   void schedule_gathered(visit& here, bool may_perform) noexcept {
@@ -263,7 +259,7 @@ struct dispatcher : immovable {
     } else {
       auto& only = static_cast<job&>(*pop_front(jobs));
       only.submitted = now();
-      send(here, only);
+      send(here, only, false);
     }
     here.first_awaited = here.last_awaited = nullptr;  // Pooled jobs are soon somebody else's.
   }
@@ -285,22 +281,42 @@ struct dispatcher : immovable {
 
   void finish_transfers(visit& here) noexcept {
     const io_time time = now();
+    transfer_chain finished = std::exchange(here.finished, {});
     transfer_chain emptied;
-    while (transfer* const each = here.finished.pop()) {
-      const std::error_code error = each->end(time);
+    while (transfer* const each = finished.pop()) {
+      io_counters::row& row = counts.local(each->kind);
+      const std::error_code error = each->end(time, row);
       if (each->direction == io_direction::write) {
         file_access::commits(*each->file).note_write();
         if (error) state.note_failure(*each->file, error);
       }
-      if (each->may_leave_jobs() && here.stand_in == nullptr) {
-        here.stand_in_class = each->kind;
-        here.stand_in = &admitted[each->kind].enter_regardless(0);
+      if (each->split_job != nullptr) {
+        finish_piece(here, *each, row);
+        continue;
+      }
+      each->share_out(here.answered, row);
+      if (!each->members.empty() && here.stand_in == nullptr) {
+        here.stand_in_class = each->members.front().admitted_as;
+        here.stand_in = &admitted[here.stand_in_class].enter_regardless(0);
         follow_ups_.local().fetch_add(1);
       }
-      each->share_out(here.answered, counts.local(each->kind));
       if (!each->is_permit || !state.permits.give_back(*each)) emptied.push(*each);
     }
     if (!emptied.empty()) entrance.post(emptied, time, starter(here));
+  }
+
+  /// The scheduler hears first: once the job has this piece, another thread may complete it.
+  void finish_piece(visit& here, transfer& piece, io_counters::row& row) noexcept {
+    io_job& whole = *piece.split_job;
+    const auto [begin, size, result, issued] =
+        std::tuple(piece.piece_begin, piece.size, piece.result, piece.issued);
+    piece.members.clear();
+    transfer_chain alone;
+    alone.push(piece);
+    entrance.post(alone, piece.ended, starter(here));
+    if (!whole.absorb(begin, size, result)) return;
+    row.count_split(whole.result, issued - whole.submitted);
+    here.answered.push_back(whole);
   }
 
   /// Jobs that were counted in one place, and follow each other, leave together.

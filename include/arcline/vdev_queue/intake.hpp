@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <source_location>
+#include <thread>
 #include <type_traits>
 #include <utility>
 
@@ -40,8 +41,11 @@ class locked_intake {
     require_within("sublists", sublists, 0, max_sublists);
   }
 
-  void post(job& arrived, transfer_starter auto start) noexcept {
+  static void pace_caller() noexcept {}
+
+  bool post(job& arrived, transfer_starter auto start) noexcept {
     exclusively(arrived.submitted, start, [&] { state_->scheduler.add(arrived); });
+    return true;
   }
 
   void post(job_list& arrived, io_time now, transfer_starter auto start) noexcept {
@@ -95,21 +99,26 @@ class batching_intake {
     return marks != 0 && (marks & sublist_mark(own_sublist())) != 0;
   }
 
-  /// To leave a job is quicker than to serve it. So one who has left a job spins until it has been
-  /// taken, or submitters could build a lasting backlog in front of a device that keeps up. The
-  /// limit is for a scheduler whose thread is not running: it allows for a job from each sublist.
+  /// To leave a job is quicker than to serve it. So one who has left a job waits a little for it to
+  /// be taken, or submitters could build a lasting backlog in front of a device that keeps up. It
+  /// allows time for a job from each sublist, and yields in case the scheduler's thread needs a
+  /// CPU.
   void pace_caller() const noexcept {
+    backoff waiting;
+    while (waiting.is_spinning() && has_jobs_of_caller()) waiting.pause();
     for (std::size_t turn = 0; turn < inbox_.sublist_count() && has_jobs_of_caller(); ++turn) {
-      backoff::spin();
+      std::this_thread::yield();
     }
   }
 
-  void post(job& arrived, transfer_starter auto start) noexcept {
+  /// False if the scheduler was busy.
+  bool post(job& arrived, transfer_starter auto start) noexcept {
     const io_time now = arrived.submitted;
-    if (try_exclusively(now, start, [&] { state_->scheduler.add(arrived); })) return;
+    if (try_exclusively(now, start, [&] { state_->scheduler.add(arrived); })) return true;
     job_list alone;
     alone.push_back(arrived);
     leave_in_inbox(alone, now, start);
+    return false;
   }
 
   void post(job_list& arrived, io_time now, transfer_starter auto start) noexcept {

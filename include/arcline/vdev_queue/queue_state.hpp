@@ -84,13 +84,13 @@ class queue_state {
     syncs.raise(barrier, scheduler);
   }
 
-  /// No sync of the file is owed any more, unless it is being written.
+  /// No sync of the file is owed any more, unless it is being written or one has been asked for.
   void forget(device_file& file) noexcept {
     close_bypass();
-    syncs.forget(file);
+    if (!syncs.is_awaited(file)) syncs.forget(file);
   }
 
-  /// The same, unless it has been written since its last sync began.
+  /// It is forgotten unless it has been written since its last sync began.
   void forget_if_synced(device_file& file) noexcept {
     close_bypass();
     if (file_access::commits(file).is_synced()) syncs.forget(file);
@@ -193,9 +193,10 @@ class queue_state {
   void finish(transfer& done) noexcept {
     if (direction_of(done.kind) == io_direction::write) {
       if (done.is_in_ledger) syncs.end_write(done.of_file);
-      syncs.finished(done);
+      syncs.finish(done, scheduler);
+    } else {
+      scheduler.finish(done);
     }
-    scheduler.finish(done);
     publish_active(done.kind);
     if (scheduler.window().governs(done.kind)) window_bytes.set(scheduler.window().size());
     ++calm_completions_;

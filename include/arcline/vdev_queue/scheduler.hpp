@@ -111,9 +111,7 @@ class io_scheduler {
   [[nodiscard]] std::uint64_t arrivals() const noexcept { return arrivals_; }
   [[nodiscard]] const class_picker& classes() const noexcept { return picker_; }
   [[nodiscard]] const latency_window& window() const noexcept { return window_; }
-  [[nodiscard]] const job_list& queued(io_class kind) const noexcept {
-    return queues_[kind].jobs();
-  }
+  [[nodiscard]] const class_queue& queued(io_class kind) const noexcept { return queues_[kind]; }
   [[nodiscard]] const request_list& in_flight() const noexcept { return in_flight_; }
 
  private:

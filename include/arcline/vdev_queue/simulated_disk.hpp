@@ -133,6 +133,13 @@ class simulated_disk : detail::immovable {
     }
   }
 
+  /// Forgets the file's errors, as opening a real one again does. A queue keeps its own.
+  void reopen(file& recovered) noexcept {
+    const detail::guard lock(mutex_, lock_name);
+    recovered.has_lost_writes_ = false;
+    detail::file_access::failure(recovered).clear();
+  }
+
   /// Relaxed: it is written under the mutex, and orders nothing.
   [[nodiscard]] io_time now() const noexcept { return now_.load(std::memory_order_relaxed); }
 

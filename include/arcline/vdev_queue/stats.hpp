@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -95,6 +96,14 @@ class io_counters {
 
  public:
   struct row {
+    /// For a request that went in pieces, when the last has ended.
+    void count_split(const io_result& result, std::chrono::nanoseconds waited) noexcept {
+      split.fetch_add(1, relaxed);
+      bytes.fetch_add(result.bytes, relaxed);
+      if (result.error) errors.fetch_add(1, relaxed);
+      wait.add(waited);
+    }
+
     counter merged{0};
     counter bytes{0};
     counter errors{0};

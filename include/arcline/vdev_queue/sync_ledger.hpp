@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <atomic>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <utility>
 #include <vector>
 
-#include <arcline/multilist/hook.hpp>
+#include <boost/intrusive/set.hpp>
+
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/vdev_queue/device.hpp>
@@ -25,9 +28,21 @@ struct owed_sync {
 };
 
 /// A sync's wait for the writes that came before it.
-struct write_barrier : multilist_hook<tailq, write_barrier> {
-  [[nodiscard]] bool covers(const device_file* written, std::uint64_t arrival) const noexcept {
-    return arrival < before && (file == nullptr || file.get() == written);
+struct write_barrier : boost::intrusive::set_base_hook<unchecked_link> {
+  struct file_of {
+    using type = const device_file*;
+    type operator()(const write_barrier& barrier) const noexcept { return barrier.file.get(); }
+  };
+
+  [[nodiscard]] std::size_t covered(const job_list& jobs) const noexcept {
+    return static_cast<std::size_t>(
+        std::ranges::count_if(jobs, [&](const io_job& each) { return each.arrival < before; }));
+  }
+
+  [[nodiscard]] std::size_t covered(const merged_jobs& request) const noexcept {
+    const bool is_own = file == nullptr || file.get() == request.of_file;
+    const bool writes = direction_of(request.kind) == io_direction::write;
+    return is_own && writes && request.first_arrival < before ? 1 : 0;
   }
 
   std::shared_ptr<device_file> file;  ///< Null for all.
@@ -39,9 +54,23 @@ struct write_barrier : multilist_hook<tailq, write_barrier> {
   void (*on_pass)(write_barrier&) noexcept = nullptr;
 };
 
+/// By file, and then in the order of insertion.
+using barrier_set =
+    boost::intrusive::multiset<write_barrier,
+                               boost::intrusive::key_of_value<write_barrier::file_of>>;
+
+/// The first in the set for exactly that file; null if there is none.
+inline write_barrier* first_barrier(barrier_set& barriers, const device_file* file) noexcept {
+  const auto found = barriers.lower_bound(file);
+  return found != barriers.end() && found->file.get() == file ? &*found : nullptr;
+}
+
 /// What `sync` must wait for, and then make durable. It is used only with the scheduler, and knows
 /// nothing of writes that bypass it: those must be adopted before a barrier is raised or a file
 /// forgotten.
+///
+/// Only the first barrier of each file counts its writes, so that the cost does not grow with the
+/// number of syncs. When it is passed, the next one counts for all that are waiting by then.
 class sync_ledger : immovable {
  public:
   sync_ledger() = default;
@@ -55,30 +84,36 @@ class sync_ledger : immovable {
     return file_access::ledger(file).load(std::memory_order_relaxed) == this;
   }
 
-  [[nodiscard]] bool has_barriers() noexcept { return barriers_.front() != nullptr; }
+  [[nodiscard]] bool has_barriers() const noexcept { return !barriers_.empty(); }
+
+  /// Whether a sync that is waiting will want the file.
+  [[nodiscard]] bool is_awaited(const device_file& file) noexcept {
+    return first_barrier(barriers_, &file) != nullptr ||
+           first_barrier(barriers_, nullptr) != nullptr;
+  }
 
   void raise(write_barrier& barrier, const io_scheduler& scheduler) noexcept {
     barrier.before = scheduler.arrivals();
-    barrier.pending = covered(barrier, scheduler.queued(io_class::sync_write)) +
-                      covered(barrier, scheduler.queued(io_class::async_write));
-    for (const merged_jobs& each : scheduler.in_flight()) barrier.pending += covered(barrier, each);
-    barriers_.push_back(barrier);
-    pass_if_clear(barrier);
+    barriers_.insert(barrier);
+    if (first_barrier(barriers_, barrier.file.get()) != &barrier) return;
+    count_writes(barrier, scheduler);
+    pass_cleared(barrier.file.get(), scheduler);
   }
 
   void issued(const merged_jobs& write) noexcept {
-    for (auto* each = barriers_.front(); each != nullptr; each = barriers_.next(*each)) {
-      each->pending = each->pending + covered(*each, write) - covered(*each, write.members);
-    }
+    for_each_counting(write, [&](write_barrier& each) {
+      each.pending = each.pending + each.covered(write) - each.covered(write.members);
+    });
   }
 
-  /// Before its remaining members are queued again.
-  void finished(const merged_jobs& write) noexcept {
-    for (auto* next = barriers_.front(); next != nullptr;) {
-      write_barrier& each = *std::exchange(next, barriers_.next(*next));
-      each.pending = each.pending + covered(each, write.members) - covered(each, write);
-      pass_if_clear(each);
-    }
+  /// Tells the scheduler too, which queues any remaining members again.
+  void finish(merged_jobs& write, io_scheduler& scheduler) noexcept {
+    for_each_counting(write, [&](write_barrier& each) {
+      each.pending = each.pending + each.covered(write.members) - each.covered(write);
+    });
+    scheduler.finish(write);
+    for_each_counting(write,
+                      [&](write_barrier& each) { pass_cleared(each.file.get(), scheduler); });
   }
 
   /// Throws if there is no memory to remember a new file. The reference is taken now: by the time
@@ -133,25 +168,37 @@ class sync_ledger : immovable {
     return syncs;
   }
 
-  static std::size_t covered(const write_barrier& barrier, const job_list& jobs) noexcept {
-    return static_cast<std::size_t>(std::count_if(jobs.begin(), jobs.end(), [&](const io_job& job) {
-      return barrier.covers(job.file, job.arrival);
-    }));
+  void for_each_counting(const merged_jobs& write,
+                         std::invocable<write_barrier&> auto visit) noexcept {
+    if (!has_barriers()) return;
+    if (write_barrier* const own = first_barrier(barriers_, write.of_file)) visit(*own);
+    if (write_barrier* const of_all = first_barrier(barriers_, nullptr)) visit(*of_all);
   }
 
-  static std::size_t covered(const write_barrier& barrier, const merged_jobs& merged) noexcept {
-    const bool writes = direction_of(merged.kind) == io_direction::write;
-    return writes && barrier.covers(merged.of_file, merged.first_arrival) ? 1 : 0;
+  static void count_writes(write_barrier& barrier, const io_scheduler& scheduler) noexcept {
+    barrier.pending = 0;
+    for (const io_class kind : {io_class::sync_write, io_class::async_write}) {
+      barrier.pending += scheduler.queued(kind).count_before(barrier.before, barrier.file.get());
+    }
+    for (const merged_jobs& each : scheduler.in_flight()) barrier.pending += barrier.covered(each);
   }
 
-  void pass_if_clear(write_barrier& barrier) noexcept {
-    if (barrier.pending != 0) return;
-    barriers_.erase(barrier);
-    barrier.is_owed_known = succeeds([&] { barrier.owed = owed(barrier.file.get()); });
-    barrier.on_pass(barrier);
+  void pass_cleared(const device_file* file, const io_scheduler& scheduler) noexcept {
+    write_barrier* next = first_barrier(barriers_, file);
+    while (next != nullptr && next->pending == 0) {
+      for (const std::uint64_t cleared = next->before; next != nullptr && next->before <= cleared;
+           next = first_barrier(barriers_, file)) {
+        barriers_.erase(barriers_.iterator_to(*next));
+        next->is_owed_known = succeeds([&] { next->owed = owed(file); });
+        next->on_pass(*next);
+      }
+      if (next == nullptr) return;
+      next->before = std::prev(barriers_.upper_bound(file))->before;
+      count_writes(*next, scheduler);
+    }
   }
 
-  typed_list<write_barrier, tailq, write_barrier> barriers_;
+  barrier_set barriers_;
   std::map<const device_file*, unsynced_file> files_;
 };
 

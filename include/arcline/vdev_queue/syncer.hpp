@@ -26,7 +26,10 @@ namespace arcline::detail {
 /// A sync in its two steps: a barrier waits for the earlier writes, and then each file that they
 /// went to is made durable. A null file stands for all.
 ///
-/// Locking: one mutex, for starting the threads.
+/// Syncs with a callback wait for the device on threads. Those of one file take turns on one, so
+/// that many which share a sync do not keep other files waiting.
+///
+/// Locking: one mutex, for starting the threads and for those turns.
 template <io_device Device, complete_policy Policy>
 class syncer : immovable {
   using engine = dispatcher<Device, Policy>;
@@ -48,25 +51,31 @@ class syncer : immovable {
   }
 
   /// The callback is a job's, so it runs as others do, and the queue's destructor waits for it.
+  /// False if it is refused.
   template <sync_callback Done>
-  void submit(const std::shared_ptr<device_file>& only, Done&& done) {
+  bool submit(const std::shared_ptr<device_file>& only, Done&& done, bool may_wait) {
     if constexpr (!stepped_device<Device>) start_threads();
     auto owned = std::make_unique<submitted_sync>();
     submitted_sync& call = *owned;
     call.owner = this;
     call.write_barrier::file = only;
     call.on_pass = &hand_on;
-    call.on_finish = &answer;
-    auto report = [owned = std::move(owned), done = std::forward<Done>(done)](io_result) mutable {
-      if constexpr (stepped_device<Device>) perform(*owned);
-      std::invoke(done, std::as_const(owned->result).error);
-    };
-    call.job = queue_->make_job(io_class::sync_write, {}, std::move(report), nullptr, true);
+    call.on_finish = &end_turn;
+    const job_counts entered = queue_->admit(io_class::sync_write, 0, may_wait);
+    if (!entered) return false;
+    call.job =
+        &queue_->make_job(io_class::sync_write, {}, entered, nullptr, [&](callback_slot& slot) {
+          slot.fill([owned = std::move(owned), done = std::forward<Done>(done)](io_result) mutable {
+            if constexpr (stepped_device<Device>) perform(*owned);
+            std::invoke(done, std::as_const(owned->result).error);
+          });
+        });
     queue_->raise(call);
+    return true;
   }
 
  private:
-  /// So many files can be synced at once for callbacks.
+  static constexpr const char* lock_name = "vdev.syncer";
   static constexpr std::size_t most_threads = 8;
 
   struct awaited_sync : write_barrier {
@@ -80,7 +89,7 @@ class syncer : immovable {
   };
 
   void start_threads() {
-    const guard lock(mutex_, "vdev.syncer");
+    const guard lock(mutex_, lock_name);
     if (!threads_) threads_.emplace(most_threads, &perform);
   }
 
@@ -88,11 +97,18 @@ class syncer : immovable {
   static void hand_on(write_barrier& passed) noexcept {
     auto& call = static_cast<submitted_sync&>(passed);
     if constexpr (stepped_device<Device>) {
-      answer(call);
+      call.owner->queue_->answer(*call.job);
     } else {
-      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `submit` has started them
-      call.owner->threads_->start(call);
+      syncer& self = *call.owner;
+      const guard lock(self.mutex_, lock_name);
+      self.turns_.insert(call);
+      if (first_barrier(self.turns_, passed.file.get()) == &passed) self.start(passed);
     }
+  }
+
+  void start(write_barrier& next) noexcept {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `submit` has started them
+    threads_->start(static_cast<submitted_sync&>(next));
   }
 
   static void perform(device_request& request) noexcept {
@@ -100,9 +116,16 @@ class syncer : immovable {
     call.result.error = call.is_owed_known ? call.owner->make_durable(call) : errno_code(ENOMEM);
   }
 
-  static void answer(device_request& request) noexcept {
+  static void end_turn(device_request& request) noexcept {
     auto& call = static_cast<submitted_sync&>(request);
-    call.owner->queue_->answer(*call.job);
+    syncer& self = *call.owner;
+    {
+      const guard lock(self.mutex_, lock_name);
+      self.turns_.erase(self.turns_.iterator_to(call));
+      write_barrier* const next = first_barrier(self.turns_, call.write_barrier::file.get());
+      if (next != nullptr) self.start(*next);
+    }
+    self.queue_->answer(*call.job);
   }
 
   std::error_code make_durable(write_barrier& passed) noexcept {
@@ -121,6 +144,7 @@ class syncer : immovable {
 
   engine* queue_;
   std::mutex mutex_;
+  barrier_set turns_;
   std::optional<io_threads> threads_;
 };
 

@@ -49,34 +49,38 @@ struct alignas(cache_line_size) transfer : merged_jobs, device_request {
 
   /// Notes the device's answer. Gives its error if that is final: in a merged request it may belong
   /// to any one member or to a gap.
-  std::error_code end(io_time now) noexcept {
+  std::error_code end(io_time now, io_counters::row& counts) noexcept {
     if (direction == io_direction::write && !result.error && result.bytes < size) {
       result.error = errno_code(EIO);  // The device broke its contract.
     }
     moved = result.bytes;
     ended = now;
+    counts.service.add(ended - issued);
+    if (is_permit) counts.bypassed.fetch_add(1, relaxed);
     return is_merged() ? std::error_code() : result.error;
   }
 
-  /// Whether `share_out` may leave a job for another thread to complete.
-  [[nodiscard]] bool may_leave_jobs() const noexcept {
-    return split_job != nullptr || (result.error && is_merged());
-  }
-
-  /// Moves each job whose result is final to `done`. The members that an error cut short stay, if
-  /// it was not final, to be tried alone.
+  /// Not for a piece. Moves each member whose result is final to `done`. Those that an error cut
+  /// short stay, if it was not final, to be tried alone.
   void share_out(job_list& done, io_counters::row& counts) noexcept {
-    counts.service.add(ended - issued);
-    if (is_permit) counts.bypassed.fetch_add(1, relaxed);
-    if (split_job == nullptr) {
-      share_among_members(done, counts);
-      return;
+    const std::uint64_t reached = members.front().offset + result.bytes;
+    const bool may_retry = is_merged();
+    std::size_t finished = 0;
+    std::size_t callers_bytes = 0;
+    for (; !members.empty(); ++finished) {
+      io_job& each = members.front();
+      const bool failed = result.error && reached < each.end();
+      if (failed && may_retry) break;
+      const std::uint64_t own = std::clamp(reached, each.offset, each.end()) - each.offset;
+      each.result = {static_cast<std::size_t>(own), failed ? result.error : std::error_code()};
+      callers_bytes += each.result.bytes;
+      if (failed) counts.errors.fetch_add(1, relaxed);
+      counts.wait.add(issued - each.submitted);
+      done.splice(done.end(), members, members.begin());
     }
-    members.clear();
-    if (!split_job->absorb(piece_begin, size, result)) return;
-    counts.split.fetch_add(1, relaxed);
-    counts.bytes.fetch_add(split_job->result.bytes, relaxed);
-    complete(*split_job, done, counts);
+    for (io_job& each : members) each.goes_alone = true;
+    if (finished > 1) counts.merged.fetch_add(finished - 1, relaxed);
+    counts.bytes.fetch_add(callers_bytes, relaxed);
   }
 
   [[nodiscard]] bool runs_between(const io_job* first, const io_job* last) const noexcept {
@@ -96,32 +100,6 @@ struct alignas(cache_line_size) transfer : merged_jobs, device_request {
 
   [[nodiscard]] bool is_merged() const noexcept {
     return split_job == nullptr && &members.front() != &members.back();
-  }
-
-  void share_among_members(job_list& done, io_counters::row& counts) noexcept {
-    const std::uint64_t reached = members.front().offset + result.bytes;
-    const bool may_retry = is_merged();
-    std::size_t finished = 0;
-    std::size_t callers_bytes = 0;
-    for (; !members.empty(); ++finished) {
-      io_job& each = members.front();
-      const bool failed = result.error && reached < each.end();
-      if (failed && may_retry) break;
-      const std::uint64_t own = std::clamp(reached, each.offset, each.end()) - each.offset;
-      each.result = {static_cast<std::size_t>(own), failed ? result.error : std::error_code()};
-      callers_bytes += each.result.bytes;
-      members.pop_front();
-      complete(each, done, counts);
-    }
-    for (io_job& each : members) each.goes_alone = true;
-    if (finished > 1) counts.merged.fetch_add(finished - 1, relaxed);
-    counts.bytes.fetch_add(callers_bytes, relaxed);
-  }
-
-  void complete(io_job& job, job_list& done, io_counters::row& counts) const noexcept {
-    if (job.result.error) counts.errors.fetch_add(1, relaxed);
-    counts.wait.add(issued - job.submitted);
-    done.push_back(job);
   }
 };
 

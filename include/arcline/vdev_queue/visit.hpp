@@ -34,7 +34,7 @@ class visit : immovable {
   const io_job* first_awaited = nullptr;  ///< The thread will do nothing but wait for these.
   const io_job* last_awaited = nullptr;
   transfer* own = nullptr;               ///< Just those jobs, for the thread to perform.
-  admission::count* stand_in = nullptr;  ///< Entered for a thread that leaves its jobs to others.
+  admission::count* stand_in = nullptr;  ///< Entered for a thread that has handed its jobs back.
   io_class stand_in_class = io_class::sync_read;
 
  private:
