@@ -10,8 +10,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <arcline/block_arena/options.hpp>
-#include <arcline/buffer_pool/options.hpp>
+#include <arcline/block_arena/stats.hpp>
+#include <arcline/buffer_pool/stats.hpp>
 #include <arcline/cache/stats.hpp>
 #include <arcline/memory_governor/stats.hpp>
 #include <arcline/metrics.hpp>
