@@ -23,7 +23,8 @@ arcline_benchmark_sources(cache_suites
   main.cpp cache/arcline_contenders.cpp cache/rivals.cpp cache/suite.cpp cache/workloads.cpp
   cache/entries.cpp cache/footprint_suite.cpp cache/growth_suite.cpp cache/mixes_suite.cpp
   cache/bounds_suite.cpp cache/expiry_suite.cpp cache/reclaim_suite.cpp cache/sublists_suite.cpp)
-arcline_benchmark_sources(file_suites file_cache/illumos.cpp file_cache/suite.cpp lockstat/suite.cpp)
+arcline_benchmark_sources(file_suites file_cache/illumos.cpp file_cache/suite.cpp
+  file_cache/write_back.cpp lockstat/suite.cpp)
 arcline_benchmark_sources(other_suites
   buffer_pool/suite.cpp memory_governor/suite.cpp multilist/suite.cpp sharing/costs.cpp
   sharing/suite.cpp vdev_queue/commits.cpp vdev_queue/contention.cpp vdev_queue/flood.cpp
@@ -38,6 +39,12 @@ target_compile_options(arcline_instructions PRIVATE $<$<CONFIG:Release>:-O2>)
 add_executable(arcline_databases EXCLUDE_FROM_ALL
                databases/leveldb.cpp databases/main.cpp databases/rocksdb.cpp)
 target_link_libraries(arcline_databases PRIVATE arcline_benchmark_support arcline_rivals)
+
+find_library(ARCLINE_SQLITE3_LIBRARY sqlite3)
+if(ARCLINE_SQLITE3_LIBRARY)
+  add_executable(arcline_sqlite EXCLUDE_FROM_ALL sqlite_vfs/main.cpp)
+  target_link_libraries(arcline_sqlite PRIVATE arcline_benchmark_support "${ARCLINE_SQLITE3_LIBRARY}")
+endif()
 
 # A library that is not found is left out of the build, and a rival is then shown as skipped.
 add_library(arcline_rivals INTERFACE)

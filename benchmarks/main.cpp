@@ -25,6 +25,7 @@ int main(int argc, char** argv) {
                               suite{"pbuf", add_pbuf_suite},
                               suite{"reclaim", add_reclaim_suite, make_figure_table, 9},
                               suite{"pressure", add_pressure_suite, make_figure_table, 5},
+                              suite{"write_back", add_write_back_suite, make_figure_table, 7},
                               suite{"vdev", add_vdev_suite},
                               suite{"vdev_waits", add_vdev_waits_suite, make_figure_table, 9},
                               suite{"vdev_iops", add_vdev_iops_suite, make_figure_table, 7},

@@ -18,6 +18,7 @@ void add_footprint_suite();
 void add_bounds_suite();
 void add_illumos_suite();
 void add_files_suite();
+void add_write_back_suite();
 void add_multilist_suite();
 void add_sublists_suite();
 void add_sharing_suite();

@@ -73,11 +73,15 @@ arcline_add_tests(arcline_cache_tests
   LIBRARIES arcline_other_library arcline_sequences
   AGAIN_IN_BACKGROUND "*/0.*:*/1.*-Notifier*:Reclaimer*:*Properties*")
 
+if(NOT CMAKE_CROSSCOMPILING)
+  set(sqlite_tests sqlite_vfs/connections_test.cpp sqlite_vfs/crashes_test.cpp)
+endif()
 arcline_add_tests(arcline_file_tests
-  SOURCES file_cache/l2_test.cpp file_cache/model_test.cpp file_cache/parts_test.cpp
-          file_cache/reads_test.cpp file_cache/real_files_test.cpp file_cache/soak_test.cpp
-          file_cache/writes_test.cpp properties/file_cache_test.cpp
-  LIBRARIES arcline_sequences arcline_uring)
+  SOURCES file_cache/engines_test.cpp file_cache/l2_test.cpp file_cache/model_test.cpp
+          file_cache/parts_test.cpp file_cache/read_ahead_test.cpp file_cache/reads_test.cpp
+          file_cache/real_files_test.cpp file_cache/soak_test.cpp file_cache/write_back_test.cpp
+          file_cache/writes_test.cpp properties/file_cache_test.cpp ${sqlite_tests}
+  LIBRARIES arcline_sequences arcline_uring arcline_sqlite3)
 
 arcline_add_tests(arcline_queue_tests
   SOURCES vdev_queue/bypass_test.cpp vdev_queue/devices_test.cpp vdev_queue/group_commit_test.cpp

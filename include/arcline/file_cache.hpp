@@ -6,9 +6,11 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <random>
 #include <string>
 
 #include <arcline/cache.hpp>
@@ -34,6 +36,7 @@ class file_cache : detail::immovable {
  public:
   using options = file_cache_options;
   using file = detail::cached_file<core>;
+  using queue_type = vdev_queue<Device, Policy>;
   using pinned_block = detail::pinned_block<typename core::store_type>;
 
   /// Devices to use in place of its own. They must outlive it and its files.
@@ -52,13 +55,46 @@ class file_cache : detail::immovable {
       : core_(std::make_shared<detail::process_owned<core>>(detail::checked(chosen),
                                                             borrowed.primary, borrowed.l2)) {}
 
-  /// Throws `std::system_error`, which names the path. `caching` stands in for the cache's own
-  /// option, unless the file is open already.
+  /// Waits for the callbacks of `submit_read`. The files stay open.
+  ~file_cache() {
+    if (!core_->is_inherited()) parts().readers.stop();
+  }
+
+  /// These two throw `std::system_error`, which names the path. `caching` stands in for the cache's
+  /// own option, unless the file is open already.
   [[nodiscard]] file open(const std::filesystem::path& path, open_mode mode = open_mode::read_only,
                           std::optional<io_mode> caching = std::nullopt)
     requires detail::path_device<Device>
   {
-    return {core_, path, mode, [&]() -> auto& { return parts().files.open(path, mode, caching); }};
+    return open(path, file_open_options{.mode = mode, .caching = caching});
+  }
+  [[nodiscard]] file open(const std::filesystem::path& path, const file_open_options& how)
+    requires detail::path_device<Device>
+  {
+    return {core_, path, how, [&]() -> auto& { return parts().files.open(path, how); }};
+  }
+
+  /// A new file in that directory, which has no name and is gone once it is closed. Its blocks are
+  /// written back only to make room.
+  [[nodiscard]] file open_temporary(const std::filesystem::path& directory,
+                                    std::optional<io_mode> caching = std::nullopt)
+    requires detail::path_device<Device>
+  {
+    std::random_device random;
+    const std::uint64_t unique = std::uniform_int_distribution<std::uint64_t>()(random);
+    const std::filesystem::path path = directory / ("arcline-" + std::to_string(unique));
+    const file_open_options how{.mode = open_mode::create,
+                                .caching = caching,
+                                .writes = write_mode::back,
+                                .exclusive = true,
+                                .permissions = std::filesystem::perms{0600},
+                                .sync_directory = false};
+    return {core_, path, how, [&]() -> auto& {
+              const detail::on_exit nameless([&] { unlink(path.c_str()); });
+              auto& opened = parts().files.open(path, how);
+              opened.is_temporary = true;
+              return opened;
+            }};
   }
 
   /// A file of the borrowed device, if that has no paths. `name` stands for one in errors.
@@ -67,7 +103,13 @@ class file_cache : detail::immovable {
                           const std::string& name = "device file")
     requires(!detail::path_device<Device>)
   {
-    return {core_, name, mode, [&]() -> auto& { return parts().files.adopt(adopted, mode, name); }};
+    return open(adopted, file_open_options{.mode = mode}, name);
+  }
+  [[nodiscard]] file open(const std::shared_ptr<typename Device::file>& adopted,
+                          const file_open_options& how, const std::string& name = "device file")
+    requires(!detail::path_device<Device>)
+  {
+    return {core_, name, how, [&]() -> auto& { return parts().files.adopt(adopted, how, name); }};
   }
 
   /// These three are in bytes. `weight` is all that is charged to the capacity, and takes locks.
@@ -86,7 +128,7 @@ class file_cache : detail::immovable {
   /// Evicts down to a lower capacity before it returns. The memory goes back within seconds.
   void set_capacity(std::size_t bytes) noexcept { parts().set_capacity(bytes); }
 
-  /// Evicts from RAM all that is not pinned. L2 keeps its blocks, and nothing is ever dirty.
+  /// Writes back what is dirty, and evicts from RAM all that is not pinned. L2 keeps its blocks.
   void flush() noexcept { parts().flush(); }
 
   /// Gives free memory back to the system now.

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -14,6 +16,7 @@
 #include <span>
 #include <string>
 #include <system_error>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -41,12 +44,15 @@ class model_run {
   using cache_type = file_cache<Policy, Replacement, device, device>;
 
  public:
-  explicit model_run(bool has_l2)
+  model_run(bool has_l2, write_mode writes)
       : has_l2_(has_l2),
+        writes_back_(writes == write_mode::back),
         files_({.capacity = room_for(64),
                 .block_size = block,
                 .l2_path = has_l2 ? scratch_.path / "l2" : "",
-                .l2_size = has_l2 ? 100 * block : 0},
+                .l2_size = has_l2 ? 100 * block : 0,
+                .writes = writes,
+                .max_dirty_age = std::chrono::milliseconds(3)},
                {&disk_, has_l2 ? &l2_disk_ : nullptr}) {
     for (const std::size_t cell_size : {301U, 1536U, 5000U, 18'001U}) {
       subject& made = subjects_.emplace_back(cell_size, scratch_.path / std::to_string(cell_size));
@@ -80,6 +86,13 @@ class model_run {
     typename cache_type::file file;
   };
 
+  /// With write-back these calls read and write too, and so may meet a fault.
+  void persist(std::invocable auto call) const {
+    while (const std::error_code error = detail::error_of(call)) {
+      ASSERT_TRUE(writes_back_ && error == std::errc::io_error) << error.message();
+    }
+  }
+
   void take_step(int thread, dice& random) {
     subject& chosen = subjects_[random.below(subjects_.size())];
     const int roll = random.below(400);
@@ -93,8 +106,9 @@ class model_run {
     const std::shared_lock lock(chosen.model.structure);
     const auto file =
         roll % 16 == 0 ? files_.open(chosen.path, open_mode::read_write) : chosen.file;
-    if (roll < 12) return file.sync();
-    if (roll < 16) return file.invalidate(random.below(file_limit), random.below(file_limit));
+    if (roll < 12) return persist([&] { file.sync(); });
+    if (roll < 16)
+      return persist([&] { file.invalidate(random.below(file_limit), random.below(file_limit)); });
     if (roll < 110) return write(chosen.model, file, thread, random);
     const file_read_options how{.kind = std::array{io_class::sync_read, io_class::sync_read,
                                                    io_class::async_read, io_class::scrub}
@@ -123,8 +137,7 @@ class model_run {
     }
   }
 
-  static void write(file_model& model, const typename cache_type::file& file, int thread,
-                    dice& random) {
+  void write(file_model& model, const typename cache_type::file& file, int thread, dice& random) {
     const std::size_t number = (random.below(model.cells.size() / model_threads) * model_threads) +
                                static_cast<std::size_t>(thread);
     const std::uint64_t version = ++model.cells[number].begun;
@@ -133,7 +146,7 @@ class model_run {
         .fill_cache = random.below(4) != 0};
     while (!detail::succeeds(
         [&] { file.write(number * model.cell_size, model.contents(number, version), how); })) {
-      expect_same_as_uncached(file, number * model.cell_size, model.cell_size);
+      if (!writes_back_) expect_same_as_uncached(file, number * model.cell_size, model.cell_size);
     }
     model.cells[number].finished = version;
     model.extend_to((number + 1) * model.cell_size);
@@ -156,10 +169,11 @@ class model_run {
     const std::lock_guard lock(chosen.model.structure);
     if (manner == 0) {
       const std::size_t count = random.below(chosen.model.cells.size());
-      chosen.file.truncate(count * chosen.model.cell_size);
+      persist([&] { chosen.file.truncate(count * chosen.model.cell_size); });
       chosen.model.truncate(count);
       return;
     }
+    persist([&] { chosen.file.flush(); });
     chosen.file.close();
     if (manner == 1) {
       std::filesystem::remove(chosen.path);
@@ -169,6 +183,7 @@ class model_run {
   }
 
   void check_at_rest(subject& each) {
+    each.file.flush();
     const bytes on_disk = load(each.path);
     EXPECT_EQ(on_disk.size(), each.model.size);
     EXPECT_TRUE(each.model.allows(0, on_disk, each.model.finished_versions()));
@@ -183,6 +198,7 @@ class model_run {
     EXPECT_GT(stats.prefetch_hits, 0U);
     EXPECT_GT(stats.load_errors, 0U);
     EXPECT_GT(stats.write_errors, 0U);
+    EXPECT_EQ(stats.dirty_dropped, 0U);
     EXPECT_EQ(stats.l2_hits > 0 && stats.l2_io_error > 0, has_l2_);
     EXPECT_LE(stats.l2_cksum_bad, l2_disk_.lies_told);
     files_.set_capacity(0);
@@ -191,6 +207,7 @@ class model_run {
 
   int seed_ = test_seed();
   bool has_l2_;
+  bool writes_back_;
   scratch_directory scratch_;
   device disk_{seed_, false};
   device l2_disk_{-seed_, true};
@@ -198,18 +215,23 @@ class model_run {
   std::deque<subject> subjects_;
 };
 
-class FileModel : public ::testing::TestWithParam<bool> {};
+class FileModel : public ::testing::TestWithParam<std::tuple<bool, write_mode>> {};
 
 TEST_P(FileModel, DefaultOnThreads) {
-  model_run<default_policy, lazy_arc, file_device>(GetParam()).run();
+  std::make_from_tuple<model_run<default_policy, lazy_arc, file_device>>(GetParam()).run();
 }
 
 TEST_P(FileModel, SingleLockOnARing) {
-  model_run<single_lock_policy, exact_arc, uring_device>(GetParam()).run();
+  std::make_from_tuple<model_run<single_lock_policy, exact_arc, uring_device>>(GetParam()).run();
 }
 
-INSTANTIATE_TEST_SUITE_P(, FileModel, ::testing::Bool(),
-                         [](const auto& each) { return each.param ? "WithL2" : "WithoutL2"; });
+INSTANTIATE_TEST_SUITE_P(
+    , FileModel,
+    ::testing::Combine(::testing::Bool(), ::testing::Values(write_mode::through, write_mode::back)),
+    [](const auto& each) {
+      return std::string(std::get<bool>(each.param) ? "WithL2" : "WithoutL2") +
+             (std::get<write_mode>(each.param) == write_mode::back ? "WritingBack" : "");
+    });
 
 }  // namespace
 }  // namespace arcline::test

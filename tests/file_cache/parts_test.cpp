@@ -33,7 +33,7 @@ block_range miss(detail::stream_table& streams, std::uint64_t number, bool is_fo
   return streams.follow({.blocks = {number, number + 1},
                          .call_end = number + 1,
                          .first_unforeseen = is_foreseen ? detail::no_block : number},
-                        64, 16);
+                        64, 16, [](std::uint64_t /*block*/) { return false; });
 }
 
 TEST(Streams, TheWindowOpensAtTheThirdBlockAndGrowsToItsLimitWithoutGaps) {

@@ -146,6 +146,7 @@ TYPED_TEST(Reads, AbandonedReadAheadIsBoundedAndNeverEntersTheLists) {
   rig<TypeParam> r(4000 * block, {.capacity = room_for(320)});
   for (std::uint64_t start = 0; start < 4000; start += 50) {
     r.read_blocks(start, start + 3);
+    r.file.prefetch((start + 3) * block, 6 * block);  // A reader that stops so often gets little.
     r.settle();
     ASSERT_LE(r.files.stats().prefetch_size, room_for(20));
   }

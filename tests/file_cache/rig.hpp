@@ -66,6 +66,7 @@ struct rig {
       : files(completed(options), {&disk, options.l2_size != 0 ? &l2_disk : nullptr}),
         file(files.open(disk.default_file(), open_mode::read_write, "table")) {
     file.write(0, patterned(size), {.fill_cache = false});
+    file.flush();
   }
 
   [[nodiscard]] bytes read_block(std::uint64_t number, file_read_options how = {}) const {

@@ -1,5 +1,6 @@
 // The stress of illumos 5497: 192 threads in six groups, with flushes, and with the cache torn down
-// and built again, in turn with and without L2. ARCLINE_TEST_SECONDS says how long it goes on.
+// and built again, in turn with and without L2 and write-back. ARCLINE_TEST_SECONDS says how long
+// it goes on.
 
 #include <algorithm>
 #include <array>
@@ -111,7 +112,7 @@ class soak {
   }
 
   /// One life of a cache. It goes on for that long, and until every thread has taken a step.
-  file_cache_stats run_cycle(bool has_l2, clock::duration length) {
+  file_cache_stats run_cycle(bool has_l2, write_mode writes, clock::duration length) {
     std::unique_ptr<file_cache<>> files;
     std::latch start(threads);
     std::vector<std::jthread> workers;
@@ -121,7 +122,9 @@ class soak {
           file_cache_options{.capacity = file_count * file_size / 4,
                              .block_size = block,
                              .l2_path = has_l2 ? scratch_.path / "l2" : "",
-                             .l2_size = has_l2 ? file_count * file_size / 2 : 0});
+                             .l2_size = has_l2 ? file_count * file_size / 2 : 0,
+                             .writes = writes,
+                             .max_dirty_age = 50ms});
       for (std::size_t thread = 0; thread < threads; ++thread) {
         workers.emplace_back([&, thread, seed = ++seed_](const std::stop_token& stop) {
           start.arrive_and_wait();
@@ -201,8 +204,9 @@ TEST(Soak, EveryByteIsRightAndNothingStallsOrGrows) {
   const clock::duration cycle = std::clamp<clock::duration>(length / 12, 300ms, 10s);
   soak stress;
   std::vector<std::size_t> resident;
-  for (const auto end = clock::now() + length; resident.size() < 2 || clock::now() < end;) {
-    const file_cache_stats stats = stress.run_cycle(resident.size() % 2 == 0, cycle);
+  for (const auto end = clock::now() + length; resident.size() < 4 || clock::now() < end;) {
+    const write_mode writes = resident.size() % 4 < 2 ? write_mode::through : write_mode::back;
+    const file_cache_stats stats = stress.run_cycle(resident.size() % 2 == 0, writes, cycle);
     stress.check_the_files();
     ASSERT_FALSE(HasFailure());
     ASSERT_EQ(stats.l2_cksum_bad + stats.l2_io_error + stats.load_errors, 0U);

@@ -78,10 +78,10 @@ template <class Files>
   files.reclaim();
   const file_cache_stats stats = files.stats();
   const std::size_t buffers = core.store.arena.stats().blocks_in_use;
-  if (buffers != stats.entries + core.fetches.prefetched()) {
+  if (buffers != stats.entries + core.fetches.prefetched() + core.store.dirty()) {
     return ::testing::AssertionFailure()
-           << buffers << " buffers, for " << stats.entries << " blocks and "
-           << core.fetches.prefetched() << " prefetched";
+           << buffers << " buffers, for " << stats.entries << " blocks, "
+           << core.fetches.prefetched() << " prefetched and " << core.store.dirty() << " dirty";
   }
   if (stats.weight > stats.capacity) {
     return ::testing::AssertionFailure()

@@ -14,7 +14,13 @@ namespace {
 template <class Form>
 class file_and_model {
  public:
-  file_and_model() { rig_.file.sync(); }
+  explicit file_and_model(write_mode writes)
+      : rig_(model_.size(), {.capacity = room_for(64),
+                             .l2_size = 13 * block,
+                             .l2_write_rate = UINT64_MAX,
+                             .writes = writes}) {
+    rig_.file.sync();
+  }
 
   void take(const step& next) {
     const std::size_t offset = next.second % 2 == 0 ? next.first : next.first / block * block;
@@ -84,18 +90,19 @@ class file_and_model {
 
   bytes model_ = patterned(10 * block);
   bytes durable_ = model_;
-  rig<Form> rig_{model_.size(),
-                 {.capacity = room_for(64), .l2_size = 13 * block, .l2_write_rate = UINT64_MAX}};
+  rig<Form> rig_;
 };
 
 ARCLINE_SUITE_FOR_BOTH_FILE_FORMS(FileProperties);
 
 TYPED_TEST(FileProperties, ItAgreesWithAVectorAndAPowerCutLeavesWhatWasSynced) {
-  EXPECT_TRUE(holds_for_every_sequence([](std::span<const step> steps) {
-    file_and_model<TypeParam> both;
-    take_and_audit(both, steps);
-    both.cut_power();
-  }));
+  for (const write_mode writes : {write_mode::through, write_mode::back}) {
+    EXPECT_TRUE(holds_for_every_sequence([&](std::span<const step> steps) {
+      file_and_model<TypeParam> both(writes);
+      take_and_audit(both, steps);
+      both.cut_power();
+    }));
+  }
 }
 
 }  // namespace

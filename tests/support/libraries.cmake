@@ -25,6 +25,11 @@ endfunction()
 
 arcline_add_library_for(tbb tbb_locks examples)
 arcline_add_library_for(uring vdev_queue file_cache fork shortage)
+if(CMAKE_CROSSCOMPILING)
+  add_library(arcline_sqlite3 INTERFACE)
+else()
+  arcline_add_library_for(sqlite3 sqlite_vfs examples)
+endif()
 
 # Debian builds the databases for this machine, and for libstdc++.
 arcline_is_tested(needs_databases db_cache examples)

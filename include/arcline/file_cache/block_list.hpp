@@ -38,6 +38,9 @@ class block_list : immovable {
       --list_->size_;
     }
 
+    [[nodiscard]] const std::shared_ptr<block_list>& list() const noexcept { return list_; }
+    [[nodiscard]] std::uint64_t block() const noexcept { return block_; }
+
    private:
     friend block_list;
 

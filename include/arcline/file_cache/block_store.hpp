@@ -27,8 +27,9 @@ namespace arcline::detail {
 /// its hint, and its header in the arena.
 inline constexpr std::size_t block_overhead = 256;
 
-/// The blocks in RAM, and the budget that they share with read-ahead and L2's index. Each of those
-/// is charged the most that it has needed, so that the blocks' share does not swing.
+/// The blocks in RAM, and the budget that they share with dirty blocks, read-ahead and L2's index.
+/// So that the blocks' share does not swing, the first are charged in steps, and the others the
+/// most that they have needed.
 template <complete_policy Policy, replacement_for<Policy> Replacement>
 class block_store : immovable {
  public:
@@ -73,6 +74,20 @@ class block_store : immovable {
     return blocks.emplace(key, std::move(filled), length, used, of_file, key.block);
   }
 
+  /// For a block that was used again while it was dirty. That was no hit.
+  void count_use(block_key key) noexcept {
+    if (blocks.get(key)) uses_.fetch_add(1, relaxed);
+  }
+
+  /// Copies a block to another buffer, if it is cached.
+  void move(block_key key, buffer to) {
+    const handle old = blocks.peek(key);
+    if (!old) return;
+    copy_bytes(old->bytes(), to.data());
+    hints_.note(key, to.data());
+    blocks.replace(old, typename block::relocation{&*old, &to});
+  }
+
   /// The caller keeps others from caching these blocks meanwhile. For more than a batch of them, it
   /// holds the whole file.
   void erase(file_number file, block_list& of_file, block_range range) noexcept {
@@ -96,7 +111,18 @@ class block_store : immovable {
   }
   [[nodiscard]] std::size_t index_limit() const noexcept { return capacity() / 4; }
 
+  /// These two are in blocks.
+  [[nodiscard]] std::size_t dirty() const noexcept { return dirty_.load(relaxed); }
+  [[nodiscard]] std::size_t dirty_limit() const noexcept { return capacity() / 2 / block_weight(); }
+
   void set_capacity(std::size_t bytes) noexcept { rebalance(capacity_, bytes); }
+
+  void charge_dirty(std::size_t count) noexcept {
+    fit_dirty(dirty_.fetch_add(count, relaxed) + count);
+  }
+  void uncharge_dirty(std::size_t count) noexcept {
+    fit_dirty(dirty_.fetch_sub(count, relaxed) - count);
+  }
 
   void charge_prefetched(std::size_t count) noexcept {
     if (count > prefetched_.load(relaxed)) rebalance(prefetched_, count + (count / 4));
@@ -112,6 +138,8 @@ class block_store : immovable {
       *count *= block_weight();
     }
     stats.capacity = capacity();
+    stats.hits -= std::min(stats.hits, uses_.load(relaxed));
+    stats.dirty_size = dirty() * block_weight();
   }
 
   const block_layout layout;
@@ -128,14 +156,21 @@ class block_store : immovable {
     return 16 * page * (page / sizeof(std::uint64_t));
   }
 
+  void fit_dirty(std::size_t count) noexcept {
+    const std::size_t step = dirty_limit() / 64;
+    const std::size_t charged = dirty_charged_.load(relaxed);
+    if (count > charged || count + (2 * step) < charged) rebalance(dirty_charged_, count + step);
+  }
+
   void rebalance(std::atomic<std::size_t>& changed, std::size_t value) noexcept {
     const guard lock(mutex_, "files.budget");
     changed.store(value, relaxed);
     const std::size_t index = std::min(index_bytes_.load(relaxed), index_limit());
     const std::size_t prefetched = std::min(prefetched_.load(relaxed), prefetch_limit());
-    const std::size_t count = ((capacity() - index) / block_weight()) - prefetched;
+    const std::size_t dirty = std::min(dirty_charged_.load(relaxed), dirty_limit());
+    const std::size_t count = ((capacity() - index) / block_weight()) - prefetched - dirty;
     if (count != blocks.capacity()) blocks.set_capacity(count);
-    arena.set_floor((count + prefetched) * layout.block_size());
+    arena.set_floor((count + prefetched + dirty) * layout.block_size());
   }
 
   address_hints hints_;
@@ -144,6 +179,10 @@ class block_store : immovable {
   std::atomic<std::size_t> capacity_;
   std::atomic<std::size_t> prefetched_{0};
   std::atomic<std::size_t> index_bytes_{0};
+  std::atomic<std::size_t> dirty_charged_{0};
+  // Relaxed: these two order nothing.
+  alignas(cache_line_size) std::atomic<std::size_t> dirty_{0};
+  std::atomic<std::uint64_t> uses_{0};
 };
 
 template <class Store>

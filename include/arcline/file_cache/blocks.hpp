@@ -61,6 +61,17 @@ struct extent {
   std::uint32_t end = 0;
 
   [[nodiscard]] constexpr std::size_t size() const noexcept { return end - begin; }
+  [[nodiscard]] constexpr bool touches(extent other) const noexcept {
+    return begin <= other.end && other.begin <= end;
+  }
+  /// With whatever lies between the two.
+  [[nodiscard]] constexpr extent joined_with(extent other) const noexcept {
+    return {std::min(begin, other.begin), std::max(end, other.end)};
+  }
+  /// Outwards, to a power of two.
+  [[nodiscard]] constexpr extent rounded_to(std::uint32_t unit) const noexcept {
+    return {begin & ~(unit - 1), (end + unit - 1) & ~(unit - 1)};
+  }
 
   bool operator==(const extent&) const = default;
 };

@@ -28,6 +28,8 @@ class footprint {
     return {begin_.load(relaxed), end_.load(relaxed)};
   }
 
+  [[nodiscard]] bool is_reused() const noexcept { return spanned() == everything; }
+
   /// Records a call, and says whether it is a reuse.
   [[nodiscard, gnu::always_inline]] bool revisits(extent part) noexcept {
     const extent before = spanned();
@@ -52,6 +54,16 @@ class footprint {
 template <std::movable Buffer>
 class cached_block {
  public:
+  /// A block, and another buffer that has its bytes.
+  struct relocation {
+    const cached_block* block;
+    Buffer* copy;
+  };
+
+  explicit cached_block(relocation moved) noexcept
+      : cached_block(std::move(*moved.copy), moved.block->length_, moved.block->use.spanned(),
+                     moved.block->listed_.list(), moved.block->listed_.block()) {}
+
   cached_block(Buffer&& filled, std::uint32_t length, extent used,
                const std::shared_ptr<block_list>& of_file, std::uint64_t number) noexcept
       : use(used),

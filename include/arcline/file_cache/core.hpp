@@ -1,17 +1,25 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <cstdio>
+#include <filesystem>
+#include <functional>
 #include <memory>
 #include <mutex>
+#include <system_error>
 
 #include <arcline/file_cache/block_store.hpp>
+#include <arcline/file_cache/compaction.hpp>
 #include <arcline/file_cache/fetch_group.hpp>
 #include <arcline/file_cache/fetch_table.hpp>
 #include <arcline/file_cache/file_table.hpp>
 #include <arcline/file_cache/l2_feed.hpp>
 #include <arcline/file_cache/l2_tier.hpp>
 #include <arcline/file_cache/options.hpp>
+#include <arcline/file_cache/read_threads.hpp>
 #include <arcline/file_cache/stats.hpp>
+#include <arcline/file_cache/write_back.hpp>
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
@@ -27,13 +35,21 @@ namespace arcline::detail {
 /// takes the range itself, and so waits its turn. A hit waits for none of this, and sees each block
 /// either wholly before a write or wholly after. No block lies past the end of its file.
 ///
-/// Locking, outermost first:
-///   1. one range of one file, a file's sync, the feed's pass, a change of capacity, or a file's
-///      turn and then the file table: the only ones that are held during I/O;
-///   2. one shard of fetches, the budget, or the feed's pins;
-///   3. the list of prefetched blocks, a range lock's own mutex, L2's ring, the newest blocks, a
-///   file's
-///      streams or list of blocks, a fetch group, or the cache's and the arena's own locks.
+/// With write-back there is a fourth place. A block that is dirty is in none of the other three: a
+/// writer clears them as before, and no fetch of it starts. Once the file has it, it moves to RAM,
+/// under the lock of the file's dirty blocks and with no range held.
+///
+/// Locking, outermost first. Only the first three are held during I/O, and a user's `sync_log` is
+/// called under the first two.
+///   1. a change of capacity, and then a flusher's pass; or a file's turn to open or close, and
+///      then the file table;
+///   2. a file's turn to write back;
+///   3. one range of one file, a file's sync, or the feed's pass;
+///   4. one shard of fetches, or the feed's pins;
+///   5. a file's dirty blocks;
+///   6. the budget, or a flusher's list;
+///   7. the list of prefetched blocks, a range lock's own mutex, L2's ring, the newest blocks, a
+///      file's streams or list of blocks, a fetch group, or the cache's and the arena's own locks.
 template <complete_policy Policy, replacement_for<Policy> Replacement, storage_device Device,
           storage_device L2Device>
 struct file_cache_core : immovable {
@@ -47,7 +63,15 @@ struct file_cache_core : immovable {
       : store(options),
         read_ahead(options.read_ahead / options.block_size),
         fetches(store, counters),
-        files(options, primary) {
+        writes(options.writes),
+        on_lost_writes(options.on_lost_writes),
+        compacted_capacity(options.capacity),
+        files(options, primary,
+              {.block_size = options.block_size,
+               .max_age = options.max_dirty_age,
+               .dirty_limit = [this] { return store.dirty_limit(); },
+               .write_back =
+                   [this](file& due) { write_back(*this, due).run(io_class::async_write); }}) {
     require(second == nullptr || options.l2_size != 0, "l2_size is 0, but there is an L2 device");
     if (options.l2_size == 0) return;
     l2 = std::make_unique<tier>(options, second);
@@ -67,10 +91,19 @@ struct file_cache_core : immovable {
     if (l2) l2->forget(changed.number, range);
   }
 
-  void close(file& shared) noexcept {
+  /// For a caller who waits. Gives the first error.
+  std::error_code flush(file& dirtied) noexcept {
+    return dirtied.dirty.empty() ? std::error_code()
+                                 : write_back(*this, dirtied).run(io_class::sync_write);
+  }
+
+  /// Gives the error for which dirty blocks were dropped, if any were.
+  std::error_code close(file& shared) noexcept {
     const guard turn = files.take_turn(shared.status.identity);
     const auto [closed, keeps_blocks] = files.close(shared);
-    if (!closed) return;
+    if (!closed) return {};
+    const std::error_code loss =
+        closed->flushing != nullptr ? drop_dirty(*closed) : std::error_code();
     for (const auto& written : {closed->writing.main, closed->writing.tail}) {
       if (written) closed->disk->queue.forget(written);
     }
@@ -81,6 +114,33 @@ struct file_cache_core : immovable {
       forget(*closed, all);
     }
     if constexpr (path_device<Device>) await_read_ahead(*closed);
+    return loss;
+  }
+
+  std::error_code drop_dirty(file& closed) noexcept {
+    closed.flushing->remove(closed);
+    const guard lock = closed.dirty.lock();
+    const std::size_t count = closed.dirty.blocks.size();
+    const std::error_code cause = closed.dirty.failure;
+    closed.dirty.blocks.clear();
+    closed.flushing->recount(closed);
+    store.uncharge_dirty(count);
+    if (closed.is_temporary) return {};
+    counters.add(file_event::dirty_dropped, count);
+    return cause;
+  }
+
+  void report_loss(const std::filesystem::path& path, std::error_code cause) const noexcept {
+    static_cast<void>(succeeds([&] {
+      if (on_lost_writes) return on_lost_writes(path, cause);
+      static_cast<void>(std::fprintf(stderr,
+                                     "arcline: writes to \"%s\" were lost as it closed: %s\n",
+                                     path.c_str(), cause.message().c_str()));
+    }));
+  }
+
+  void write_everything_back() noexcept {
+    files.for_each_flusher([](flusher<volume_type>& each) { each.write_everything(); });
   }
 
   /// Or it would close the descriptor later, and drop the locks that the program has taken since.
@@ -90,6 +150,7 @@ struct file_cache_core : immovable {
   }
 
   void flush() noexcept {
+    write_everything_back();
     fetches.drop_prefetched();
     if (!feed) return store.blocks.flush();
     const guard no_pins = feed->lock_pins();
@@ -101,6 +162,13 @@ struct file_cache_core : immovable {
     store.set_capacity(bytes);
     fetches.make_room(0);
     if (l2) l2->set_index_limit(store.index_limit());
+    if (store.dirty() > store.dirty_limit()) write_everything_back();
+    compacted_capacity = std::max(compacted_capacity, bytes);
+    if (store.layout.block_size() >= page_size() || bytes >= compacted_capacity / 5 * 4) return;
+    compacted_capacity = bytes;
+    static_cast<void>(succeeds([&] { compact(store); }));
+    store.blocks.reclaim();
+    store.arena.trim();  // Now, or new blocks would be scattered over those pages again.
   }
 
   [[nodiscard]] file_cache_stats stats() noexcept {
@@ -109,7 +177,7 @@ struct file_cache_core : immovable {
     describe(counters, all);
     all.open_files = files.open_files();
     all.prefetch_size = fetches.prefetched() * store.block_weight();
-    all.weight += all.prefetch_size + all.l2_hdr_size;
+    all.weight += all.prefetch_size + all.l2_hdr_size + all.dirty_size;
     return all;
   }
 
@@ -120,9 +188,13 @@ struct file_cache_core : immovable {
   file_counters counters;
   std::mutex capacity_mutex;
   fetch_table<group> fetches;
+  write_mode writes;
+  std::function<void(const std::filesystem::path&, std::error_code)> on_lost_writes;
+  std::size_t compacted_capacity;  ///< The most since the last compaction. Under the mutex.
   file_table<Device, Policy> files;
   std::unique_ptr<tier> l2;  ///< These two are null without L2.
   std::unique_ptr<l2_feed<store_type, tier>> feed;
+  read_threads readers;
 };
 
 template <class Core>

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include <arcline/file_cache/block_store.hpp>
+#include <arcline/file_cache/dirty_blocks.hpp>
 #include <arcline/file_cache/l2_tier.hpp>
 #include <arcline/file_cache/shared_file.hpp>
 #include <arcline/file_cache/stats.hpp>
@@ -62,6 +63,9 @@ class fetch_group : immovable,
     block_key key;
     std::shared_ptr<fetch_group> group;
     std::optional<l2_copy> on_l2;
+    bool is_filler = false;  ///< It is cached, and is read only to spare the disk a seek.
+    /// Of its bytes, those that the file must have. The rest may await a write-back of later ones.
+    std::size_t stored = 0;
 
     // The outcome, which may be read once the group is done.
     std::span<const std::byte> bytes;  ///< Until then, as many as the file should have.
@@ -88,15 +92,17 @@ class fetch_group : immovable,
 
   /// Call it once, whatever else has failed: others may be waiting already.
   void launch(submitter then) noexcept {
-    counters_->add(file_event::load, members_.size());
+    const auto loads =
+        static_cast<std::size_t>(std::ranges::count(members_, false, &fetch::is_filler));
+    counters_->add(file_event::load, loads);
     if (is_read_ahead) {
-      counters_->add(file_event::prefetch, members_.size());
+      counters_->add(file_event::prefetch, loads);
       disk_->read_ahead_groups.fetch_add(1, std::memory_order_relaxed);
     }
     put_buffers_in_order();
     std::size_t on_l2 = 0;
     for (const std::shared_ptr<fetch>& each : members_) {
-      if (l2_ != nullptr) each->on_l2 = l2_->find(each->key);
+      if (l2_ != nullptr && !each->is_filler) each->on_l2 = l2_->find(each->key);
       if (each->on_l2) ++on_l2;
     }
     // Relaxed: the queues order it before the callbacks. The one more is for this call.
@@ -220,8 +226,12 @@ class fetch_group : immovable,
     const auto record = [this, &wanted](io_result got) {
       counters_->add(file_event::read_byte, got.bytes);
       if (got.error) counters_->add(file_event::load_error);
-      wanted.is_short = got.bytes < wanted.bytes.size();
-      if (wanted.is_short) wanted.bytes = wanted.bytes.first(got.bytes);
+      wanted.is_short = got.bytes < wanted.stored;
+      if (wanted.is_short) {
+        wanted.bytes = wanted.bytes.first(got.bytes);
+      } else if (got.bytes < wanted.bytes.size()) {
+        fill_with_zeros(wanted.buffer.bytes().subspan(got.bytes));
+      }
       wanted.error = got.error;
       count_down();
     };

@@ -13,6 +13,7 @@
 
 #include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
+#include <arcline/file_cache/dirty_blocks.hpp>
 #include <arcline/file_cache/fetch_group.hpp>
 #include <arcline/file_cache/stats.hpp>
 #include <arcline/multilist/hook.hpp>
@@ -44,10 +45,13 @@ class fetch_table : immovable {
   using fetch = typename Group::fetch;
   using fetch_pointer = std::shared_ptr<fetch>;
 
-  /// Where a block is to be had. At most one of the two is set.
+  /// Where a block is to be had. At most one of the first three is set.
   struct source {
+    [[nodiscard]] bool is_at_hand() const noexcept { return cached || dirty.image; }
+
     typename store::handle cached;
     fetch_pointer fetched;
+    dirty_view dirty{};
     bool is_new = false;
     bool is_revisit = false;  ///< It is a prefetched block that has been read from before.
   };
@@ -55,14 +59,15 @@ class fetch_table : immovable {
   fetch_table(store& blocks, file_counters& counters) noexcept
       : store_(&blocks), counters_(&counters) {}
 
-  /// Finds the block, or else lists what `start` gives, which may be null.
+  /// Finds the block, or else lists what `start` gives, which may be null. With `only_if_done`, a
+  /// fetch that is under way is left alone.
   template <std::invocable Start>
-  source claim(block_key key, interest why, Start start) {
-    source found{store_->blocks.peek(key), nullptr};
-    if (found.cached) return found;
+  source claim(block_key key, interest why, Start start, bool only_if_done = false) {
+    source found;
     shard& home = shard_of(key);
     const guard lock(home.lock, lock_name, number_of(home));
     if (const auto listed = home.fetches.find(key); listed != home.fetches.end()) {
+      if (only_if_done && !listed->second->group->is_done()) return found;
       found.fetched = listed->second;
       found.is_revisit = found.fetched->is_prefetched && found.fetched->is_lent;
     } else {
@@ -138,6 +143,12 @@ class fetch_table : immovable {
     count = std::min(count, limit - held);
     store_->charge_prefetched(held + count);
     return count;
+  }
+
+  /// Counts one that is not listed among the prefetched blocks, for as long as it lasts.
+  void charge(fetch& unlisted) noexcept {
+    prefetched_count_.fetch_add(1, std::memory_order_relaxed);
+    unlisted.charge.reset(&prefetched_count_);
   }
 
   [[nodiscard]] std::size_t prefetched() const noexcept {

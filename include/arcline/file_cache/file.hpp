@@ -1,13 +1,17 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
+#include <system_error>
 #include <utility>
 
 #include <arcline/file_cache/core.hpp>
@@ -33,15 +37,24 @@ class cached_file {
   cached_file() = default;
 
   /// For `file_cache::open`. `enter` gives the file's entry in the table.
-  cached_file(std::shared_ptr<process_owned<Core>> core, std::filesystem::path path, open_mode mode,
-              std::invocable auto enter)
-      : opening_(std::make_shared<const opening>(std::move(core), std::move(path), mode, enter)) {}
+  cached_file(std::shared_ptr<process_owned<Core>> core, std::filesystem::path path,
+              const file_open_options& how, std::invocable auto enter)
+      : opening_(std::make_shared<const opening>(std::move(core), std::move(path), how, enter)) {}
 
   /// False if it is not open; all other calls but `close` then throw `std::logic_error`.
   explicit operator bool() const noexcept { return opening_ != nullptr; }
 
-  /// Lets go of the opening. It does not sync.
+  /// Lets go of the opening, whose end flushes the file. It does not sync.
   void close() noexcept { opening_.reset(); }
+
+  /// Flushes the file, gives the error of that, and closes it all the same.
+  void close(std::error_code& error) noexcept {
+    error = opening_ ? opening_->flush() : std::error_code();
+    // Relaxed: the opening's count orders it.
+    if (error && opening_.use_count() == 1)
+      opening_->has_reported.store(true, std::memory_order_relaxed);
+    close();
+  }
 
   /// Gives the number of bytes, which is less than asked only at the end of the file.
   std::size_t read(std::uint64_t offset, std::span<std::byte> into,
@@ -85,13 +98,75 @@ class cached_file {
     return fetched;
   }
 
-  /// Returns once the file has all the bytes, and every later read sees them. It may extend the
-  /// file.
+  /// Like `read`, but it is empty unless all the bytes are in memory. It starts no I/O, and waits
+  /// for none.
+  [[nodiscard]] std::optional<std::size_t> try_read(std::uint64_t offset, std::span<std::byte> into,
+                                                    file_read_options how = {}) const {
+    check_class(how.kind, io_direction::read);
+    const std::uint64_t end = end_of(offset, into.size());
+    auto& store = (*open().core)->store;
+    std::size_t done = 0;
+    while (offset + done < end) {
+      const std::uint64_t block = store.layout.block_at(offset + done);
+      const extent part = store.layout.part_of(block, offset, end);
+      auto found = store.get({open().file->number, block}, part, how.fill_cache);
+      const std::optional<pin_type> got =
+          found ? pin_type(std::move(found), part) : reader(how).read_if_ready(block, part);
+      if (!got) return std::nullopt;
+      copy_bytes(got->bytes(), into.data() + done);
+      done += got->size();
+      if (got->size() < part.size()) break;
+    }
+    return done;
+  }
+
+  /// Makes a `read` on a thread of the cache's, which then calls `done` with its result. The buffer
+  /// must last until then. Throws `std::logic_error` if the cache has been destroyed.
+  template <io_callback Done>
+  void submit_read(std::uint64_t offset, std::span<std::byte> into, Done&& done,
+                   file_read_options how = {}) const {
+    check_class(how.kind, io_direction::read);
+    Core& core = **open().core;
+    core.readers.submit(
+        [*this, offset, into, how] { return read(offset, into, how); }, std::forward<Done>(done),
+        [&](const std::function<void()>& start) { core.files.start_threads(start); });
+  }
+
+  /// Starts to read these bytes ahead, and returns how many of them there was room for.
+  std::uint64_t prefetch(std::uint64_t offset, std::uint64_t length) const {
+    const std::uint64_t end = end_of(offset, length);
+    if (offset == end) return 0;
+    const block_layout layout = (*open().core)->store.layout;
+    const std::uint64_t reached =
+        layout.start_of(reader({}).prefetch(layout.blocks_of(offset, end)));
+    return std::clamp(reached, offset, end) - offset;
+  }
+
+  /// Every later read sees the bytes. By the time that it returns, the file has them, or with
+  /// write-back the cache. It may extend the file.
   void write(std::uint64_t offset, std::span<const std::byte> bytes,
              file_write_options how = {}) const {
     check_class(how.kind, io_direction::write);
     require_writable();
     writer().write(offset, bytes, how);
+    if (open().writes_through) flush();  // Another opening may have chosen write-back.
+  }
+
+  /// Hands the dirty blocks to the kernel, so that they survive the process. It does not sync.
+  /// Those that fail stay dirty.
+  void flush() const { writer().flush(); }
+
+  /// Gives these bytes a place on the disk, so that writing them cannot run out of space. The size
+  /// stays as it is.
+  void preallocate(std::uint64_t offset, std::uint64_t length) const
+    requires path_device<typename Core::volume_type::device_type>
+  {
+    require_writable();
+    const bool fits = offset <= max_file_size && length <= max_file_size - offset;
+    std::error_code error = fits ? std::error_code() : errno_code(EFBIG);
+    if (fits && length != 0)
+      error = allocate_space(open().file->writing.main->descriptor(), offset, length);
+    if (error) raise_for_path(error, "cannot preallocate", path().native());
   }
 
   /// Cuts the file, or extends it with zeros.
@@ -100,8 +175,8 @@ class cached_file {
     writer().truncate(size);
   }
 
-  /// Makes durable the writes and truncations that have returned. After one failure every later
-  /// sync fails too, until the file has been closed everywhere.
+  /// Makes durable the writes and truncations that have returned. Once the device has failed a
+  /// sync, every later one fails too, until the file has been closed everywhere.
   void sync() const { writer().sync(open().is_writable); }
 
   /// For changes made from outside: forgets these bytes, or all, and learns the size afresh.
@@ -119,24 +194,39 @@ class cached_file {
     return open().file->reading->traits().offset_alignment > 1;
   }
 
-  /// Of the queue that it shares with the other files on its disk.
-  [[nodiscard]] vdev_stats queue_stats() const { return open().file->disk->queue.stats(); }
+  /// The queue that it shares with the other files on its disk, for I/O of your own to files that
+  /// the cache does not have. It lasts as long as the cache, or any of its files.
+  [[nodiscard]] typename Core::volume_type::queue_type& queue() const {
+    return open().file->disk->queue;
+  }
+  [[nodiscard]] vdev_stats queue_stats() const { return queue().stats(); }
 
  private:
   struct opening : immovable {
-    opening(std::shared_ptr<process_owned<Core>> cache, std::filesystem::path name, open_mode mode,
-            std::invocable auto enter)
+    opening(std::shared_ptr<process_owned<Core>> cache, std::filesystem::path name,
+            const file_open_options& how, std::invocable auto enter)
         : core(std::move(cache)),
           file(&enter()),
-          is_writable(mode != open_mode::read_only),
+          is_writable(how.mode != open_mode::read_only),
+          writes_through(how.writes.value_or((*core)->writes) == write_mode::through),
           path(std::move(name)) {}
     ~opening() {
-      if (!core->is_inherited()) (*core)->close(*file);
+      if (core->is_inherited()) return;
+      static_cast<void>(flush());
+      const std::error_code loss = (*core)->close(*file);
+      if (loss && !has_reported.load(std::memory_order_relaxed)) (*core)->report_loss(path, loss);
+    }
+
+    /// Nobody can read a temporary file once it is closed.
+    [[nodiscard]] std::error_code flush() const noexcept {
+      return is_writable && !file->is_temporary ? (*core)->flush(*file) : std::error_code();
     }
 
     std::shared_ptr<process_owned<Core>> core;
     typename Core::file* file;
     bool is_writable;
+    bool writes_through;
+    mutable std::atomic<bool> has_reported{false};
     std::filesystem::path path;
   };
 
@@ -152,6 +242,12 @@ class cached_file {
   }
   [[nodiscard]] file_writer<Core> writer() const {
     return {**open().core, *open().file, path().native()};
+  }
+
+  /// Of that many bytes, or of as many as the file has.
+  [[nodiscard]] std::uint64_t end_of(std::uint64_t offset, std::uint64_t length) const {
+    const std::uint64_t size = open().file->size();
+    return offset + std::min(length, size - std::min(size, offset));
   }
 
   void require_writable() const {

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <filesystem>
 #include <list>
 #include <map>
@@ -15,6 +18,7 @@
 
 #include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
+#include <arcline/file_cache/flusher.hpp>
 #include <arcline/file_cache/options.hpp>
 #include <arcline/file_cache/shared_file.hpp>
 #include <arcline/file_cache/volume.hpp>
@@ -52,8 +56,11 @@ class file_table : immovable {
     bool keeps_blocks = false;
   };
 
-  file_table(const file_cache_options& options, Device* borrowed)
+  file_table(const file_cache_options& options, Device* borrowed,
+             flusher_setup<volume_type> for_flushers)
       : borrowed_(borrowed),
+        writes_(options.writes),
+        for_flushers_(std::move(for_flushers)),
         caching_(options.caching),
         block_size_(options.block_size),
         queue_options_(options.queue) {
@@ -63,16 +70,22 @@ class file_table : immovable {
   /// Before any is opened.
   void forbid_l2(const disk_file& scratch) { l2_identity_ = status_or_raise(scratch).identity; }
 
-  file& open(const std::filesystem::path& path, open_mode mode, std::optional<io_mode> caching)
+  /// Runs `start` where the threads that it starts get the priorities of the cache's constructor.
+  void start_threads(std::invocable auto start) {
+    const guard lock(mutex_, lock_name);
+    start_threads_locked(start);
+  }
+
+  file& open(const std::filesystem::path& path, const file_open_options& how)
     requires path_device<Device>
   {
-    check(mode);
-    check(caching.value_or(caching_));
-    if (file* const joined = join(path, mode)) return *joined;
+    check(how);
+    if (file* const joined = how.exclusive ? nullptr : join(path, how)) return *joined;
 
+    std::optional<io_mode> caching = how.caching;
     std::list<file_pointer> fresh(2);  // Made first, so that keeping them cannot fail.
-    const file_pointer& main = fresh.front() =
-        std::make_shared<disk_file>(first_step{}, path, mode);
+    const file_pointer& main = fresh.front() = std::make_shared<disk_file>(
+        first_step{how.exclusive, static_cast<mode_t>(how.permissions)}, path, how.mode);
     const file_identity identity = status_or_raise(*main).identity;
     const guard turn = take_turn(identity);
     const on_exit at_last([&] { keep_if_open(fresh); });
@@ -96,23 +109,23 @@ class file_table : immovable {
         raise_for_path(errno_code(ESTALE), "another file took the place of", path.native());
       }
     }
-    if (mode == open_mode::create) make_name_durable(*main, path);
-    return enter(status, {main, fresh.back()}, mode);
+    if (how.mode == open_mode::create && how.sync_directory) make_name_durable(*main, path);
+    return enter(status, {main, fresh.back()}, how);
   }
 
-  file& adopt(const file_pointer& adopted, open_mode mode, const std::string& name) {
+  file& adopt(const file_pointer& adopted, const file_open_options& how, const std::string& name) {
     require(adopted != nullptr, "file is null");
     require(borrowed_ != nullptr, "devices.primary is null, so no file can be on it");
-    check(mode);
+    check(how);
     const file_traits& traits = adopted->traits();
     if (!suits_blocks(traits, block_size_)) refuse_block_size(block_size_, name);
-    if (mode != open_mode::read_only) {
+    if (how.mode != open_mode::read_only) {
       if (!traits.writable) refuse_read_only(name);
       require(traits.offset_alignment == 1,
               "file needs aligned writes, so it could not end at any byte");
     }
     return enter({{0, reinterpret_cast<std::uintptr_t>(adopted.get())}, std::nullopt},
-                 {adopted, nullptr}, mode);
+                 {adopted, nullptr}, how);
   }
 
   /// Files share these locks, but seldom.
@@ -128,7 +141,10 @@ class file_table : immovable {
     record& known = found->second;
     if (--known.opens != 0) return {};
     --open_files_;
-    closing result{std::move(known.open), is_unchanged(shared)};
+    if (!is_unchanged(shared)) known.status.stamp.reset();
+    known.contents = shared.has_sole_writer ? contents_of(*shared.reading) : std::nullopt;
+    closing result{std::move(known.open),
+                   shared.dirty.empty() && (known.status.stamp || known.contents)};
     if (!result.keeps_blocks) {
       records_.erase(found);
       return result;
@@ -141,6 +157,12 @@ class file_table : immovable {
     return result;
   }
 
+  /// With no lock held.
+  void for_each_flusher(std::invocable<flusher<volume_type>&> auto visit) noexcept {
+    for (std::size_t number = 0; flusher<volume_type>* const each = flusher_at(number); ++number)
+      visit(*each);
+  }
+
   [[nodiscard]] std::size_t open_files() noexcept {
     const guard lock(mutex_, lock_name);
     return open_files_;
@@ -151,6 +173,7 @@ class file_table : immovable {
 
   struct record : multilist_hook<tailq> {
     file_status status;
+    std::optional<content_stamp> contents;  ///< At its last close, if it had a sole writer.
     file_number number = 0;
     std::shared_ptr<block_list> in_ram;
     std::size_t opens = 0;
@@ -172,6 +195,15 @@ class file_table : immovable {
     }
   }
 
+  static std::optional<content_stamp> contents_of(
+      [[maybe_unused]] const typename Device::file& opened) noexcept {
+    if constexpr (path_device<Device>) {
+      return content_stamp_of(opened.descriptor());
+    } else {
+      return std::nullopt;
+    }
+  }
+
   /// Null if it is not open. Hold its turn, to keep that so.
   file* find_open(file_identity identity) noexcept {
     const guard lock(mutex_, lock_name);
@@ -187,16 +219,17 @@ class file_table : immovable {
   }
 
   /// Opens a file once more, if it has the descriptors for that already.
-  file* join(const std::filesystem::path& path, open_mode mode) {
-    const bool writable = mode != open_mode::read_only;
+  file* join(const std::filesystem::path& path, const file_open_options& how) {
+    const bool writable = how.mode != open_mode::read_only;
     const descriptor place = locate_file(path.native(), writable);  // Keeps the inode from reuse.
     const std::optional<file_status> status = place ? status_of(place.get()) : std::nullopt;
     if (!status) return nullptr;
     const guard turn = take_turn(status->identity);
     const file* const known = find_open(status->identity);
     if (known == nullptr || (writable && !known->writing.main)) return nullptr;
-    if (mode == open_mode::create) make_name_durable(*known->reading, path);
-    return &enter(*status, {}, mode);
+    if (how.mode == open_mode::create && how.sync_directory)
+      make_name_durable(*known->reading, path);
+    return &enter(*status, {}, how);
   }
 
   /// Gives each new descriptor to its file, whether or not the `open` has succeeded; or closes it,
@@ -218,29 +251,57 @@ class file_table : immovable {
     volume_type*& known = volume_by_device_[device];
     if (known == nullptr) {
       const std::string disk = borrowed_ != nullptr ? "" : disk_of(device);
-      const auto add = [&] {
-        known = &volumes_.try_emplace(disk, borrowed_, queue_options_).first->second;
-      };
-      if (starter_) {
-        starter_->run(add);
-      } else {
-        add();
-      }
+      start_threads_locked(
+          [&] { known = &volumes_.try_emplace(disk, borrowed_, queue_options_).first->second; });
     }
     return *known;
   }
 
-  file& enter(const file_status& status, const descriptors<volume_type>& opened, open_mode mode) {
+  void start_threads_locked(std::invocable auto start) {
+    if (starter_) {
+      starter_->run(start);
+    } else {
+      start();
+    }
+  }
+
+  flusher<volume_type>* flusher_at(std::size_t number) noexcept {
     const guard lock(mutex_, lock_name);
+    return number < flushers_.size() ? &flushers_[number] : nullptr;
+  }
+
+  flusher<volume_type>& flusher_of(volume_type& disk) {
+    const auto found = std::ranges::find(flushers_, &disk, &flusher<volume_type>::disk);
+    if (found != flushers_.end()) return *found;
+    start_threads_locked([&] { flushers_.emplace_back(disk, for_flushers_); });
+    return flushers_.back();
+  }
+
+  /// Whether the blocks of a closed file are those of the one that has been opened.
+  static bool is_same_file(const record& closed, const file_status& status,
+                           const file_pointer& opened, bool sole_writer) noexcept {
+    return (status.stamp && status.stamp == closed.status.stamp) ||
+           (sole_writer && closed.contents && closed.contents == contents_of(*opened));
+  }
+
+  file& enter(const file_status& status, const descriptors<volume_type>& opened,
+              const file_open_options& how) {
+    const bool is_writable = how.mode != open_mode::read_only;
+    auto sync_log = how.sync_log;
+    const guard lock(mutex_, lock_name);
+    volume_type& home = volume_of(status.identity.device);
+    const bool writes_back = is_writable && how.writes.value_or(writes_) == write_mode::back;
+    flusher<volume_type>* const flushing = writes_back ? &flusher_of(home) : nullptr;
     auto found = records_.find(status.identity);
     if (found == records_.end() || !found->second.open) {
       const bool is_known = found != records_.end();
-      const bool is_same = is_known && status.stamp == found->second.status.stamp;
-      volume_type& home = volume_of(status.identity.device);
+      const bool is_same =
+          is_known && is_same_file(found->second, status, opened.main, how.sole_writer);
       auto made =
           std::make_unique<file>(is_same ? found->second.number : ++last_number_,
                                  is_same ? found->second.in_ram : std::make_shared<block_list>(),
                                  status, home, opened.main);
+      made->has_sole_writer = how.sole_writer;
       found = records_.try_emplace(status.identity).first;
       if (is_known) closed_.erase(found->second);
       found->second.status = status;
@@ -250,12 +311,18 @@ class file_table : immovable {
       ++open_files_;
     }
     file& shared = *found->second.open;
-    if (mode != open_mode::read_only && !shared.writing.main) shared.writing = opened;
+    if (is_writable && !shared.writing.main) {
+      shared.writing = opened;
+      shared.flushing = flushing;
+      shared.sync_log = std::move(sync_log);
+    }
     ++found->second.opens;
     return shared;
   }
 
   Device* borrowed_;
+  write_mode writes_;
+  flusher_setup<volume_type> for_flushers_;
   io_mode caching_;
   std::size_t block_size_;
   vdev_options queue_options_;
@@ -265,6 +332,7 @@ class file_table : immovable {
   std::mutex mutex_;
   std::map<std::string, volume_type> volumes_;
   std::map<std::uint64_t, volume_type*> volume_by_device_;
+  std::deque<flusher<volume_type>> flushers_;  ///< For the disks that have had write-back.
   std::map<file_identity, record> records_;
   typed_list<record, tailq> closed_;  ///< The oldest first.
   std::size_t open_files_ = 0;

@@ -84,7 +84,7 @@ class l2_file : immovable {
       require(file != nullptr, "l2_path is empty, but l2_size is not 0");
       if (!suits_blocks(file->traits(), block_size_)) refuse_block_size(block_size_, name_);
     } else if constexpr (path_device<Device>) {
-      lock_.emplace(open_file(name_, true, true, S_IRUSR | S_IWUSR, "cannot open the L2 file"));
+      lock_.emplace(open_file(name_, true, O_CREAT, S_IRUSR | S_IWUSR, "cannot open the L2 file"));
       file = disk_file::open(options.l2_path, open_mode::read_write);
       set_caching_for_blocks(*file, options.caching, block_size_);
     } else {

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <bit>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
+#include <system_error>
 
 #include <arcline/multilist.hpp>
 #include <arcline/platform/errors.hpp>
@@ -14,6 +17,12 @@
 #include <arcline/vdev_queue/options.hpp>
 
 namespace arcline {
+
+/// When a write reaches its file. See docs/write_back.md.
+enum class write_mode : std::uint8_t {
+  through,  ///< Before it returns.
+  back,     ///< Later. It returns once it is in memory.
+};
 
 /// For `file_cache`. See docs/file_cache.md.
 struct file_cache_options {
@@ -51,6 +60,38 @@ struct file_cache_options {
 
   /// Mixed into every hash. It differs from cache to cache unless it is set, for repeatable runs.
   std::optional<std::uint64_t> hash_seed = std::nullopt;
+
+  /// For files that are opened without a mode of their own.
+  write_mode writes = write_mode::through;
+
+  /// A dirty block is written back once it is this old, at the latest. At most a day.
+  std::chrono::nanoseconds max_dirty_age = std::chrono::seconds(5);
+
+  /// Told when a file's last close drops dirty blocks and has no caller to report that to. Without
+  /// one, a line goes to the standard error.
+  std::function<void(const std::filesystem::path&, std::error_code)> on_lost_writes = nullptr;
+};
+
+/// For one `open`.
+struct file_open_options {
+  open_mode mode = open_mode::read_only;
+
+  /// These two stand in for the cache's options.
+  std::optional<io_mode> caching = std::nullopt;
+  std::optional<write_mode> writes = std::nullopt;
+
+  /// A promise that nothing but this cache changes the file's bytes. Its blocks then stay across a
+  /// close, a rename and another such open.
+  bool sole_writer = false;
+
+  // These three are for `open_mode::create`.
+  bool exclusive = false;                    ///< Fails with EEXIST if the file is there.
+  std::filesystem::perms permissions{0666};  ///< Of a new file, less the umask.
+  bool sync_directory = true;                ///< Makes the name durable.
+
+  /// Must return only once your log is durable up to the position that it is given. It is called
+  /// before a block is written whose `log_position` is past the last such one.
+  std::function<void(std::uint64_t)> sync_log = nullptr;
 };
 
 /// For one `read` or `pin`, which waits in any class.
@@ -61,18 +102,35 @@ struct file_read_options {
   bool fill_cache = true;
 };
 
-/// For one `write`, which waits in either class.
+/// For one `write`. If that waits for the disk, it does so in either class.
 struct file_write_options {
   io_class kind = io_class::sync_write;  ///< A read class throws `std::invalid_argument`.
 
   /// Without this, only blocks that are cached already keep their new bytes.
   bool fill_cache = true;
+
+  /// These bytes do not reach the file until its `sync_log` has made this much of the log durable.
+  std::uint64_t log_position = 0;
 };
 
 namespace detail {
 
 /// Leaves room for the end of the last block in a signed 64-bit offset.
 inline constexpr std::uint64_t max_file_size = std::uint64_t{1} << 62U;
+
+inline void check(write_mode writes) {
+  require(writes <= write_mode::back, "writes is not a write_mode");
+}
+
+inline void check(const file_open_options& options) {
+  check(options.mode);
+  if (options.caching) check(*options.caching);
+  if (options.writes) check(*options.writes);
+  require(!options.exclusive || options.mode == open_mode::create,
+          "exclusive needs open_mode::create");
+  require(options.permissions <= std::filesystem::perms::mask,
+          "permissions has bits that are none");
+}
 
 inline file_cache_options checked(const file_cache_options& options) {
   require_within("block_size", options.block_size, 512, std::size_t{16} << 20U);
@@ -84,6 +142,9 @@ inline file_cache_options checked(const file_cache_options& options) {
   check(options.caching);
   require_within("sublists", options.sublists, 0, max_sublists);
   checked(options.queue);
+  check(options.writes);
+  require(options.max_dirty_age.count() > 0 && options.max_dirty_age <= std::chrono::days(1),
+          "max_dirty_age is not above 0 and at most a day");
   return options;
 }
 

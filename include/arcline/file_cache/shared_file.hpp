@@ -1,17 +1,23 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <memory>
+#include <mutex>
 #include <system_error>
 #include <utility>
 
+#include <arcline/block_arena.hpp>
 #include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
+#include <arcline/file_cache/dirty_blocks.hpp>
 #include <arcline/file_cache/range_lock.hpp>
 #include <arcline/file_cache/streams.hpp>
 #include <arcline/file_cache/volume.hpp>
+#include <arcline/multilist/hook.hpp>
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/file_status.hpp>
 #include <arcline/platform/scope.hpp>
@@ -29,9 +35,18 @@ struct descriptors {
   typename Volume::file_pointer tail;
 };
 
+template <some_volume Volume>
+class flusher;
+
+/// Whether this thread is in a user's `sync_log`.
+[[gnu::visibility("default")]] inline bool& is_in_sync_log() noexcept {
+  thread_local constinit bool is_inside = false;
+  return is_inside;
+}
+
 /// One file, however many times and by whatever paths it is open.
 template <some_volume Volume>
-class shared_file : immovable {
+class shared_file : immovable, public multilist_hook<tailq> {
  public:
   using file_pointer = typename Volume::file_pointer;
 
@@ -42,17 +57,50 @@ class shared_file : immovable {
         status(found),
         disk(&own_disk),
         reading(std::make_shared<file_pointer>(first), first.get()),
-        size_(own_disk.device.size(*reading)) {}
+        size_(own_disk.device.size(*reading)),
+        stored_size_(size()) {}
 
   /// Acquire and release: a size is published after the blocks that it uncovers.
   [[nodiscard]] std::uint64_t size() const noexcept {
     return size_.load(std::memory_order_acquire);
   }
 
-  /// Hold the range from the last block onwards.
-  void set_size(std::uint64_t size) noexcept { size_.store(size, std::memory_order_release); }
+  /// The file itself is at least this long. Past it, what is not dirty is zeros. Acquire and
+  /// release: it rises after the write that lengthens the file.
+  [[nodiscard]] std::uint64_t stored_size() const noexcept {
+    return stored_size_.load(std::memory_order_acquire);
+  }
 
-  /// Every write has reached the file before it returned, so the queue has nothing to wait for.
+  /// For these two, hold the range from the last block onwards.
+  void set_size(std::uint64_t size, std::uint64_t stored) noexcept {
+    stored_size_.store(stored, std::memory_order_release);
+    size_.store(size, std::memory_order_release);
+  }
+  void extend_to(std::uint64_t end) noexcept {
+    if (end > size()) size_.store(end, std::memory_order_release);
+  }
+
+  /// Hold the turn to write back.
+  void note_stored(std::uint64_t end) noexcept {
+    if (end > stored_size()) stored_size_.store(end, std::memory_order_release);
+  }
+
+  /// For a writer. It is 1 unless the file is direct.
+  [[nodiscard]] std::uint32_t sector_size() const noexcept {
+    return static_cast<std::uint32_t>(writing.main->traits().offset_alignment);
+  }
+
+  /// Gives what the user's function throws. Hold the turn to write back.
+  std::error_code sync_log_to(std::uint64_t position) noexcept {
+    if (position <= synced_log_position_) return {};
+    const bool was_inside = std::exchange(is_in_sync_log(), true);
+    const std::error_code error = error_of([&] { sync_log(position); });
+    is_in_sync_log() = was_inside;
+    if (!error) synced_log_position_ = position;
+    return error;
+  }
+
+  /// What has been written has reached the file by now, so the queue has nothing to wait for.
   /// Callers share syncs, and an error never clears. None is skipped, since the file may have been
   /// changed from outside.
   std::error_code sync(bool may_write) noexcept {
@@ -70,7 +118,14 @@ class shared_file : immovable {
   Volume* const disk;
   /// It has a count of its own, which only the fetches that are under way add to.
   const file_pointer reading;
-  descriptors<Volume> writing;  ///< Set once, before the first writable `open` returns.
+  bool has_sole_writer = false;  ///< These two are set before the first `open` returns.
+  bool is_temporary = false;
+
+  // These three are set once, before the first writable `open` returns.
+  descriptors<Volume> writing;
+  flusher<Volume>* flushing = nullptr;  ///< Null if it writes through.
+  std::function<void(std::uint64_t)> sync_log;
+
   std::list<file_pointer>
       kept_open;  ///< All its descriptors, in use or not. Under the table's lock.
 
@@ -78,12 +133,18 @@ class shared_file : immovable {
   spinlock streams_lock;
   stream_table streams;
 
+  dirty_blocks<typename block_arena<typename Volume::policy_type>::block> dirty;
+  std::mutex write_back_turn;
+  bool is_with_flusher = false;  ///< Changed under both the flusher's lock and that of `dirty`.
+
  private:
+  std::uint64_t synced_log_position_ = 0;
   group_commit commits_;
   /// Seq_cst, so that whoever syncs for a writer knows of it, and sees `writing`.
   std::atomic<bool> has_writer_{false};
   first_error sync_failure_;
   alignas(cache_line_size) std::atomic<std::uint64_t> size_;  ///< Every hit reads it.
+  std::atomic<std::uint64_t> stored_size_;
 };
 
 }  // namespace arcline::detail

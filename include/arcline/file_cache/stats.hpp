@@ -39,6 +39,11 @@ struct file_cache_stats : cache_stats {
   std::uint64_t l2_cksum_bad = 0;      ///< Reads that gave damaged bytes.
   std::uint64_t l2_io_error = 0;       ///< Reads that failed, or were short.
   bool l2_dropped = false;  ///< The device failed again and again, and is no longer used.
+
+  std::size_t dirty_size = 0;       ///< The weight of the blocks that have yet to be written back.
+  std::uint64_t write_delays = 0;   ///< Writes that were slowed, because many blocks were dirty.
+  std::uint64_t write_stalls = 0;   ///< Writes that met the limit, and so wrote blocks back.
+  std::uint64_t dirty_dropped = 0;  ///< Blocks that a file's last close could not write.
 };
 
 namespace detail {
@@ -54,6 +59,9 @@ enum class file_event : std::uint8_t {
   prefetch,
   prefetch_hit,
   prefetch_wasted,
+  write_delay,
+  write_stall,
+  dirty_dropped,
   count,
 };
 
@@ -71,6 +79,9 @@ inline void describe(const file_counters& counters, file_cache_stats& stats) noe
   stats.prefetches = counters.total(prefetch);
   stats.prefetch_hits = counters.total(prefetch_hit);
   stats.prefetch_wasted = counters.total(prefetch_wasted);
+  stats.write_delays = counters.total(write_delay);
+  stats.write_stalls = counters.total(write_stall);
+  stats.dirty_dropped = counters.total(dirty_dropped);
 }
 
 /// A cache's metrics, and then those of the files. L2's are ZFS's where it has the same thing.
@@ -104,6 +115,10 @@ struct metrics_of<file_cache_stats> {
         {counter, "l2_cksum_bad", s.l2_cksum_bad, "L2 reads that gave damaged bytes."},
         {counter, "l2_io_error", s.l2_io_error, "L2 reads that failed."},
         {gauge, "l2_dropped", s.l2_dropped ? 1U : 0U, "1 if the L2 device has been given up."},
+        {gauge, "dirty_size", s.dirty_size, "The weight of blocks not yet written back."},
+        {counter, "write_delays", s.write_delays, "Writes that were slowed."},
+        {counter, "write_stalls", s.write_stalls, "Writes that met the limit on dirty blocks."},
+        {counter, "dirty_dropped", s.dirty_dropped, "Blocks that a last close could not write."},
     };
     const auto of_cache = metrics_of<cache_stats>::list(s);
     all.insert(all.begin(), of_cache.begin(), of_cache.end());

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +13,7 @@
 #include <stdexcept>
 #include <string>
 #include <system_error>
+#include <thread>
 
 #include <arcline/block_arena/slab.hpp>
 #include <arcline/platform/backoff.hpp>
@@ -57,10 +60,14 @@ struct write_order {
 /// One disk: a device, borrowed or its own, and the queue in front of it.
 template <storage_device Device, complete_policy Policy>
 class volume : immovable {
-  std::unique_ptr<Device> own_;  // First, since the public members use it.
+  // These come first, since the public members use them.
+  std::unique_ptr<Device> own_;
+  vdev_options options_;
 
  public:
   using device_type = Device;
+  using policy_type = Policy;
+  using queue_type = vdev_queue<Device, Policy>;
   using file_pointer = std::shared_ptr<typename Device::file>;
   using ticket = typename vdev_queue<Device, Policy>::ticket;
 
@@ -68,8 +75,41 @@ class volume : immovable {
 
   volume(Device* borrowed, const vdev_options& options)
       : own_(borrowed != nullptr ? nullptr : make_device()),
+        options_(with_budget(options)),
         device(borrowed != nullptr ? *borrowed : *own_),
-        queue(device, options) {}
+        queue(device, options_) {}
+
+  [[nodiscard]] const vdev_options& options() const noexcept { return options_; }
+  [[nodiscard]] write_throttle& throttle() const noexcept {
+    return budget_access::throttle(*options_.dirty);
+  }
+
+  /// On the device's own clock, if it has one.
+  [[nodiscard]] io_time now() const noexcept {
+    if constexpr (is_stepped) {
+      return device.now();
+    } else {
+      return std::chrono::steady_clock::now();
+    }
+  }
+
+  /// In turn with the queue's own writers. False for no delay.
+  bool delay_writer(std::chrono::nanoseconds delay) noexcept {
+    if (delay.count() != 0) std::this_thread::sleep_until(throttle().turn_after(now(), delay));
+    return delay.count() != 0;
+  }
+
+  /// How many of these, which are in order, the queue would merge with the first.
+  [[nodiscard]] std::size_t first_request_of(std::span<const write_order> orders) const noexcept {
+    const auto end_of = [](const write_order& each) { return each.offset + each.bytes.size(); };
+    std::size_t count = 1;
+    while (count < std::min(orders.size(), max_merged_jobs) &&
+           orders[count].offset == end_of(orders[count - 1]) &&
+           end_of(orders[count]) - orders.front().offset <= options_.merge_limit) {
+      ++count;
+    }
+    return count;
+  }
 
   /// Moves a device that does not move by itself. False if nothing happened.
   bool step() noexcept {
@@ -97,21 +137,26 @@ class volume : immovable {
     }
   }
 
-  /// Sends them together, waits for them all, and gives the first error.
+  /// Sends them together, waits for them all, and gives the first error. Each one's own goes to
+  /// `errors`, unless that is empty.
   std::error_code write_all(const file_pointer& to, std::span<const write_order> orders,
-                            io_class kind) noexcept {
+                            io_class kind, std::span<std::error_code> errors = {}) noexcept {
     if (orders.empty()) return {};
     first_error failure;
     std::atomic<std::size_t> pending = orders.size();
     completion finished;
-    const auto count = [&](io_result result) {
+    const auto count = [&](std::size_t number, io_result result) {
+      if (!errors.empty()) errors[number] = result.error;
       if (result.error) failure.note(result.error);
       // Each callback releases its use of these locals, and the last acquires them all.
       if (pending.fetch_sub(1, std::memory_order_acq_rel) == 1) finished.signal();
     };
     queue.submit_together(
         [&] {
-          for (const write_order& each : orders) submit_write(to, each, kind, count);
+          for (std::size_t number = 0; number < orders.size(); ++number) {
+            submit_write(to, orders[number], kind,
+                         [&count, number](io_result result) { count(number, result); });
+          }
         },
         submitter::waits);
     if constexpr (is_stepped) {
@@ -124,10 +169,15 @@ class volume : immovable {
   /// Groups of read-ahead that have not ended. Relaxed: it only steers.
   std::atomic<std::size_t> read_ahead_groups{0};
   Device& device;
-  vdev_queue<Device, Policy> queue;
+  queue_type queue;
 
  private:
   static io_result out_of_memory() noexcept { return {0, errno_code(ENOMEM)}; }
+
+  static vdev_options with_budget(vdev_options options) {
+    if (!options.dirty) options.dirty = std::make_shared<dirty_budget>();
+    return options;
+  }
 
   static std::unique_ptr<Device> make_device() {
     if constexpr (std::default_initializable<Device>) {

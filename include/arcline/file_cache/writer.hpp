@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -11,7 +12,9 @@
 #include <vector>
 
 #include <arcline/file_cache/core.hpp>
+#include <arcline/file_cache/dirty_writer.hpp>
 #include <arcline/file_cache/reader.hpp>
+#include <arcline/file_cache/write_back.hpp>
 #include <arcline/platform/file.hpp>
 #include <arcline/platform/memory.hpp>
 
@@ -33,55 +36,66 @@ class file_writer {
     if (offset > max_file_size || bytes.size() > max_file_size - offset) {
       raise_for_path(errno_code(EFBIG), "cannot write past 2^62 bytes of", *name_);
     }
+    require(how.log_position == 0 || file_->sync_log,
+            "log_position is set, but the file was first opened for writing with no sync_log");
+    if (file_->flushing == nullptr) return write_through(offset, bytes, how);
+    // A batch at a time, so that a long write is paced as short ones are.
     const std::uint64_t end = offset + bytes.size();
-    for (;;) {
-      const range_lock::hold turn(file_->ranges, range_for(offset, end));
-      const block_range needed = range_for(offset, end);  // The size may have changed meanwhile.
-      if (needed.first < turn.range().first || needed.end > turn.range().end) continue;
-
-      // A short last block that the write leaves behind is about to gain zeros.
-      const block_range last = layout_.blocks_of(file_->size(), file_->size());
-      block_range rest = layout_.blocks_of(offset, end);
-      if (last.end <= rest.first) core_->forget(*file_, last);
-      while (!rest.empty()) {
-        const block_range batch = rest.at_most(layout_.batch());
-        write_batch(batch, offset, bytes, how, needed.end == no_block);
-        rest.first = batch.end;
-      }
-      return;
+    for (std::uint64_t at = offset, next = 0; at < end; at = next) {
+      next = std::min(end, layout_.start_of(layout_.block_at(at) + layout_.batch()));
+      write_to_memory(
+          at,
+          bytes.subspan(static_cast<std::size_t>(at - offset), static_cast<std::size_t>(next - at)),
+          how);
     }
+  }
+
+  void flush() {
+    if (const std::error_code error = core_->flush(*file_))
+      raise_for_path(error, "cannot write", *name_);
   }
 
   void truncate(std::uint64_t size) {
     if (size > max_file_size) {
       raise_for_path(errno_code(EFBIG), "cannot give more than 2^62 bytes to", *name_);
     }
+    const guard none_in_flight(file_->write_back_turn, "files.write_back");
     const range_lock::hold turn(file_->ranges, every_block);
+    dirty_writer<Core> dirty(*core_, *file_, *name_);
+    dirty.prepare_cut(size);
     forget_for_size(size);
     if (const std::error_code error = file_->disk->device.truncate(*file_->writing.main, size)) {
       raise_for_path(error, "cannot truncate", *name_);
     }
-    file_->set_size(size);
+    dirty.cut(size, size);
   }
 
-  /// Forgets these bytes, and learns the size afresh.
+  /// Forgets these bytes, and learns the size afresh. What is dirty is written first, or else kept.
   void invalidate(std::uint64_t offset, std::uint64_t length) {
+    write_back<Core> pass(*core_, *file_);
+    const std::error_code unwritten = pass.run(io_class::sync_write);
     const range_lock::hold turn(file_->ranges, every_block);
     const std::uint64_t begin = std::min(offset, file_->size());
     const std::uint64_t end = begin + std::min(length, file_->size() - begin);
     if (begin != end) core_->forget(*file_, layout_.blocks_of(begin, end));
-    const std::uint64_t size = file_->disk->device.size(*file_->reading);
+    const std::uint64_t stored = file_->disk->device.size(*file_->reading);
+    dirty_writer<Core> dirty(*core_, *file_, *name_);
+    const std::uint64_t size = std::max(stored, dirty.end());
+    dirty.prepare_cut(size);
     forget_for_size(size);
-    file_->set_size(size);
+    dirty.cut(size, stored);
+    if (unwritten) raise_for_path(unwritten, "cannot write", *name_);
   }
 
   /// After a failure the file may lack any write since the last sync, so nothing cached is trusted.
   void sync(bool is_writable) {
+    const std::error_code unwritten = core_->flush(*file_);
     if (const std::error_code error = file_->sync(is_writable)) {
       // If the size cannot be learned either, the first error is the one to report.
       static_cast<void>(succeeds([&] { invalidate(0, max_file_size); }));
       raise_for_path(error, "cannot sync", *name_);
     }
+    if (unwritten) raise_for_path(unwritten, "cannot write", *name_);
   }
 
  private:
@@ -91,21 +105,86 @@ class file_writer {
     buffer image;
     extent sent;               ///< The changed bytes, and what fills out their sectors.
     std::uint32_t length = 0;  ///< Of the block afterwards.
-    bool is_tail = false;      ///< It ends inside the file's last sector.
+    bool is_tail = false;      ///< It begins or ends inside the file's last sector.
     bool is_kept = false;      ///< The image is whole, and is to be cached.
     bool is_reuse = false;
     extent used;
   };
 
-  [[nodiscard]] std::uint32_t sector_size() const noexcept {
-    return static_cast<std::uint32_t>(file_->writing.main->traits().offset_alignment);
+  /// Runs `change` with the range of these bytes held, and tells it whether that has the end.
+  void holding(std::uint64_t offset, std::uint64_t end, std::invocable<bool> auto change) {
+    for (;;) {
+      const range_lock::hold turn(file_->ranges, range_for(offset, end));
+      const block_range needed = range_for(offset, end);  // The size may have changed meanwhile.
+      if (needed.first < turn.range().first || needed.end > turn.range().end) continue;
+      change(needed.end == no_block);
+      return;
+    }
+  }
+
+  /// Of the bytes that are to be written at `offset`.
+  [[nodiscard]] std::pair<extent, std::span<const std::byte>> share_of(
+      std::uint64_t block, std::uint64_t offset, std::span<const std::byte> bytes) const noexcept {
+    const extent changed = layout_.part_of(block, offset, offset + bytes.size());
+    const auto skipped = static_cast<std::size_t>(layout_.start_of(block) + changed.begin - offset);
+    return {changed, bytes.subspan(skipped, changed.size())};
+  }
+
+  /// At the limit a writer writes its own file back, and so never waits for blocks that may not
+  /// go. If its own do not, they are kept, and later writes are refused.
+  void write_to_memory(std::uint64_t offset, std::span<const std::byte> bytes,
+                       const file_write_options& how) {
+    if (const std::error_code error = make_room()) raise_for_path(error, "cannot write", *name_);
+    bool has_added = false;
+    holding(offset, offset + bytes.size(), [&](bool /*holds_end*/) {
+      dirty_writer<Core> dirty(*core_, *file_, *name_);
+      for (block_range rest = layout_.blocks_of(offset, offset + bytes.size()); !rest.empty();
+           ++rest.first) {
+        const auto [changed, own] = share_of(rest.first, offset, bytes);
+        has_added |= dirty.write(rest.first, changed, own, how);
+      }
+    });
+    if (has_added) static_cast<void>(make_room());
+    if (file_->flushing->pace_writer(has_added)) core_->counters.add(file_event::write_delay);
+  }
+
+  std::error_code make_room() noexcept {
+    const auto has_room = [&] {
+      return core_->store.dirty() <= core_->store.dirty_limit() &&
+             !file_->disk->throttle().is_full();
+    };
+    if (has_room() || file_->dirty.empty()) return {};
+    core_->counters.add(file_event::write_stall);
+    const std::error_code error =
+        write_back<Core>(*core_, *file_).run(io_class::async_write, has_room);
+    return has_room() ? std::error_code() : error;
+  }
+
+  void write_through(std::uint64_t offset, std::span<const std::byte> bytes,
+                     const file_write_options& how) {
+    if (how.log_position != 0) {
+      const guard turn(file_->write_back_turn, "files.write_back");
+      if (const std::error_code error = file_->sync_log_to(how.log_position))
+        raise_for_path(error, "cannot sync the log of", *name_);
+    }
+    holding(offset, offset + bytes.size(), [&](bool holds_end) {
+      // A short last block that the write leaves behind is about to gain zeros.
+      const block_range last = layout_.blocks_of(file_->size(), file_->size());
+      block_range rest = layout_.blocks_of(offset, offset + bytes.size());
+      if (last.end <= rest.first) core_->forget(*file_, last);
+      while (!rest.empty()) {
+        const block_range batch = rest.at_most(layout_.batch());
+        write_batch(batch, offset, bytes, how, holds_end);
+        rest.first = batch.end;
+      }
+    });
   }
 
   /// A write that may move the end holds all from there on. It starts at a page, because a buffered
   /// write of the tail must not overlap a direct write to the same page in time.
   [[nodiscard]] block_range range_for(std::uint64_t offset, std::uint64_t end) const noexcept {
     const std::uint64_t size = file_->size();
-    if (end <= size - (size % sector_size())) return layout_.blocks_of(offset, end);
+    if (end <= size - (size % file_->sector_size())) return layout_.blocks_of(offset, end);
     const std::uint64_t from = std::min(offset, size);
     return {layout_.block_at(from - (from % page_size())), no_block};
   }
@@ -118,7 +197,8 @@ class file_writer {
   /// Not of shrinking, which came from outside: the blocks below are not held.
   void learn_of_growth() noexcept {
     static_cast<void>(succeeds([&] {
-      file_->set_size(std::max(file_->size(), file_->disk->device.size(*file_->reading)));
+      const std::uint64_t size = std::max(file_->size(), file_->disk->device.size(*file_->reading));
+      file_->set_size(size, size);
     }));
   }
 
@@ -127,10 +207,8 @@ class file_writer {
     std::vector<piece> pieces;
     pieces.reserve(static_cast<std::size_t>(batch.size()));
     for (std::uint64_t block = batch.first; block < batch.end; ++block) {
-      const extent changed = layout_.part_of(block, offset, offset + bytes.size());
-      const auto skipped =
-          static_cast<std::size_t>(layout_.start_of(block) + changed.begin - offset);
-      pieces.push_back(prepare(block, changed, bytes.subspan(skipped, changed.size()), how));
+      const auto [changed, own] = share_of(block, offset, bytes);
+      pieces.push_back(prepare(block, changed, own, how, block + 1 == batch.end));
     }
     core_->fetches.cancel(file_->number, batch);
     if (const std::error_code error = send(pieces, how.kind)) {
@@ -144,7 +222,7 @@ class file_writer {
     for (piece& each : pieces) publish(each);
     if (core_->l2) core_->l2->forget(file_->number, batch);
     const std::uint64_t end = layout_.start_of(batch.end - 1) + pieces.back().length;
-    if (end > file_->size()) file_->set_size(end);
+    if (end > file_->size()) file_->set_size(end, end);
     for (const piece& each : pieces) {
       if (each.is_kept) core_->note_arrival(each.key);
     }
@@ -152,15 +230,17 @@ class file_writer {
 
   /// The old bytes are read only if a sector needs them, and never just for the cache's sake.
   piece prepare(std::uint64_t block, extent changed, std::span<const std::byte> bytes,
-                file_write_options how) {
+                file_write_options how, bool is_last) {
     const std::uint32_t old_length = layout_.length_of(block, file_->size());
-    const std::uint32_t mask = sector_size() - 1;
     piece made{.key = {file_->number, block},
                .image = core_->store.arena.allocate(),
-               .sent = {changed.begin & ~mask, (changed.end + mask) & ~mask},
+               .sent = changed.rounded_to(file_->sector_size()),
                .length = std::max(old_length, changed.end),
                .used = changed};
-    made.is_tail = made.sent.end > made.length;
+    // To append directly to a sector that is in the page cache would flush and drop its page.
+    const bool continues_tail =
+        changed.end > old_length && made.sent.begin != changed.begin && is_last;
+    made.is_tail = made.sent.end > made.length || continues_tail;
     if (made.is_tail) made.sent = changed;
 
     const std::span<std::byte> image = made.image.bytes().first(made.length);

@@ -64,9 +64,8 @@ inline std::string title(lockstat::measure by, std::uint64_t total) {
   if (by == contention) {
     return "Ranked by contended acquisitions: " + std::to_string(total) + " in all.\n";
   }
-  const std::string time = by == wait   ? "time spent waiting"
-                           : by == hold ? "time spent holding"
-                                        : "time that others waited for the holder";
+  std::string time = by == wait ? "time spent waiting" : "time spent holding";
+  if (by == holder) time = "time that others waited for the holder";
   return "Ranked by " + time + ": " + microseconds(total) + " us in all.\n";
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <array>
+#include <cerrno>
 #include <concepts>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <new>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -71,6 +73,25 @@ template <std::invocable Action, std::predicate CanRecover, std::invocable Fallb
 #else
   return action();
 #endif
+}
+
+/// Runs `action`, and gives what it throws as a code: ECANCELED, if it has none.
+template <std::invocable Action>
+[[nodiscard]] std::error_code error_of(Action action) noexcept {
+#if defined(__cpp_exceptions)
+  try {
+    action();
+  } catch (const std::system_error& error) {
+    return error.code() ? error.code() : errno_code(ECANCELED);
+  } catch (const std::bad_alloc&) {
+    return errno_code(ENOMEM);
+  } catch (...) {
+    return errno_code(ECANCELED);
+  }
+#else
+  action();
+#endif
+  return {};
 }
 
 /// Runs `action`, and says whether it returned. For errors that have no caller to go to.

@@ -61,16 +61,15 @@ auto uninterrupted(std::invocable auto call) noexcept {
   }
 }
 
-/// Only a regular file or a block device.
-inline descriptor open_file(const std::string& path, bool writable, bool create,
+/// Only a regular file or a block device. `create` is 0, O_CREAT, or that and O_EXCL.
+inline descriptor open_file(const std::string& path, bool writable, int create,
                             mode_t permissions = 0666, std::string_view refusal = "cannot open") {
   const auto fail = [&](int number, std::string_view failure = {}) {
     raise_for_path(errno_code(number), failure.empty() ? refusal : failure, path);
   };
   if (path.find('\0') != std::string::npos) fail(EINVAL, "there is a null character in");
   const auto attempt = [&](int more) {
-    const int flags =
-        (writable ? O_RDWR : O_RDONLY) | (create ? O_CREAT : 0) | O_CLOEXEC | O_NOCTTY;
+    const int flags = (writable ? O_RDWR : O_RDONLY) | create | O_CLOEXEC | O_NOCTTY;
     return descriptor(uninterrupted([&] { return open(path.c_str(), flags | more, permissions); }));
   };
   // Not blocking, or opening a pipe would wait for its other end. But a lease is worth waiting
@@ -140,6 +139,16 @@ inline std::error_code set_size(int file, std::uint64_t size) noexcept {
   const auto length = static_cast<off_t>(size);
   return uninterrupted([&] { return ftruncate(file, length); }) == 0 ? std::error_code()
                                                                      : last_error();
+}
+
+/// Gives the bytes a place on the disk, and leaves the size as it is.
+inline std::error_code allocate_space(int file, std::uint64_t offset,
+                                      std::uint64_t length) noexcept {
+  const auto call = [&] {
+    return fallocate(file, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(offset),
+                     static_cast<off_t>(length));
+  };
+  return uninterrupted(call) == 0 ? std::error_code() : last_error();
 }
 
 /// Fails on another user's file. Root could change its mode, but its owner could still read it.

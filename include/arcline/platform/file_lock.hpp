@@ -1,10 +1,12 @@
 #pragma once
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/file.h>
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <new>
 #include <system_error>
@@ -17,7 +19,8 @@
 
 namespace arcline::detail {
 
-/// An `flock`, which keeps out every other opening of the file, even by this process.
+/// An `flock`, or a lock on some bytes, which keeps out every other opening of the file, even by
+/// this process. No other descriptor's closing drops it.
 ///
 /// The kernel keeps such a lock while any copy of its descriptor is open, so a child of `fork`
 /// would hold it after the parent had been killed. Hence the process lists these locks, and a child
@@ -34,6 +37,7 @@ class file_lock : immovable, public boost::intrusive::list_base_hook<> {
   /// It unlocks, since a child may not have got as far as closing its copy.
   ~file_lock() {
     flock(file_.get(), LOCK_UN);
+    static_cast<void>(set_bytes(F_UNLCK, 0, 0));
     const std::lock_guard lock(list_->mutex);
     list_->members.erase(list_->members.iterator_to(*this));
   }
@@ -41,6 +45,12 @@ class file_lock : immovable, public boost::intrusive::list_base_hook<> {
   std::error_code try_lock() noexcept {
     const int outcome = uninterrupted([&] { return flock(file_.get(), LOCK_EX | LOCK_NB); });
     return outcome == 0 ? std::error_code() : last_error();
+  }
+
+  /// It conflicts with the `fcntl` locks of others. To exclude readers takes a writable descriptor.
+  std::error_code try_lock_bytes(std::uint64_t offset, std::uint64_t length,
+                                 bool excludes_readers) noexcept {
+    return set_bytes(excludes_readers ? F_WRLCK : F_RDLCK, offset, length);
   }
 
  private:
@@ -60,6 +70,15 @@ class file_lock : immovable, public boost::intrusive::list_base_hook<> {
     alignas(lock_list) static std::array<std::byte, sizeof(lock_list)> room;
     static auto* const list = ::new (room.data()) lock_list;
     return *list;
+  }
+
+  std::error_code set_bytes(int type, std::uint64_t offset, std::uint64_t length) noexcept {
+    struct flock bytes{};
+    bytes.l_type = static_cast<short>(type);
+    bytes.l_whence = SEEK_SET;
+    bytes.l_start = static_cast<off_t>(offset);
+    bytes.l_len = static_cast<off_t>(length);
+    return fcntl(file_.get(), F_OFD_SETLK, &bytes) == 0 ? std::error_code() : last_error();
   }
 
   static void close_all_in_child() noexcept {

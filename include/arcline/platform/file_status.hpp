@@ -3,6 +3,7 @@
 // Which file a descriptor names, which disk holds it, and whether it has changed.
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/sysmacros.h>
@@ -60,6 +61,29 @@ inline std::optional<file_status> status_of(int file) noexcept {
                           stamp.changed + stamp_settling_time < now;
   return file_status{{status.st_dev, status.st_ino},
                      is_telling ? std::optional(stamp) : std::nullopt};
+}
+
+/// Unlike a stamp, a rename leaves it as it is. It tells a file from a later one of the same
+/// identity, and shows most changes, but not one made within a tick of the last.
+struct content_stamp {
+  std::chrono::nanoseconds modified{};
+  std::int64_t size = 0;
+  long generation = 0;  ///< 0 on a file system that has none.
+
+  bool operator==(const content_stamp&) const = default;
+};
+
+/// Empty on an error, and for a file that has been deleted.
+inline std::optional<content_stamp> content_stamp_of(int file) noexcept {
+  struct stat status{};
+  if (fstat(file, &status) != 0 || status.st_nlink == 0) return std::nullopt;
+  content_stamp stamp{std::chrono::seconds(status.st_mtim.tv_sec) +
+                          std::chrono::nanoseconds(status.st_mtim.tv_nsec),
+                      status.st_size};
+  constexpr auto fs_ioc_getversion =
+      _IOR('v', 1, long);  // Its header clashes with the C library's.
+  static_cast<void>(ioctl(file, fs_ioc_getversion, &stamp.generation));
+  return stamp;
 }
 
 /// A write moves the stamp when it begins, and may go on changing bytes for any length of time. So

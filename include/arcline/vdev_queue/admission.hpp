@@ -115,7 +115,7 @@ class alignas(cache_line_size) admission {
   /// Whether the whole is under these levels, given the shared word. They are past half the bounds.
   [[nodiscard]] bool is_under(std::size_t requests, std::size_t bytes,
                               std::size_t word) const noexcept {
-    return is_under_half(word) || (word / one_request + in_stripes(&count::requests) < requests &&
+    return is_under_half(word) || ((word / one_request) + in_stripes(&count::requests) < requests &&
                                    shared_.bytes() + in_stripes(&count::bytes) < bytes);
   }
 

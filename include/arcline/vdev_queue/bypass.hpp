@@ -160,11 +160,13 @@ class bypass {
   static bool take_back(permit& each) noexcept {
     for (;;) {
       const state seen = each.now.load(relaxed);
-      if (seen != state::idle && seen != state::claimed && seen != state::busy) return false;
-      const state next = seen == state::idle      ? state::home
-                         : seen == state::claimed ? state::revoked
-                                                  : state::adopted;
-      if (change(each, seen, next)) return next == state::adopted;
+      if (seen == state::idle) {
+        if (change(each, seen, state::home)) return false;
+      } else if (seen == state::claimed) {
+        if (change(each, seen, state::revoked)) return false;
+      } else if (seen != state::busy || change(each, seen, state::adopted)) {
+        return seen == state::busy;
+      }
     }
   }
 

@@ -17,7 +17,8 @@
 
 namespace arcline {
 
-/// Dirty bytes are those of the async writes that have been submitted and have not completed.
+/// Dirty bytes are those of the async writes that have been submitted and have not completed,
+/// and those that a file cache has yet to write back.
 struct dirty_options {
   /// At this many, writers block.
   std::uint64_t limit = std::uint64_t{64} << 20U;
@@ -60,6 +61,10 @@ class dirty_rules {
   /// Up to here, every rule gives what it gives for 0.
   [[nodiscard]] std::uint64_t ramp_start() const noexcept { return ramp_start_; }
 
+  [[nodiscard]] std::uint64_t share(unsigned percent) const noexcept {
+    return options_.limit * percent / 100;
+  }
+
   [[nodiscard]] std::size_t writes_allowed(std::uint64_t dirty, std::size_t least,
                                            std::size_t most) const noexcept {
     if (dirty <= ramp_start_) return least;
@@ -78,10 +83,6 @@ class dirty_rules {
   }
 
  private:
-  [[nodiscard]] std::uint64_t share(unsigned percent) const noexcept {
-    return options_.limit * percent / 100;
-  }
-
   dirty_options options_;
   std::uint64_t ramp_start_;
   std::uint64_t ramp_end_;
@@ -135,6 +136,10 @@ class write_throttle : immovable {
     const guard lock(mutex_, lock_name);
     below_limit_.notify_all();
   }
+
+  /// These two are for bytes that are dirty before they are submitted.
+  void reserve(std::size_t bytes) noexcept { shared_.fetch_add(bytes); }
+  void release(std::size_t bytes) noexcept { subtract(shared_, bytes); }
 
   void wait_while_full() {
     const guard lock(mutex_, lock_name);

@@ -40,7 +40,14 @@ inline void check(io_mode caching) {
 }
 
 /// Chooses the constructor that takes only the first step of `disk_file::open`.
-struct first_step {};
+struct first_step {
+  bool is_exclusive = false;
+  mode_t permissions = 0666;
+
+  [[nodiscard]] int flags_for(open_mode mode) const noexcept {
+    return mode != open_mode::create ? 0 : O_CREAT | (is_exclusive ? O_EXCL : 0);
+  }
+};
 }  // namespace detail
 
 /// An open file or block device.
@@ -52,10 +59,11 @@ class disk_file : public device_file {
                                                        io_mode caching = io_mode::buffered);
 
   /// For the library alone. The file is buffered, and nothing can fail once it is open.
-  disk_file(detail::first_step /*tag*/, std::filesystem::path path, open_mode mode)
+  disk_file(detail::first_step creation, std::filesystem::path path, open_mode mode)
       : device_file({.writable = mode != open_mode::read_only}),
         path_(std::move(path)),
-        handle_(detail::open_file(path_.native(), traits().writable, mode == open_mode::create)) {}
+        handle_(detail::open_file(path_.native(), traits().writable, creation.flags_for(mode),
+                                  creation.permissions)) {}
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   /// Still this object's, which closes it.
