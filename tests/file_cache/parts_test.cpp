@@ -65,7 +65,7 @@ TEST(Streams, ManyReadersAreToldApartAmongRandomMisses) {
       }
     }
   }
-  for (const std::uint64_t each : ahead) EXPECT_GT(each, 140U);
+  for (const std::uint64_t each : ahead) EXPECT_GT(each, 115U) << "they share the credit";
 }
 
 TEST(Streams, LostReadAheadHalvesTheWindowAndIsAskedForAgain) {

@@ -148,7 +148,7 @@ TYPED_TEST(WriteBack, AWriterDoesNotWaitForItsBlocksWriteAndTheLaterVersionWins)
 TYPED_TEST(WriteBack, ABlockThatIsUpdatedAgainAndAgainSurvivesAScan) {
   rig<TypeParam> r(1'000 * block, {.capacity = room_for(128), .writes = back});
   r.read_blocks(200, 400);
-  for (int again = 0; again < 3; ++again) r.file.write(0, patterned(block));
+  for (int again = 0; again < 4; ++again) r.file.write(0, patterned(block));
   r.file.write(10 * block, patterned(block, 10 * block));
   r.file.flush();
   EXPECT_EQ(r.files.stats().hits, 0U);

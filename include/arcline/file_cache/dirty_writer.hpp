@@ -112,7 +112,7 @@ class dirty_writer {
 
  private:
   /// More would tell the replacement nothing.
-  static constexpr unsigned max_reuses = 2;
+  static constexpr unsigned max_reuses = 3;
 
   enum class outcome : std::uint8_t { needs_old_bytes, added, updated };
 
