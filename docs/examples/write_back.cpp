@@ -16,7 +16,7 @@ int main() {
 
   // A log position is the number of records before it. This may run on the cache's own thread.
   std::atomic<std::uint64_t> synced_to = 0;
-  const auto sync_log = [&](std::uint64_t position) {
+  const auto sync_log = [log, &synced_to](std::uint64_t position) {
     log.sync();
     synced_to = position;
   };

@@ -31,7 +31,7 @@ struct sqlite_vfs_options {
   bool is_default = false;
 
   /// Of the databases themselves. Direct I/O keeps the kernel from caching them a second time, but
-  /// then every commit or checkpoint waits for the disk. Journals and logs are always buffered.
+  /// then every commit or checkpoint waits for the disk. Logs are always buffered.
   io_mode caching = io_mode::buffered;
 };
 
@@ -101,11 +101,12 @@ class sqlite_vfs : detail::immovable {
     ((vfs_.*Methods = &call_stock<Methods>), ...);
   }
 
-  /// Temporary files, and the small journal that joins a commit's databases, are the stock layer's.
+  /// Temporary files and rollback journals are the stock layer's. A journal is seldom read, and
+  /// SQLite relies on hearing at once of each write to it that fails.
   static int open(sqlite3_vfs* vfs, const char* path, sqlite3_file* place, int flags,
                   int* granted) noexcept {
     sqlite_vfs& self = owner_of(vfs);
-    constexpr int cached = SQLITE_OPEN_MAIN_DB | SQLITE_OPEN_MAIN_JOURNAL | SQLITE_OPEN_WAL;
+    constexpr int cached = SQLITE_OPEN_MAIN_DB | SQLITE_OPEN_WAL;
     if (path == nullptr || (flags & cached) == 0 || (flags & SQLITE_OPEN_DELETEONCLOSE) != 0) {
       return self.stock_->xOpen(self.stock_, path, place, flags, granted);
     }
@@ -139,8 +140,7 @@ class sqlite_vfs : detail::immovable {
       how.caching = io_mode::buffered;
       if (database == nullptr) how.writes = write_mode::through;
       if (database != nullptr) how.permissions = database->permissions();
-      const auto kind = (flags & SQLITE_OPEN_WAL) != 0 ? file::role::log : file::role::journal;
-      ::new (place) file(files_->open(path, how), kind, database, creates);
+      ::new (place) file(files_->open(path, how), database, creates);
     });
   }
 

@@ -103,6 +103,20 @@ TEST_F(EngineFiles, TheThreadWritesWhatHasGrownOld) {
   }
 }
 
+TEST_F(EngineFiles, TheThreadTriesAgainSoonAfterAFlushHasFailed) {
+  file_cache<> files({.writes = write_mode::back, .max_dirty_age = 24h});
+  std::atomic<int> attempts = 0;
+  const auto fail_once = [&](std::uint64_t /*position*/) {
+    if (++attempts == 1) throw std::runtime_error("the log is offline");
+  };
+  const auto file = files.open(path, {.mode = open_mode::create, .sync_log = fail_once});
+  file.write(0, patterned(1), {.log_position = 1});
+  std::this_thread::sleep_for(10ms);  // So that it has set its alarm for tomorrow.
+  EXPECT_THAT([&] { file.flush(); }, fails_with(std::errc::operation_canceled, "log of"));
+  yield_until([&] { return files.stats().dirty_size == 0; });
+  EXPECT_TRUE(load(path) == patterned(1));
+}
+
 TEST_F(EngineFiles, WhileTheDiskIsBehindWritersAreDelayedBeforeTheyAreStopped) {
   const auto budget =
       std::make_shared<dirty_budget>(dirty_options{.limit = 100 * block, .delay_scale = 1us});

@@ -70,7 +70,7 @@ TYPED_TEST(WriteBack, UpdatesOfAFewPagesAreSeenAtOnceAndWrittenOnceSortedAndMerg
 }
 
 TYPED_TEST(WriteBack, APinsBytesNeverChange) {
-  rig<TypeParam> r(0, {.writes = back});
+  const rig<TypeParam> r(0, {.writes = back});
   r.file.write(0, filled(100, 1));
   const auto first = r.file.pin(0);
   r.file.write(50, filled(100, 2));
@@ -91,6 +91,7 @@ TYPED_TEST(WriteBack, PartOfABlockIsWrittenWithoutReadingItUntilSomebodyNeedsThe
   };
   for (std::size_t number = 0; number < 3; ++number) write((number * block) + 100, 100);
   write(200, 50);
+  EXPECT_TRUE(read_from(r.file, 120, 130) == filled(130, 7));
   EXPECT_EQ(r.files.stats().read_bytes, 0U);
   write(block + 1'000, 1);  // It leaves a gap.
   EXPECT_TRUE(std::ranges::equal(r.read_block(2), std::span(expected).subspan(2 * block, block)));
@@ -146,7 +147,7 @@ TYPED_TEST(WriteBack, AWriterDoesNotWaitForItsBlocksWriteAndTheLaterVersionWins)
 }
 
 TYPED_TEST(WriteBack, ABlockThatIsUpdatedAgainAndAgainSurvivesAScan) {
-  rig<TypeParam> r(1'000 * block, {.capacity = room_for(128), .writes = back});
+  const rig<TypeParam> r(1'000 * block, {.capacity = room_for(128), .writes = back});
   r.read_blocks(200, 400);
   for (int again = 0; again < 4; ++again) r.file.write(0, patterned(block));
   r.file.write(10 * block, patterned(block, 10 * block));
@@ -233,6 +234,50 @@ TYPED_TEST(WriteBack, ALastCloseThatCannotWriteSaysSoInOneWayOrTheOther) {
               ::testing::HasSubstr("writes to \"table\" were lost"));
 }
 
+TYPED_TEST(WriteBack, EveryCloseFlushesAndAReaderWhoClosesLastTriesAgain) {
+  rig<TypeParam> r(0, {.writes = back});
+  r.file.write(0, patterned(1));
+  auto copy = r.file;
+  copy.close();
+  EXPECT_TRUE(stored_in(r.disk) == patterned(1));
+
+  auto reader = r.files.open(r.disk.default_file());
+  r.file.write(0, patterned(2));
+  r.disk.fail(disk_operation::write);
+  r.file.close();
+  r.disk.set_script(nullptr);
+  reader.close();
+  EXPECT_TRUE(stored_in(r.disk) == patterned(2));
+}
+
+TYPED_TEST(WriteBack, AfterADiscardTheFileIsAsTheDiskHasIt) {
+  rig<TypeParam> r(block + 10, {.writes = back});
+  r.file.write(5, filled(10, 1));
+  r.file.write(4 * block, filled(10, 1));
+  EXPECT_EQ(read_from(r.file, 0, 5 * block).size(), (4 * block) + 10);
+  r.file.discard();
+  EXPECT_TRUE(read_from(r.file, 0, 5 * block) == patterned(block + 10));
+  EXPECT_TRUE(is_sound(r.files));
+}
+
+TYPED_TEST(WriteBack, ASyncLogMayOwnItsLogButNotUseItsOwnFile) {
+  rig<TypeParam> r(0, {.writes = back});
+  // Some of these pairs share the lock under which a file is closed.
+  for (int pair = 0; pair < 300; ++pair) {
+    const auto table = r.files.open(
+        r.disk.create_file(),
+        {.mode = open_mode::read_write,
+         .sync_log = [log = r.files.open(r.disk.create_file())](std::uint64_t) { log.sync(); }});
+    table.write(0, patterned(1), {.log_position = 1});
+  }
+  EXPECT_EQ(r.files.stats().open_files, 1U);
+
+  const auto own = [&](std::uint64_t) { EXPECT_THROW(r.file.sync(), std::logic_error); };
+  r.file = r.files.open(r.disk.create_file(), {.mode = open_mode::read_write, .sync_log = own});
+  r.file.write(0, patterned(1), {.log_position = 1});
+  r.file.flush();
+}
+
 TYPED_TEST(WriteBack, NothingIsWrittenPastATruncationEvenIfItWasOnItsWay) {
   rig<TypeParam> r(0, {.writes = back});
   r.file.write(0, patterned(8 * block));
@@ -270,7 +315,6 @@ TYPED_TEST(WriteBack, NoBlockReachesItsFileBeforeItsLogRecordIsDurable) {
     bool is_log_broken = false;
     const auto sync_log = [&](std::uint64_t position) {
       if (is_log_broken) throw std::system_error(std::make_error_code(std::errc::timed_out));
-      EXPECT_GT(position, durable);
       r.file.write(position, filled(1, 1));
       r.file.sync();
       durable = position;
@@ -294,7 +338,7 @@ TYPED_TEST(WriteBack, NoBlockReachesItsFileBeforeItsLogRecordIsDurable) {
           update(50);
           table.flush();
         },
-        fails_with(std::errc::timed_out));
+        fails_with(std::errc::timed_out, "cannot sync the log of"));
     is_log_broken = false;
     update(50);
     table.flush();
@@ -307,8 +351,8 @@ TYPED_TEST(WriteBack, WithThePowerCutAfterEachCommandAllThatWasSyncedIsThere) {
   constexpr std::size_t record = 1'500;
   int cuts = 0;
   for (bool is_cut = true; is_cut; ++cuts) {
-    rig<TypeParam> r(0,
-                     {.capacity = room_for(40), .writes = back, .on_lost_writes = [](auto...) {}});
+    rig<TypeParam> r(
+        0, {.capacity = room_for(40), .writes = back, .on_lost_writes = [](const auto&...) {}});
     int commands = 0;
     r.disk.set_script([&](const disk_command& /*command*/) {
       return disk_fault{commands++ < cuts ? std::errc{} : std::errc::io_error};

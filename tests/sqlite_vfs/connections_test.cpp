@@ -157,7 +157,7 @@ TEST_F(Sqlite, WhileAnotherProcessUsesTheDatabaseItIsBusy) {
   }
 }
 
-TEST_F(Sqlite, AttachedDatabasesCommitTogetherAndAJournalHasItsDatabasesPermissions) {
+TEST_F(Sqlite, AttachedDatabasesCommitTogetherAndALogHasItsDatabasesPermissions) {
   using std::filesystem::perms;
   file_cache<> files;
   const sqlite_vfs vfs(files, "arcline");
@@ -171,8 +171,8 @@ TEST_F(Sqlite, AttachedDatabasesCommitTogetherAndAJournalHasItsDatabasesPermissi
              "' AS o; CREATE TABLE o.u (n); CREATE TEMP TABLE v (n);"
              "BEGIN; INSERT INTO t VALUES (1); INSERT INTO u VALUES (2); INSERT INTO v VALUES (3)"),
         "");
-    EXPECT_EQ(std::filesystem::status(path.native() + "-journal").permissions(), perms{0660});
-    EXPECT_EQ(ours("COMMIT"), "");
+    EXPECT_EQ(ours("COMMIT; PRAGMA main.journal_mode = wal; SELECT n FROM t"), "1");
+    EXPECT_EQ(std::filesystem::status(path.native() + "-wal").permissions(), perms{0660});
   }
   EXPECT_EQ(sqlite_connection(path, nullptr)("SELECT n FROM t") +
                 sqlite_connection(other, nullptr)("SELECT n FROM u"),

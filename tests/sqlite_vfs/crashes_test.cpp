@@ -104,30 +104,60 @@ TEST_F(Sqlite, AWriterThatIsKilledLosesNoCommit) {
   }
 }
 
-TEST_F(Sqlite, ACommitThatCannotBeWrittenFailsAndLeavesNoTrace) {
+TEST_F(Sqlite, WhatDoesNotFitFailsAndLeavesNoTraceAndTheNextCommitSucceeds) {
   for (const std::string mode : {"delete", "wal"}) {
-    std::filesystem::remove(path);
-    ASSERT_EQ(sqlite_connection(path, nullptr)(ledger_schema), "");
+    for (const char* const locking : {"normal", "exclusive"}) {
+      std::filesystem::remove(path);
+      ASSERT_EQ(sqlite_connection(path, nullptr)(ledger_schema), "");
+      EXPECT_TRUE(holds_in_child([&] {
+        file_cache<> files;
+        const sqlite_vfs vfs(files, "arcline");
+        const sqlite_connection ours(path, "arcline");
+        ours("PRAGMA cache_size = 10; PRAGMA journal_mode = " + mode +
+             "; PRAGMA locking_mode = " + locking);
+        const rlimit small{mib, mib};
+        static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+        setrlimit(RLIMIT_FSIZE, &small);
+        const bool has_failed =
+            ours("UPDATE pages SET version = 9, body = randomblob(30000)").starts_with("error");
+        const bool goes_on =
+            ours("UPDATE pages SET version = version + 1; INSERT INTO commits VALUES (1)").empty();
+        _exit(has_failed && goes_on ? 0 : 1);
+        return false;
+      })) << mode
+          << ' ' << locking;
+      EXPECT_EQ(last_commit_in(path), 1) << mode << ' ' << locking;
+    }
+  }
+}
+
+/// The child dies as SQLite publishes the commit, with the first barrier after it has written.
+TEST_F(Sqlite, ACommitThatOtherReadersCouldSeeIsNotLost) {
+  ASSERT_EQ(
+      sqlite_connection(path, nullptr)(std::string(ledger_schema) + "; PRAGMA journal_mode = wal"),
+      "wal");
+  for (const int updates : {1, 3}) {
+    const int before = last_commit_in(path);
     EXPECT_TRUE(holds_in_child([&] {
-      file_cache<> files({.on_lost_writes = [](auto...) {}});
+      file_cache<> files;
       const sqlite_vfs vfs(files, "arcline");
       const sqlite_connection ours(path, "arcline");
-      ours("PRAGMA synchronous = off; PRAGMA journal_mode = " + mode);
-      const bool has_begun = ours(next_commit) == "1";
-      rlimit limit{};
-      getrlimit(RLIMIT_FSIZE, &limit);
-      const rlimit small{512 * kib, limit.rlim_max};
-      static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
-      setrlimit(RLIMIT_FSIZE, &small);
-      const bool has_failed =
-          ours("UPDATE pages SET version = 9, body = randomblob(10000)").starts_with("error");
-      const bool is_undone = ours("SELECT max(version) FROM pages") == "1";
-      setrlimit(RLIMIT_FSIZE, &limit);
-      files.flush();
-      _exit(has_begun && has_failed && is_undone ? 0 : 1);
+      ours(
+          "PRAGMA synchronous = off; PRAGMA cache_size = 10; BEGIN; UPDATE pages SET version = "
+          "version + 1");
+      // The later ones overwrite frames of the first.
+      for (int done = 0; done < updates; ++done) ours("UPDATE pages SET body = randomblob(2000)");
+      ours("INSERT INTO commits SELECT max(n) + 1 FROM commits");
+      sqlite3_file* database = nullptr;
+      sqlite3_file_control(ours.get(), "main", SQLITE_FCNTL_FILE_POINTER,
+                           static_cast<void*>(&database));
+      sqlite3_io_methods watched = *database->pMethods;
+      database->pMethods = &watched;
+      watched.xShmBarrier = [](sqlite3_file* /*file*/) { _exit(0); };
+      ours("COMMIT");
       return false;
-    })) << mode;
-    EXPECT_EQ(last_commit_in(path), 1) << mode;
+    }));
+    EXPECT_EQ(last_commit_in(path), before + 1) << updates;
   }
 }
 

@@ -99,11 +99,12 @@ struct file_cache_core : immovable {
 
   /// Gives the error for which dirty blocks were dropped, if any were.
   std::error_code close(file& shared) noexcept {
+    std::function<void(std::uint64_t)> sync_log;  // It may own a file, so it goes after the turn.
     const guard turn = files.take_turn(shared.status.identity);
     const auto [closed, keeps_blocks] = files.close(shared);
     if (!closed) return {};
-    const std::error_code loss =
-        closed->flushing != nullptr ? drop_dirty(*closed) : std::error_code();
+    const std::error_code loss = closed->flushing != nullptr ? abandon(*closed) : std::error_code();
+    sync_log.swap(closed->sync_log);
     for (const auto& written : {closed->writing.main, closed->writing.tail}) {
       if (written) closed->disk->queue.forget(written);
     }
@@ -117,26 +118,32 @@ struct file_cache_core : immovable {
     return loss;
   }
 
-  std::error_code drop_dirty(file& closed) noexcept {
+  /// Gives the cause, if that loses anything.
+  std::error_code abandon(file& closed) noexcept {
     closed.flushing->remove(closed);
     const guard lock = closed.dirty.lock();
-    const std::size_t count = closed.dirty.blocks.size();
     const std::error_code cause = closed.dirty.failure;
-    closed.dirty.blocks.clear();
-    closed.flushing->recount(closed);
-    store.uncharge_dirty(count);
+    const std::size_t count = drop_dirty(closed);
     if (closed.is_temporary) return {};
     counters.add(file_event::dirty_dropped, count);
     return cause;
   }
 
+  /// Hold their lock. Gives how many there were.
+  std::size_t drop_dirty(file& dirtied) noexcept {
+    const std::size_t count = std::exchange(dirtied.dirty.blocks, {}).size();
+    dirtied.flushing->recount(dirtied);
+    store.uncharge_dirty(count);
+    return count;
+  }
+
   void report_loss(const std::filesystem::path& path, std::error_code cause) const noexcept {
-    static_cast<void>(succeeds([&] {
-      if (on_lost_writes) return on_lost_writes(path, cause);
+    const auto print = [&] {
       static_cast<void>(std::fprintf(stderr,
                                      "arcline: writes to \"%s\" were lost as it closed: %s\n",
                                      path.c_str(), cause.message().c_str()));
-    }));
+    };
+    static_cast<void>(succeeds([&] { on_lost_writes ? on_lost_writes(path, cause) : print(); }));
   }
 
   void write_everything_back() noexcept {

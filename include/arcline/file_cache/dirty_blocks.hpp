@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <system_error>
 #include <utility>
@@ -48,9 +49,14 @@ struct dirty_block {
 
 /// What a reader finds of a block among the dirty ones.
 struct dirty_view {
-  bool is_dirty = false;
-  std::shared_ptr<const void> image;  ///< Null unless it is whole.
+  [[nodiscard]] bool is_whole() const noexcept { return image && !only; }
+  [[nodiscard]] bool has(extent part) const noexcept {
+    return image && (!only || (only->begin <= part.begin && part.end <= only->end));
+  }
+
+  std::shared_ptr<const void> image;  ///< Null if it is not dirty.
   std::span<const std::byte> bytes;
+  std::optional<extent> only;  ///< The part that is known, unless it all is.
 };
 
 /// A file's dirty blocks. They are not in the cache, which therefore cannot evict them.
@@ -62,6 +68,12 @@ struct dirty_blocks {
 
   /// Needs no lock. Acquire: if the last has been written, the file has it.
   [[nodiscard]] bool empty() const noexcept { return count.load(std::memory_order_acquire) == 0; }
+
+  /// Takes the lock.
+  [[nodiscard]] bool has_failed() noexcept {
+    const guard locked = lock();
+    return static_cast<bool>(failure);
+  }
 
   [[nodiscard]] block* find(std::uint64_t number) noexcept {
     const auto found = blocks.find(number);

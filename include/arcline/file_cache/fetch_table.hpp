@@ -47,7 +47,7 @@ class fetch_table : immovable {
 
   /// Where a block is to be had. At most one of the first three is set.
   struct source {
-    [[nodiscard]] bool is_at_hand() const noexcept { return cached || dirty.image; }
+    [[nodiscard]] bool is_at_hand() const noexcept { return cached || dirty.is_whole(); }
 
     typename store::handle cached;
     fetch_pointer fetched;

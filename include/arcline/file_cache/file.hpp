@@ -12,6 +12,7 @@
 #include <span>
 #include <stdexcept>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include <arcline/file_cache/core.hpp>
@@ -44,8 +45,11 @@ class cached_file {
   /// False if it is not open; all other calls but `close` then throw `std::logic_error`.
   explicit operator bool() const noexcept { return opening_ != nullptr; }
 
-  /// Lets go of the opening, whose end flushes the file. It does not sync.
-  void close() noexcept { opening_.reset(); }
+  /// Flushes the file, and lets go of the opening. It does not sync.
+  void close() noexcept {
+    if (opening_.use_count() > 1) std::ignore = opening_->flush();  // Or else its end does.
+    opening_.reset();
+  }
 
   /// Flushes the file, gives the error of that, and closes it all the same.
   void close(std::error_code& error) noexcept {
@@ -53,7 +57,7 @@ class cached_file {
     // Relaxed: the opening's count orders it.
     if (error && opening_.use_count() == 1)
       opening_->has_reported.store(true, std::memory_order_relaxed);
-    close();
+    opening_.reset();
   }
 
   /// Gives the number of bytes, which is less than asked only at the end of the file.
@@ -156,6 +160,12 @@ class cached_file {
   /// Those that fail stay dirty.
   void flush() const { writer().flush(); }
 
+  /// Drops the dirty blocks, whoever wrote them. The file is then as the disk has it.
+  void discard() const {
+    require_writable();
+    writer().discard();
+  }
+
   /// Gives these bytes a place on the disk, so that writing them cannot run out of space. The size
   /// stays as it is.
   void preallocate(std::uint64_t offset, std::uint64_t length) const
@@ -212,14 +222,16 @@ class cached_file {
           path(std::move(name)) {}
     ~opening() {
       if (core->is_inherited()) return;
-      static_cast<void>(flush());
+      std::ignore = flush();
       const std::error_code loss = (*core)->close(*file);
       if (loss && !has_reported.load(std::memory_order_relaxed)) (*core)->report_loss(path, loss);
     }
 
-    /// Nobody can read a temporary file once it is closed.
+    /// Nobody can read a temporary file once it is closed. A reader may be the last chance for what
+    /// a writer could not write.
     [[nodiscard]] std::error_code flush() const noexcept {
-      return is_writable && !file->is_temporary ? (*core)->flush(*file) : std::error_code();
+      if (file->dirty.empty() || file->is_temporary || core->is_inherited()) return {};
+      return is_writable || file->dirty.has_failed() ? (*core)->flush(*file) : std::error_code();
     }
 
     std::shared_ptr<process_owned<Core>> core;
@@ -241,6 +253,8 @@ class cached_file {
     return {**open().core, *open().file, path().native(), how};
   }
   [[nodiscard]] file_writer<Core> writer() const {
+    if (file_in_sync_log() == open().file)
+      raise(std::logic_error("arcline: a sync_log must not change or sync its own file"));
     return {**open().core, *open().file, path().native()};
   }
 

@@ -71,7 +71,7 @@ class file_table : immovable {
   void forbid_l2(const disk_file& scratch) { l2_identity_ = status_or_raise(scratch).identity; }
 
   /// Runs `start` where the threads that it starts get the priorities of the cache's constructor.
-  void start_threads(std::invocable auto start) {
+  void start_threads(const std::invocable auto& start) {
     const guard lock(mutex_, lock_name);
     start_threads_locked(start);
   }
@@ -257,7 +257,7 @@ class file_table : immovable {
     return *known;
   }
 
-  void start_threads_locked(std::invocable auto start) {
+  void start_threads_locked(const std::invocable auto& start) {
     if (starter_) {
       starter_->run(start);
     } else {

@@ -80,7 +80,8 @@ class flusher : immovable {
 
   /// For a writer who holds no lock. False if it was not delayed.
   bool pace_writer([[maybe_unused]] bool has_added_blocks) noexcept {
-    if (is_in_sync_log()) return false;  // What is dirty may be waiting for this very write.
+    // What is dirty may be waiting for this very write.
+    if (file_in_sync_log() != nullptr) return false;
     if constexpr (Volume::is_stepped) {
       write_what_is_due();
       return false;
@@ -92,6 +93,11 @@ class flusher : immovable {
       // At the limit, the writer has been made to write back its own.
       return dirty < rules.limit() && disk_->delay_writer(rules.delay(dirty));
     }
+  }
+
+  /// A failure has brought a file's time forward.
+  void reset_alarm() noexcept {
+    if (thread_) thread_->ring(urgency::routine);
   }
 
   /// On the calling thread, and whatever their age.

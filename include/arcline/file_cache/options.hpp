@@ -90,7 +90,7 @@ struct file_open_options {
   bool sync_directory = true;                ///< Makes the name durable.
 
   /// Must return only once your log is durable up to the position that it is given. It is called
-  /// before a block is written whose `log_position` is past the last such one.
+  /// before blocks are written, with the highest `log_position` among them.
   std::function<void(std::uint64_t)> sync_log = nullptr;
 };
 

@@ -73,8 +73,8 @@ class file_reader {
         return submitter::waits;
       });
       if (found.cached) return {std::move(found.cached), part};
-      if (found.dirty.image) return {std::move(found.dirty.image), found.dirty.bytes, part};
-      if (found.dirty.is_dirty) {
+      if (found.dirty.has(part)) return {std::move(found.dirty.image), found.dirty.bytes, part};
+      if (found.dirty.image) {
         auto whole = dirty_writer(*core_, *file_, *name_).complete(block, how_.kind);
         const std::span<const std::byte> bytes = whole->bytes().first(found.dirty.bytes.size());
         return {std::move(whole), bytes, part};
@@ -89,7 +89,8 @@ class file_reader {
     group_pointer none;
     source found = claim(block, none, purpose::if_ready);
     const on_exit unread([&] { abandon({&found, 1}); });
-    if (!found.is_at_hand() && (!found.fetched || found.fetched->error)) return std::nullopt;
+    const bool is_fetched = found.fetched && !found.fetched->error;
+    if (!found.cached && !found.dirty.has(part) && !is_fetched) return std::nullopt;
     return collect(found, part);
   }
 
@@ -235,7 +236,7 @@ class file_reader {
       // Only now, when a write or a truncation is either over, or has yet to sweep this shard.
       if (!file_->dirty.empty()) dirty = find_dirty(block);
       const std::uint32_t length = layout_.length_of(block, file_->size());
-      if (is_wanted || dirty.is_dirty || length == 0 || why == purpose::if_ready) return nullptr;
+      if (is_wanted || dirty.image || length == 0 || why == purpose::if_ready) return nullptr;
       return add_fetch(block, length, own, why == purpose::read_ahead);
     };
     const interest of_reader = how_.fill_cache ? interest::read_and_cache : interest::read;
@@ -250,8 +251,8 @@ class file_reader {
     const guard lock = file_->dirty.lock();
     const auto* const found = file_->dirty.find(block);
     if (found == nullptr) return {};
-    return {true, found->is_whole ? found->image : nullptr,
-            found->image->bytes().first(layout_.length_of(block, file_->size()))};
+    return {found->image, found->image->bytes().first(layout_.length_of(block, file_->size())),
+            found->is_whole ? std::nullopt : std::optional(found->changed)};
   }
 
   typename table::fetch_pointer add_fetch(std::uint64_t block, std::uint32_t length,
@@ -283,7 +284,7 @@ class file_reader {
       core_->store.count_hit(found.cached, part, how_.fill_cache);
       return pin(std::move(found.cached), part);
     }
-    if (found.dirty.image) {
+    if (found.dirty.has(part)) {
       core_->counters.add(file_event::revisit_hit);
       return pin(std::move(found.dirty.image), found.dirty.bytes, part);
     }

@@ -7,6 +7,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -38,10 +39,10 @@ struct descriptors {
 template <some_volume Volume>
 class flusher;
 
-/// Whether this thread is in a user's `sync_log`.
-[[gnu::visibility("default")]] inline bool& is_in_sync_log() noexcept {
-  thread_local constinit bool is_inside = false;
-  return is_inside;
+/// The file whose `sync_log` this thread is in; null for none.
+[[gnu::visibility("default")]] inline const void*& file_in_sync_log() noexcept {
+  thread_local constinit const void* file = nullptr;
+  return file;
 }
 
 /// One file, however many times and by whatever paths it is open.
@@ -92,12 +93,18 @@ class shared_file : immovable, public multilist_hook<tailq> {
 
   /// Gives what the user's function throws. Hold the turn to write back.
   std::error_code sync_log_to(std::uint64_t position) noexcept {
-    if (position <= synced_log_position_) return {};
-    const bool was_inside = std::exchange(is_in_sync_log(), true);
-    const std::error_code error = error_of([&] { sync_log(position); });
-    is_in_sync_log() = was_inside;
-    if (!error) synced_log_position_ = position;
+    const void* const outer = std::exchange(file_in_sync_log(), this);
+    const std::error_code error =
+        position == 0 ? std::error_code() : error_of([&] { sync_log(position); });
+    file_in_sync_log() = outer;
+    has_log_failed_.store(static_cast<bool>(error), std::memory_order_relaxed);
     return error;
+  }
+
+  /// Relaxed: it only chooses the words.
+  [[nodiscard]] std::string_view write_failure() const noexcept {
+    return has_log_failed_.load(std::memory_order_relaxed) ? "cannot sync the log of"
+                                                           : "cannot write";
   }
 
   /// What has been written has reached the file by now, so the queue has nothing to wait for.
@@ -138,7 +145,7 @@ class shared_file : immovable, public multilist_hook<tailq> {
   bool is_with_flusher = false;  ///< Changed under both the flusher's lock and that of `dirty`.
 
  private:
-  std::uint64_t synced_log_position_ = 0;
+  std::atomic<bool> has_log_failed_{false};
   group_commit commits_;
   /// Seq_cst, so that whoever syncs for a writer knows of it, and sees `writing`.
   std::atomic<bool> has_writer_{false};

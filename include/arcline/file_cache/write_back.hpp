@@ -60,6 +60,7 @@ class write_back : immovable {
     file_->dirty.failure = failure;
     file_->dirty.due = file_->flushing->next_due(*file_, failure ? file_->disk->now() : start);
     file_->flushing->recount(*file_);
+    if (failure) file_->flushing->reset_alarm();
     return failure;
   }
 
@@ -167,7 +168,7 @@ class write_back : immovable {
       if (found->second.image != written.image) return;
 
       const auto clean = blocks.extract(found);
-      clean.mapped().image.reset();
+      clean.mapped().image = nullptr;
       core_->store.uncharge_dirty(1);
       const bool is_cached = clean.mapped().is_whole && clean.mapped().is_kept &&
                              succeeds([&] { cache(key, written.image, clean.mapped()); });

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <system_error>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -36,8 +37,10 @@ class file_writer {
     if (offset > max_file_size || bytes.size() > max_file_size - offset) {
       raise_for_path(errno_code(EFBIG), "cannot write past 2^62 bytes of", *name_);
     }
-    require(how.log_position == 0 || file_->sync_log,
-            "log_position is set, but the file was first opened for writing with no sync_log");
+    if (how.log_position != 0 && !file_->sync_log) {
+      require(false, "log_position is set, but \"" + *name_ +
+                         "\" was first opened for writing with no sync_log");
+    }
     if (file_->flushing == nullptr) return write_through(offset, bytes, how);
     // A batch at a time, so that a long write is paced as short ones are.
     const std::uint64_t end = offset + bytes.size();
@@ -51,8 +54,9 @@ class file_writer {
   }
 
   void flush() {
-    if (const std::error_code error = core_->flush(*file_))
-      raise_for_path(error, "cannot write", *name_);
+    if (const std::error_code error = core_->flush(*file_)) {
+      raise_for_path(error, file_->write_failure(), *name_);
+    }
   }
 
   void truncate(std::uint64_t size) {
@@ -70,21 +74,36 @@ class file_writer {
     dirty.cut(size, size);
   }
 
+  /// The file is again as the disk has it.
+  void discard() {
+    if (file_->dirty.empty()) return;
+    const guard none_in_flight(file_->write_back_turn, "files.write_back");
+    const range_lock::hold turn(file_->ranges, every_block);
+    const std::uint64_t stored = file_->disk->device.size(*file_->reading);
+    forget_for_size(stored);
+    const guard lock = file_->dirty.lock();
+    file_->set_size(stored, stored);
+    core_->drop_dirty(*file_);
+  }
+
   /// Forgets these bytes, and learns the size afresh. What is dirty is written first, or else kept.
   void invalidate(std::uint64_t offset, std::uint64_t length) {
     write_back<Core> pass(*core_, *file_);
+    // First too, or a write meanwhile could carry the old bytes into a dirty block.
+    {
+      const range_lock::hold turn(file_->ranges, every_block);
+      forget(offset, length);
+    }
     const std::error_code unwritten = pass.run(io_class::sync_write);
     const range_lock::hold turn(file_->ranges, every_block);
-    const std::uint64_t begin = std::min(offset, file_->size());
-    const std::uint64_t end = begin + std::min(length, file_->size() - begin);
-    if (begin != end) core_->forget(*file_, layout_.blocks_of(begin, end));
+    forget(offset, length);
     const std::uint64_t stored = file_->disk->device.size(*file_->reading);
     dirty_writer<Core> dirty(*core_, *file_, *name_);
     const std::uint64_t size = std::max(stored, dirty.end());
     dirty.prepare_cut(size);
     forget_for_size(size);
     dirty.cut(size, stored);
-    if (unwritten) raise_for_path(unwritten, "cannot write", *name_);
+    if (unwritten) raise_for_path(unwritten, file_->write_failure(), *name_);
   }
 
   /// After a failure the file may lack any write since the last sync, so nothing cached is trusted.
@@ -95,7 +114,7 @@ class file_writer {
       static_cast<void>(succeeds([&] { invalidate(0, max_file_size); }));
       raise_for_path(error, "cannot sync", *name_);
     }
-    if (unwritten) raise_for_path(unwritten, "cannot write", *name_);
+    if (unwritten) raise_for_path(unwritten, file_->write_failure(), *name_);
   }
 
  private:
@@ -134,7 +153,9 @@ class file_writer {
   /// go. If its own do not, they are kept, and later writes are refused.
   void write_to_memory(std::uint64_t offset, std::span<const std::byte> bytes,
                        const file_write_options& how) {
-    if (const std::error_code error = make_room()) raise_for_path(error, "cannot write", *name_);
+    if (const std::error_code error = make_room()) {
+      raise_for_path(error, file_->write_failure(), *name_);
+    }
     bool has_added = false;
     holding(offset, offset + bytes.size(), [&](bool /*holds_end*/) {
       dirty_writer<Core> dirty(*core_, *file_, *name_);
@@ -144,7 +165,7 @@ class file_writer {
         has_added |= dirty.write(rest.first, changed, own, how);
       }
     });
-    if (has_added) static_cast<void>(make_room());
+    if (has_added) std::ignore = make_room();
     if (file_->flushing->pace_writer(has_added)) core_->counters.add(file_event::write_delay);
   }
 
@@ -165,7 +186,7 @@ class file_writer {
     if (how.log_position != 0) {
       const guard turn(file_->write_back_turn, "files.write_back");
       if (const std::error_code error = file_->sync_log_to(how.log_position))
-        raise_for_path(error, "cannot sync the log of", *name_);
+        raise_for_path(error, file_->write_failure(), *name_);
     }
     holding(offset, offset + bytes.size(), [&](bool holds_end) {
       // A short last block that the write leaves behind is about to gain zeros.
@@ -187,6 +208,12 @@ class file_writer {
     if (end <= size - (size % file_->sector_size())) return layout_.blocks_of(offset, end);
     const std::uint64_t from = std::min(offset, size);
     return {layout_.block_at(from - (from % page_size())), no_block};
+  }
+
+  void forget(std::uint64_t offset, std::uint64_t length) {
+    const std::uint64_t begin = std::min(offset, file_->size());
+    const std::uint64_t end = begin + std::min(length, file_->size() - begin);
+    if (begin != end) core_->forget(*file_, layout_.blocks_of(begin, end));
   }
 
   void forget_for_size(std::uint64_t size) {

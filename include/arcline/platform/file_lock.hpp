@@ -10,6 +10,7 @@
 #include <mutex>
 #include <new>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include <boost/intrusive/list.hpp>
@@ -37,7 +38,7 @@ class file_lock : immovable, public boost::intrusive::list_base_hook<> {
   /// It unlocks, since a child may not have got as far as closing its copy.
   ~file_lock() {
     flock(file_.get(), LOCK_UN);
-    static_cast<void>(set_bytes(F_UNLCK, 0, 0));
+    std::ignore = set_bytes(F_UNLCK, 0, 0);
     const std::lock_guard lock(list_->mutex);
     list_->members.erase(list_->members.iterator_to(*this));
   }

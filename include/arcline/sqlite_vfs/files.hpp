@@ -1,11 +1,12 @@
 #pragma once
 
-// SQLite's files. With the stock layer, a killed process leaves every write that it has made. Here
-// they wait in memory, so each file is flushed wherever recovery depends on the order:
+// A database and its write-ahead log. With the stock layer, a killed process leaves every write
+// that it has made. Here they wait in memory, so each is flushed wherever recovery depends on it:
 //
-//   the journal    before the database changes, and at the end of a transaction;
-//   the database   before its journal is ended, and before its log can start again;
-//   the log        after its header, and after a commit's last frame.
+//   the database   before its rollback journal is ended, and before its log can start again;
+//   the log        after its header, and as soon as a commit is complete.
+//
+// So all that is dirty in a log belongs to the transaction that is under way.
 
 #include <sqlite3.h>
 #include <sys/stat.h>
@@ -20,7 +21,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
-#include <optional>
 #include <span>
 #include <system_error>
 #include <utility>
@@ -49,13 +49,10 @@ concept cache_file = requires(const File& file, std::span<std::byte> bytes) {
   file.flush();
 };
 
-/// A database, its rollback journal or its write-ahead log. SQLite uses the files of one connection
-/// from one thread at a time.
+/// Either of the two. SQLite uses the files of one connection from one thread at a time.
 template <cache_file File>
 class sqlite_file : public sqlite3_file, immovable {
  public:
-  enum class role : std::uint8_t { database, journal, log };
-
   /// A database.
   sqlite_file(File opened, sqlite_databases& all)
       : sqlite3_file{nullptr},
@@ -65,15 +62,15 @@ class sqlite_file : public sqlite3_file, immovable {
     pMethods = methods();
   }
 
-  /// `of` is null if the database is hidden behind another layer. The file must then write through.
-  sqlite_file(File opened, role kind, sqlite_file* of, bool may_be_new) noexcept
+  /// A log. `of` is null if the database is hidden behind another layer; the log must then write
+  /// through.
+  sqlite_file(File opened, sqlite_file* of, bool may_be_new) noexcept
       : sqlite3_file{methods()},
         file_(std::move(opened)),
-        role_(kind),
         owes_directory_sync_(may_be_new),
         database_(of) {
     if (of == nullptr) return;
-    (kind == role::journal ? of->journal_ : of->log_) = this;
+    of->log_ = this;
     if (may_be_new) take_access_of(of->shared_->status);
   }
 
@@ -89,6 +86,7 @@ class sqlite_file : public sqlite3_file, immovable {
 
  private:
   static constexpr int frame_header_size = 24;
+  static constexpr int write_lock = 0;  ///< Among those of the log's index.
 
   template <auto Method, class Result, class... Arguments>
   static Result call(sqlite3_file* self, Arguments... arguments) noexcept {
@@ -122,7 +120,7 @@ class sqlite_file : public sqlite3_file, immovable {
     return &table;
   }
 
-  /// Whoever may write the database must be able to roll it back. As in the stock layer, a failure
+  /// Whoever may write the database must be able to recover it. As in the stock layer, a failure
   /// is no reason to refuse.
   void take_access_of(const struct stat& database) const noexcept {
     static_cast<void>(chmod(file_.path().c_str(), database.st_mode & 0777U));
@@ -131,15 +129,14 @@ class sqlite_file : public sqlite3_file, immovable {
         chown(file_.path().c_str(), database.st_uid, database.st_gid);
   }
 
+  [[nodiscard]] bool is_log() const noexcept { return shared_ == nullptr; }
+
   int close() noexcept {
     std::error_code error;
     file_.close(error);
-    if (database_ != nullptr)
-      (role_ == role::journal ? database_->journal_ : database_->log_) = nullptr;
-    for (sqlite_file* const each : {journal_, log_}) {
-      if (each != nullptr) each->database_ = nullptr;
-    }
-    if (role_ == role::database) {
+    if (database_ != nullptr) database_->log_ = nullptr;
+    if (log_ != nullptr) log_->database_ = nullptr;
+    if (!is_log()) {
       shared_->log_index.detach(index_user_);
       shared_->unlock(holder_, SQLITE_LOCK_NONE);
       databases_->close(*shared_);
@@ -151,10 +148,8 @@ class sqlite_file : public sqlite3_file, immovable {
   int read(void* into, int amount, sqlite3_int64 offset) noexcept {
     const std::span bytes(static_cast<std::byte*>(into), static_cast<std::size_t>(amount));
     std::size_t got = 0;
-    const int status = sqlite_status_of(SQLITE_IOERR_READ, [&] {
-      got = file_.read(static_cast<std::uint64_t>(offset), bytes,
-                       {.fill_cache = role_ != role::journal});
-    });
+    const int status = sqlite_status_of(
+        SQLITE_IOERR_READ, [&] { got = file_.read(static_cast<std::uint64_t>(offset), bytes); });
     if (status != SQLITE_OK || got == bytes.size()) return status;
     fill_with_zeros(bytes.subspan(got));
     return SQLITE_IOERR_SHORT_READ;
@@ -163,37 +158,46 @@ class sqlite_file : public sqlite3_file, immovable {
   int write(const void* from, int amount, sqlite3_int64 offset) noexcept {
     const std::span bytes(static_cast<const std::byte*>(from), static_cast<std::size_t>(amount));
     return sqlite_status_of(SQLITE_IOERR_WRITE, [&] {
-      if (role_ == role::log) return write_log(static_cast<std::uint64_t>(offset), bytes);
-      if (journal_ != nullptr) journal_->file_.flush();
-      file_.write(static_cast<std::uint64_t>(offset), bytes,
-                  {.fill_cache = role_ == role::database});
+      const auto place = static_cast<std::uint64_t>(offset);
+      is_log() ? write_log(place, bytes) : file_.write(place, bytes);
     });
   }
 
   /// A frame is written as its header and then its page. Bytes 4 to 7 of the header are 0 unless it
-  /// commits. The flush comes here because SQLite shows the commit to others before it says more.
+  /// commits. A transaction that has overwritten its own frames then writes their headers again,
+  /// with checksums. The flush comes here because SQLite next shows the commit to other readers.
   void write_log(std::uint64_t offset, std::span<const std::byte> bytes) {
-    const std::optional<std::uint64_t> commit = std::exchange(commit_header_, std::nullopt);
-    // What is dirty may yet be written, and must not then commit what SQLite has rolled back.
-    rollback spoil([&] {
-      if (commit)
-        static_cast<void>(
-            succeeds([&] { file_.write(*commit, std::array<std::byte, frame_header_size>{}); }));
-    });
+    const auto is_set = [](std::byte each) { return each != std::byte{}; };
+    const bool is_header = bytes.size() == frame_header_size;
+    const bool commits = is_header && std::ranges::any_of(bytes.subspan(4, 4), is_set);
+    const bool follows_commit = std::exchange(is_after_commit_header_, commits);
+    const bool completes_commit = is_header ? commits && commit_header_ == offset : follows_commit;
+    if (commits) commit_header_ = offset;
+
+    rollback undo([&] { abandon_transaction(completes_commit); });
     file_.write(offset, bytes);
-    if (bytes.size() == frame_header_size) {
-      const auto is_set = [](std::byte each) { return each != std::byte{}; };
-      if (std::ranges::any_of(bytes.subspan(4, 4), is_set)) commit_header_ = offset;
-    } else if (offset == 0 || commit == offset - frame_header_size) {
+    if (offset == 0 || completes_commit) file_.flush();
+    undo.keep();
+  }
+
+  /// SQLite rolls back after any error in the log. What could not be written must not fail the next
+  /// transaction, and a commit that did get there must not be recovered.
+  void abandon_transaction(bool may_have_committed) noexcept {
+    discard_dirty();
+    if (!may_have_committed || commit_header_ + frame_header_size > file_.size()) return;
+    static_cast<void>(succeeds([&] {
+      file_.write(commit_header_, std::array<std::byte, frame_header_size>{});
       file_.flush();
-    }
-    spoil.keep();
+    }));
+  }
+
+  void discard_dirty() const noexcept {
+    static_cast<void>(succeeds([&] { file_.discard(); }));
   }
 
   /// A checkpoint ends with this, and ignores the errors of its earlier notice.
   int truncate(sqlite3_int64 size) noexcept {
     return sqlite_status_of(SQLITE_IOERR_TRUNCATE, [&] {
-      if (journal_ != nullptr) journal_->file_.flush();
       file_.truncate(static_cast<std::uint64_t>(size));
       file_.flush();
     });
@@ -222,9 +226,8 @@ class sqlite_file : public sqlite3_file, immovable {
   }
 
   int unlock(int level) noexcept {
-    const int status = flush(journal_);
     if (shared_ != nullptr) shared_->unlock(holder_, level);
-    return status;
+    return SQLITE_OK;
   }
 
   int check_reserved(int* is_reserved) noexcept {
@@ -243,8 +246,8 @@ class sqlite_file : public sqlite3_file, immovable {
       case SQLITE_FCNTL_SYNC:
       case SQLITE_FCNTL_CKPT_DONE:
         return flush(this);
-      case SQLITE_FCNTL_COMMIT_PHASETWO:
-        if (const int status = flush(journal_); status != SQLITE_OK) return status;
+      case SQLITE_FCNTL_COMMIT_PHASETWO:  // In case a later SQLite writes its frames in another
+                                          // way.
         return flush(log_);
       case SQLITE_FCNTL_LOCKSTATE:
         *static_cast<int*>(argument) = holder_.level;
@@ -276,7 +279,11 @@ class sqlite_file : public sqlite3_file, immovable {
     });
   }
 
+  /// What a writer leaves dirty, it has rolled back.
   int lock_index(int first, int count, int flags) noexcept {
+    const bool ends_writing =
+        first == write_lock && flags == (SQLITE_SHM_UNLOCK | SQLITE_SHM_EXCLUSIVE);
+    if (ends_writing && log_ != nullptr) log_->discard_dirty();
     return shared_->log_index.lock(index_user_, first, count, flags);
   }
 
@@ -286,19 +293,18 @@ class sqlite_file : public sqlite3_file, immovable {
   }
 
   File file_;
-  role role_ = role::database;
 
-  // Of a journal or a log.
+  // Of a log.
   bool owes_directory_sync_ = false;
   sqlite_file* database_ = nullptr;
-  std::optional<std::uint64_t> commit_header_;  ///< Where the last write put one.
+  std::uint64_t commit_header_ = 0;  ///< Where the last one is.
+  bool is_after_commit_header_ = false;
 
   // Of a database.
   sqlite_databases* databases_ = nullptr;
   sqlite_database* shared_ = nullptr;
   sqlite_database::holder holder_;
   wal_index::user index_user_;
-  sqlite_file* journal_ = nullptr;
   sqlite_file* log_ = nullptr;
   bool keeps_log_ = false;
 };
