@@ -154,7 +154,8 @@ class flusher : immovable {
     return serving_;
   }
 
-  /// Those that are clean afterwards leave the list.
+  /// One that is clean stays on the list until it would have been due. So a file that its writer
+  /// flushes again and again does not wake the thread each time.
   void for_each_file(std::invocable<file&> auto visit) noexcept {
     const guard turn(pass_mutex_, "files.flusher_pass");
     std::size_t left = SIZE_MAX;
@@ -162,19 +163,20 @@ class flusher : immovable {
       visit(*each);
       const guard locked = each->dirty.lock();
       const guard lock(mutex_, lock_name);
-      if (each->dirty.empty()) unlist(*each);
+      if (each->dirty.empty() && each->dirty.due <= disk_->now()) unlist(*each);
     }
   }
 
   void write_what_is_due() noexcept {
     const dirty_rules& rules = disk_->throttle().rules();
     bool is_too_much = level() >= rules.share(start_percent);
-    io_time alarm = disk_->now() + setup_.max_age;
+    const io_time start = disk_->now();
+    io_time alarm = start + setup_.max_age;
     for_each_file([&](file& each) {
       is_too_much = is_too_much && level() >= rules.share(start_percent / 2);
       if (is_due(each, is_too_much)) setup_.write_back(each);
       const guard lock = each.dirty.lock();
-      if (!each.dirty.empty()) alarm = std::min(alarm, each.dirty.due);
+      if (!each.dirty.empty() || each.dirty.due > start) alarm = std::min(alarm, each.dirty.due);
     });
     const guard lock(mutex_, lock_name);
     if (listed_ != 0 && thread_) thread_->set_alarm(alarm);
@@ -192,7 +194,7 @@ class flusher : immovable {
   std::mutex pass_mutex_;
   std::mutex mutex_;
   condition served_;
-  typed_list<file, tailq> files_;  ///< Those that are dirty, or were when the thread last looked.
+  typed_list<file, tailq> files_;  ///< Those that are dirty, or lately were.
   std::size_t listed_ = 0;
   file* serving_ = nullptr;
   std::optional<worker> thread_;  ///< Last, since it uses all the rest.
