@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <utility>
 
 #include <arcline/platform/mix.hpp>
 
@@ -118,6 +119,14 @@ class block_layout {
   [[nodiscard]] constexpr extent part_of(std::uint64_t block, std::uint64_t begin,
                                          std::uint64_t end) const noexcept {
     return {length_of(block, begin), length_of(block, end)};
+  }
+
+  /// The same for bytes that are to be written at `offset`, and those that go there.
+  [[nodiscard]] std::pair<extent, std::span<const std::byte>> share_of(
+      std::uint64_t block, std::uint64_t offset, std::span<const std::byte> bytes) const noexcept {
+    const extent changed = part_of(block, offset, offset + bytes.size());
+    const auto skipped = static_cast<std::size_t>(start_of(block) + changed.begin - offset);
+    return {changed, bytes.subspan(skipped, changed.size())};
   }
 
  private:
