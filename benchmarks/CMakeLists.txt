@@ -10,9 +10,9 @@ function(arcline_benchmark_sources name)
 endfunction()
 
 arcline_benchmark_sources(support
-  support/child_process.cpp support/command.cpp support/figure_table.cpp support/latencies.cpp
-  support/measure.cpp support/memory.cpp support/ratio_table.cpp support/scratch_file.cpp
-  support/streams.cpp support/table.cpp)
+  support/child_process.cpp support/command.cpp support/figure_table.cpp support/fio.cpp
+  support/latencies.cpp support/measure.cpp support/memory.cpp support/ratio_table.cpp
+  support/scratch_file.cpp support/streams.cpp support/table.cpp)
 add_library(arcline_benchmark_support STATIC ${support})
 # Even in the smoke preset, since this makes the data of every suite.
 target_compile_options(arcline_benchmark_support PRIVATE $<$<CONFIG:Debug>:-O2>)
@@ -39,6 +39,9 @@ target_compile_options(arcline_instructions PRIVATE $<$<CONFIG:Release>:-O2>)
 add_executable(arcline_databases EXCLUDE_FROM_ALL
                databases/leveldb.cpp databases/main.cpp databases/rocksdb.cpp)
 target_link_libraries(arcline_databases PRIVATE arcline_benchmark_support arcline_rivals)
+
+add_executable(arcline_hybrid EXCLUDE_FROM_ALL hybrid_cache/main.cpp)
+target_link_libraries(arcline_hybrid PRIVATE arcline_benchmark_support)
 
 find_library(ARCLINE_SQLITE3_LIBRARY sqlite3)
 if(ARCLINE_SQLITE3_LIBRARY)

@@ -78,10 +78,17 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 arcline_add_tests(arcline_file_tests
   SOURCES file_cache/engines_test.cpp file_cache/l2_test.cpp file_cache/model_test.cpp
+          file_cache/restarts_test.cpp
           file_cache/parts_test.cpp file_cache/read_ahead_test.cpp file_cache/reads_test.cpp
           file_cache/real_files_test.cpp file_cache/soak_test.cpp file_cache/write_back_test.cpp
           file_cache/writes_test.cpp properties/file_cache_test.cpp ${sqlite_tests}
   LIBRARIES arcline_sequences arcline_uring arcline_sqlite3)
+
+arcline_add_tests(arcline_hybrid_tests
+  SOURCES hybrid_cache/crashes_test.cpp hybrid_cache/expiry_test.cpp hybrid_cache/operations_test.cpp
+          hybrid_cache/races_test.cpp hybrid_cache/restarts_test.cpp l2_store/format_test.cpp
+          l2_store/index_test.cpp l2_store/ring_test.cpp)
+configure_file(l2_store/version_2.l2 . COPYONLY)
 
 arcline_add_tests(arcline_queue_tests
   SOURCES vdev_queue/bypass_test.cpp vdev_queue/devices_test.cpp vdev_queue/group_commit_test.cpp

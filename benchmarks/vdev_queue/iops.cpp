@@ -1,13 +1,10 @@
 // Direct 4 KiB random reads of a real file, each run beside one of fio's at the same depth.
 
-#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
 #include <optional>
 #include <span>
-#include <sstream>
 #include <stdexcept>
 #include <string>
 #include <thread>
@@ -20,6 +17,7 @@
 
 #include "suites.hpp"
 #include "support/figure_table.hpp"
+#include "support/fio.hpp"
 #include "support/latencies.hpp"
 #include "support/scratch_file.hpp"
 
@@ -28,25 +26,6 @@ namespace {
 
 constexpr std::size_t read_size = 4096;
 constexpr std::chrono::milliseconds depth_length(500);
-
-/// Empty if fio is not installed, or cannot use that engine. The command has none of a user's text.
-std::optional<double> fio_iops(const std::string& engine_and_depth) {
-  const std::string command =
-      "fio --name=reads --readonly --rw=randread --bs=4k --direct=1 --norandommap --randrepeat=0"
-      " --invalidate=0 --thread --group_reporting --time_based --output-format=terse --runtime=" +
-      std::to_string(depth_length.count()) + "ms --filename=" + file_to_read().path().string() +
-      ' ' + engine_and_depth + " 2>/dev/null";
-  std::FILE* const output = popen(command.c_str(), "r");  // NOLINT(*-command-processor): see above
-  if (output == nullptr) return std::nullopt;
-  std::array<char, 8192> line{};
-  const std::size_t length = std::fread(line.data(), 1, line.size(), output);
-  if (pclose(output) != 0) return std::nullopt;
-
-  std::istringstream fields(std::string(line.data(), length));
-  std::string field;
-  for (int number = 1; number <= 8; ++number) std::getline(fields, field, ';');
-  return fields ? std::optional(std::stod(field)) : std::nullopt;
-}
 
 /// Keeps `depth` reads going: each from the callback of the last, or each on a thread that waits.
 template <io_device Device>
@@ -102,7 +81,7 @@ void add_pair(const std::string& name, std::size_t depth, bool by_callback,
               const std::string& fio_flags) {
   const std::string number = std::to_string(depth);
   add_experiment(name + "/depth:" + number, [=] {
-    const std::optional<double> theirs = fio_iops(fio_flags + number);
+    const std::optional<double> theirs = fio_iops(file_to_read(), fio_flags + number, depth_length);
     const double ours = reader<Device>(depth).iops(by_callback);
     figures all{{"k IOPS", ours / 1e3}};
     if (theirs) all.insert(all.end(), {{"fio k IOPS", *theirs / 1e3}, {"ratio", ours / *theirs}});

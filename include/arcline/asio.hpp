@@ -6,6 +6,7 @@
 
 #include <concepts>
 #include <exception>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -72,10 +73,6 @@ boost::asio::awaitable<void> run_async_loader(typename Cache::load_ticket ticket
   }
 }
 
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC diagnostic pop
-#endif
-
 template <loading_cache Cache>
 struct start_load {
   template <class Handler, async_loader_for<Cache> Loader>
@@ -119,6 +116,57 @@ struct start_load {
   boost::asio::any_io_executor loader_executor;
 };
 
+/// Its loads may be reads of a second level, after which the loader is needed after all.
+template <class Cache>
+concept two_level_cache =
+    loading_cache<Cache> && requires(const Cache& cache) { cache.l2_status(); };
+
+/// Lets several attempts have one loader.
+template <class Loader, class Key>
+  requires std::invocable<Loader&, const Key&>
+struct shared_loader {
+  auto operator()(const Key& key) const { return (*loader)(key); }
+
+  std::shared_ptr<Loader> loader;
+};
+
+template <two_level_cache Cache, async_loader_for<Cache> Loader>
+boost::asio::awaitable<typename Cache::handle> load_from_two_levels(start_load<Cache> start,
+                                                                    typename Cache::key_type key,
+                                                                    Loader loader) {
+  const shared_loader<Loader, typename Cache::key_type> shared{
+      std::make_shared<Loader>(std::move(loader))};
+  for (;;) {
+    try {
+      co_return co_await boost::asio::async_initiate<
+          const boost::asio::use_awaitable_t<>&, void(std::exception_ptr, typename Cache::handle)>(
+          start, boost::asio::use_awaitable, key, shared);
+    } catch (const second_level_miss&) {
+      continue;
+    }
+  }
+}
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic pop
+#endif
+
+template <loading_cache Cache>
+struct start_any_load {
+  template <class Handler, async_loader_for<Cache> Loader>
+  void operator()(Handler handler, const typename Cache::key_type& key, Loader loader) const {
+    if constexpr (two_level_cache<Cache>) {
+      const boost::asio::any_io_executor home = start.executor_for(handler);
+      boost::asio::co_spawn(home, load_from_two_levels(start, key, std::move(loader)),
+                            std::move(handler));
+    } else {
+      start(std::move(handler), key, std::move(loader));
+    }
+  }
+
+  start_load<Cache> start;
+};
+
 }  // namespace detail
 
 /// `cache.get_or_load` that never blocks. `loader(key)` returns a `boost::asio::awaitable` of what
@@ -130,7 +178,7 @@ template <detail::loading_cache Cache, class K = typename Cache::key_type,
 auto async_get_or_load(boost::asio::any_io_executor executor, Cache& cache, K&& key, Loader loader,
                        Token&& token) {
   return boost::asio::async_initiate<Token, void(std::exception_ptr, typename Cache::handle)>(
-      detail::start_load<Cache>{&cache, std::move(executor)}, token,
+      detail::start_any_load<Cache>{{&cache, std::move(executor)}}, token,
       static_cast<typename Cache::key_type>(std::forward<K>(key)), std::move(loader));
 }
 

@@ -243,10 +243,7 @@ class cache {
   template <class K = Key, class V = Value>
     requires std::constructible_from<Key, K> && std::constructible_from<Value, V>
   handle put(K&& key, V&& value, cache_duration lifetime) {
-    if (engine_->expiry() == nullptr || !engine_->expiry()->has_write_deadline()) {
-      detail::require(false,
-                      "a put with a lifetime needs the option expire_after_write or lifetime");
-    }
+    engine_->require_write_deadline();
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): as above
     const auto make_value = [&] { return static_cast<Value>(std::forward<V>(value)); };
     return store(std::forward<K>(key), make_value, &lifetime);

@@ -10,8 +10,8 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <random>
 #include <string>
+#include <system_error>
 
 #include <arcline/cache.hpp>
 #include <arcline/file_cache/core.hpp>
@@ -19,6 +19,7 @@
 #include <arcline/file_cache/options.hpp>
 #include <arcline/file_cache/stats.hpp>
 #include <arcline/platform/fork.hpp>
+#include <arcline/platform/random.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy.hpp>
 #include <arcline/vdev_queue.hpp>
@@ -80,9 +81,8 @@ class file_cache : detail::immovable {
                                     std::optional<io_mode> caching = std::nullopt)
     requires detail::path_device<Device>
   {
-    std::random_device random;
-    const std::uint64_t unique = std::uniform_int_distribution<std::uint64_t>()(random);
-    const std::filesystem::path path = directory / ("arcline-" + std::to_string(unique));
+    const std::filesystem::path path =
+        directory / ("arcline-" + std::to_string(detail::random_word()));
     const file_open_options how{.mode = open_mode::create,
                                 .caching = caching,
                                 .writes = write_mode::back,
@@ -97,7 +97,8 @@ class file_cache : detail::immovable {
             }};
   }
 
-  /// A file of the borrowed device, if that has no paths. `name` stands for one in errors.
+  /// A file of the borrowed device, if that has no paths. `name` stands for one in errors;
+  /// with a `version`, it also tells the file from all others.
   [[nodiscard]] file open(const std::shared_ptr<typename Device::file>& adopted,
                           open_mode mode = open_mode::read_only,
                           const std::string& name = "device file")
@@ -122,7 +123,7 @@ class file_cache : detail::immovable {
 
   /// Of L2's queue. All 0 if there is none.
   [[nodiscard]] vdev_stats l2_queue_stats() const noexcept {
-    return parts().l2 ? parts().l2->scratch.disk.queue.stats() : vdev_stats();
+    return parts().l2 ? parts().l2->store.disk().queue.stats() : vdev_stats();
   }
 
   /// Evicts down to a lower capacity before it returns. The memory goes back within seconds.
@@ -139,6 +140,15 @@ class file_cache : detail::immovable {
 
   /// Runs a pass of L2's feed on this thread, within the write rate. Gives the blocks that it sent.
   std::size_t feed_l2() { return parts().feed ? parts().feed->run() : 0; }
+
+  /// Writes all that RAM holds to L2, at any rate, and makes it durable. Gives L2's error, if any.
+  std::error_code sync_l2() { return parts().feed ? parts().feed->sync() : std::error_code(); }
+
+  /// What L2 started with, and whether it has failed.
+  [[nodiscard]] arcline::l2_status l2_status() const {
+    return parts().l2 ? parts().l2->store.status()
+                      : arcline::l2_status{.message = "There is no L2."};
+  }
 
  private:
   friend detail::cache_inspector;

@@ -234,6 +234,8 @@ TEST_F(CachedFiles, BadOptionsAreNamedAndMakeNoFile) {
   refuses("block_size is 33554432, but the limit", {.block_size = 32 << 20});
   refuses("l2_size is 0", {.l2_path = l2_path});
   refuses("l2_size is 8192, but must be at least 12288", {.l2_path = l2_path, .l2_size = 8192});
+  refuses("l2_size is 0, but l2_persistent", {.l2_persistent = true});
+  refuses("must be at least 65536", {.l2_path = l2_path, .l2_size = 16384, .l2_persistent = true});
   refuses("l2_path is empty", {.l2_size = 1 << 20});
   refuses("l2_write_rate", {.l2_write_rate = 0});
   refuses("caching", {.caching = io_mode{7}});
@@ -279,19 +281,18 @@ TEST_F(CachedFiles, TheFeedThreadFillsL2WhichStartsEmptyEachTime) {
     EXPECT_TRUE(has_pattern(read_from(file, 0, 20 * block)));
     EXPECT_EQ(files.stats().l2_hits, 20U);
   }
-  EXPECT_EQ(fs::file_size(l2_path), detail::l2_header::size);
+  EXPECT_EQ(fs::file_size(l2_path), 4096U);
 }
 
 TEST_F(CachedFiles, AnL2FileThatIsForeignNewerOrInUseIsRefusedAndLeftUntouched) {
   const auto open = [&] { return file_cache<>({.l2_path = l2_path, .l2_size = 1 << 20}); };
-  bytes newer(detail::l2_header::size + 100);
-  detail::l2_header::write(newer);
-  newer[16] = std::byte{2};
+  bytes newer(5000);
+  detail::copy_bytes(detail::text_as_bytes("arcline L2 file\n\3"), newer.data());
   for (const bytes& contents : {filled(1, 0), filled(100'000, 0), patterned(5000), newer}) {
     save(l2_path, contents);
     const fs::file_time_type written = fs::last_write_time(l2_path);
     EXPECT_THAT(open, fails_with(std::errc::file_exists, l2_path.native(),
-                                 contents == newer ? "unknown version 2" : "not an L2 file"));
+                                 contents == newer ? "unknown version 3" : "not an L2 file"));
     EXPECT_TRUE(load(l2_path) == contents);
     EXPECT_EQ(fs::last_write_time(l2_path), written);
   }

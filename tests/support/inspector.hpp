@@ -12,6 +12,7 @@ struct arcline::detail::cache_inspector {
     return *cache.engine_;
   }
   static auto& core(auto& files) { return **files.core_; }
+  static auto& levels(auto& hybrid) { return *hybrid.core_; }
   static auto& index(auto& cache) { return engine(cache).index_; }
   static auto& entries(auto& cache) { return engine(cache).entries_; }
   static auto* background(auto& cache) { return engine(cache).background_.get(); }

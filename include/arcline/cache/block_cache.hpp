@@ -1,8 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <functional>
+#include <thread>
 #include <utility>
 
 #include <arcline/cache.hpp>
@@ -10,8 +12,8 @@
 
 namespace arcline::detail {
 
-/// A cache of large values, with the further operations that the file cache and the database
-/// adapters need. Removed values do not wait for a batch to fill.
+/// A cache of large values, with the further operations that the file cache, the hybrid cache
+/// and the database adapters need. Removed values do not wait for a batch to fill.
 template <class Key, class Value, complete_policy Policy, replacement_for<Policy> Replacement,
           hash_for<Key> Hash, equality_for<Key> Equal = std::equal_to<>>
 class block_cache : public cache<Key, Value, Policy, Replacement, Hash, Equal> {
@@ -21,8 +23,49 @@ class block_cache : public cache<Key, Value, Policy, Replacement, Hash, Equal> {
  public:
   using typename base::handle;
 
+  using eviction_observer = typename engine::eviction_observer;
+
+  /// An entry that is pinned, or is being shown to an observer.
+  class entry_view {
+   public:
+    entry_view(const block_cache& owner, const typename engine::node& entry) noexcept
+        : engine_(&*owner.engine_), entry_(&entry) {}
+    entry_view(const block_cache& owner, const handle& held) noexcept
+        : entry_view(owner, *entry_of(held, *owner.engine_)) {}
+
+    [[nodiscard]] const Key& key() const noexcept { return engine::typed(*entry_).key; }
+    [[nodiscard]] const Value& value() const noexcept { return engine::typed(*entry_).value; }
+    [[nodiscard]] hash_bits hash() const noexcept { return entry_->hash; }
+    [[nodiscard]] std::chrono::nanoseconds time_left() const noexcept {
+      return engine_->time_left(*entry_);
+    }
+    [[nodiscard]] std::chrono::nanoseconds write_time_left() const noexcept {
+      return engine_->write_time_left(*entry_);
+    }
+
+   private:
+    const engine* engine_;
+    const typename engine::node* entry_;
+  };
+  using node = typename engine::node;
+
   explicit block_cache(typename base::options chosen) : base(std::move(chosen)) {
     this->engine_->destroy_promptly();
+  }
+
+  void observe_evictions(eviction_observer& observer) noexcept {
+    this->engine_->observe_evictions(observer);
+  }
+
+  void require_write_deadline() const { this->engine_->require_write_deadline(); }
+
+  [[nodiscard]] hash_bits hash_of(const Key& key) const { return this->engine_->hash_of(key); }
+
+  /// As `begin_load`, for a caller who will finish the ticket on this thread.
+  template <class K>
+    requires lookup_key<K, Key, Hash, Equal>
+  [[nodiscard]] typename base::load_step begin_own_load(const K& key) {
+    return this->step_for(key, std::this_thread::get_id());
   }
 
   /// Counts a handle from `peek` as a hit after all, and perhaps as a use.

@@ -9,6 +9,7 @@
 #include <span>
 #include <utility>
 
+#include <arcline/file_cache/l2_file_state.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/lists.hpp>
@@ -63,6 +64,8 @@ class block_list : immovable {
       left -= batch.size();
     }
   }
+
+  l2_file_state on_l2;
 
  private:
   static constexpr const char* lock_name = "files.blocks";

@@ -11,6 +11,7 @@
 #include <span>
 #include <utility>
 
+#include <arcline/platform/bytes.hpp>
 #include <arcline/platform/mix.hpp>
 
 namespace arcline::detail {
@@ -76,12 +77,6 @@ struct extent {
 
   bool operator==(const extent&) const = default;
 };
-
-/// Gives the end of the copy. `std::ranges::copy` goes a byte at a time in libstdc++ 12.
-[[gnu::always_inline]] inline std::byte* copy_bytes(std::span<const std::byte> from,
-                                                    std::byte* to) noexcept {
-  return std::copy_n(from.data(), from.size(), to);
-}
 
 class block_layout {
  public:

@@ -73,6 +73,10 @@ class cached_block {
         listed_(of_file, number) {}
 
   [[nodiscard]] std::span<const std::byte> bytes() const noexcept { return {data_, length_}; }
+  [[nodiscard]] const std::shared_ptr<block_list>& of_file() const noexcept {
+    return listed_.list();
+  }
+  [[nodiscard]] l2_file_state& on_l2() const noexcept { return of_file()->on_l2; }
 
   mutable footprint use;
   mutable std::uint32_t on_l2_in_epoch = 0;  ///< The feed's own note, which spares it a search.

@@ -17,12 +17,12 @@
 #include <arcline/file_cache/l2_feed.hpp>
 #include <arcline/file_cache/l2_tier.hpp>
 #include <arcline/file_cache/options.hpp>
-#include <arcline/file_cache/read_threads.hpp>
 #include <arcline/file_cache/stats.hpp>
 #include <arcline/file_cache/write_back.hpp>
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
+#include <arcline/vdev_queue/task_threads.hpp>
 
 namespace arcline::detail {
 
@@ -44,18 +44,18 @@ namespace arcline::detail {
 ///   1. a change of capacity, and then a flusher's pass; or a file's turn to open or close, and
 ///      then the file table;
 ///   2. a file's turn to write back;
-///   3. one range of one file, a file's sync, or the feed's pass;
+///   3. one range of one file, or a file's sync; and then those of `l2_manifests` and `l2_store`;
 ///   4. one shard of fetches, or the feed's pins;
 ///   5. a file's dirty blocks;
 ///   6. the budget, or a flusher's list;
-///   7. the list of prefetched blocks, a range lock's own mutex, L2's ring, the newest blocks, a
+///   7. the list of prefetched blocks, a range lock's own mutex, L2's index, the newest blocks, a
 ///      file's streams or list of blocks, a fetch group, or the cache's and the arena's own locks.
 template <complete_policy Policy, replacement_for<Policy> Replacement, storage_device Device,
           storage_device L2Device>
 struct file_cache_core : immovable {
   using store_type = block_store<Policy, Replacement>;
-  using tier = l2_tier<L2Device, Policy>;
   using volume_type = volume<Device, Policy>;
+  using tier = l2_tier<L2Device, Policy, volume_type>;
   using file = shared_file<volume_type>;
   using group = fetch_group<store_type, volume_type, tier>;
 
@@ -74,10 +74,27 @@ struct file_cache_core : immovable {
                    [this](file& due) { write_back(*this, due).run(io_class::async_write); }}) {
     require(second == nullptr || options.l2_size != 0, "l2_size is 0, but there is an L2 device");
     if (options.l2_size == 0) return;
-    l2 = std::make_unique<tier>(options, second);
-    if constexpr (path_device<L2Device>) files.forbid_l2(*l2->scratch.file);
-    l2->set_index_limit(store.index_limit());
+    l2 = std::make_unique<tier>(options, second, store.index_limit());
+    files.attach(*l2);
     feed = std::make_unique<l2_feed<store_type, tier>>(store, *l2, options);
+  }
+
+  ~file_cache_core() {
+    if (!keeps_l2()) return;
+    feed->stop();
+    static_cast<void>(succeeds([&] { static_cast<void>(feed->sync()); }));
+  }
+
+  [[nodiscard]] bool keeps_l2() const noexcept { return l2 && l2->store.is_persistent(); }
+
+  /// The result must last while the file itself is changed, and until L2 has heard of that.
+  [[nodiscard]] auto begin_change(file& changed) noexcept {
+    if (keeps_l2()) l2->manifests.begin_change(changed);
+    return on_exit([this, &changed] {
+      if (!keeps_l2()) return;
+      l2->manifests.end_change(changed);
+      feed->note_change();
+    });
   }
 
   void note_arrival(block_key key) const noexcept {
@@ -88,7 +105,11 @@ struct file_cache_core : immovable {
   void forget(const file& changed, block_range range) noexcept {
     fetches.cancel(changed.number, range);
     store.erase(changed.number, *changed.in_ram, range);
-    if (l2) l2->forget(changed.number, range);
+    forget_on_l2(changed, range);
+  }
+
+  void forget_on_l2(const file& changed, block_range range) const noexcept {
+    if (l2) l2->forget(changed.in_ram->on_l2, range);
   }
 
   /// For a caller who waits. Gives the first error.
@@ -153,7 +174,7 @@ struct file_cache_core : immovable {
   /// Or it would close the descriptor later, and drop the locks that the program has taken since.
   void await_read_ahead(const file& closed) noexcept {
     step_until([&] { return closed.reading.use_count() == 1; },
-               [&] { return (l2 && l2->scratch.disk.step()) || closed.disk->step(); });
+               [&] { return (l2 && l2->store.disk().step()) || closed.disk->step(); });
   }
 
   void flush() noexcept {
@@ -169,6 +190,7 @@ struct file_cache_core : immovable {
     store.set_capacity(bytes);
     fetches.make_room(0);
     if (l2) l2->set_index_limit(store.index_limit());
+    if (feed) feed->charge_index();
     if (store.dirty() > store.dirty_limit()) write_everything_back();
     compacted_capacity = std::max(compacted_capacity, bytes);
     if (store.layout.block_size() >= page_size() || bytes >= compacted_capacity / 5 * 4) return;
@@ -179,7 +201,8 @@ struct file_cache_core : immovable {
   }
 
   [[nodiscard]] file_cache_stats stats() noexcept {
-    file_cache_stats all = l2 ? l2->stats() : file_cache_stats();
+    file_cache_stats all;
+    if (l2) l2->describe(all);
     store.describe(all);
     describe(counters, all);
     all.open_files = files.open_files();
@@ -198,10 +221,10 @@ struct file_cache_core : immovable {
   write_mode writes;
   std::function<void(const std::filesystem::path&, std::error_code)> on_lost_writes;
   std::size_t compacted_capacity;  ///< The most since the last compaction. Under the mutex.
-  file_table<Device, Policy> files;
+  file_table<Device, Policy, tier> files;
   std::unique_ptr<tier> l2;  ///< These two are null without L2.
   std::unique_ptr<l2_feed<store_type, tier>> feed;
-  read_threads readers;
+  task_threads readers;
 };
 
 template <class Core>

@@ -90,8 +90,4 @@ struct dirty_blocks {
   io_time due;                        ///< When their age has them written.
 };
 
-inline void fill_with_zeros(std::span<std::byte> bytes) noexcept {
-  std::fill_n(bytes.data(), bytes.size(), std::byte{});
-}
-
 }  // namespace arcline::detail

@@ -49,8 +49,8 @@ class dirty_writer {
           how.kind == io_class::sync_write ? io_class::sync_read : io_class::async_read;
       done = try_write(block, changed, bytes, how, left_behind, read_whole(block, kind));
     }
-    if (core_->l2) core_->l2->forget(file_->number, own);
-    if (core_->l2 && !left_behind.empty()) core_->l2->forget(file_->number, left_behind);
+    core_->forget_on_l2(*file_, own);
+    core_->forget_on_l2(*file_, left_behind);
     return done == outcome::added;
   }
 

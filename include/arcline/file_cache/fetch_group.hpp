@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cerrno>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -18,12 +20,12 @@
 #include <arcline/file_cache/l2_tier.hpp>
 #include <arcline/file_cache/shared_file.hpp>
 #include <arcline/file_cache/stats.hpp>
-#include <arcline/file_cache/volume.hpp>
 #include <arcline/multilist/hook.hpp>
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/waiting.hpp>
 #include <arcline/policy/guard.hpp>
+#include <arcline/vdev_queue/volume.hpp>
 
 namespace arcline::detail {
 
@@ -63,6 +65,9 @@ class fetch_group : immovable,
     block_key key;
     std::shared_ptr<fetch_group> group;
     std::optional<l2_copy> on_l2;
+    /// The first of some neighbours on L2 has the read of them all.
+    std::span<const std::shared_ptr<fetch>> neighbours;
+    typename Tier::store_type::reader_type::transfer from_l2;
     bool is_filler = false;  ///< It is cached, and is read only to spare the disk a seek.
     /// Of its bytes, those that the file must have. The rest may await a write-back of later ones.
     std::size_t stored = 0;
@@ -82,6 +87,7 @@ class fetch_group : immovable,
       : is_read_ahead(read_ahead),
         disk_(file.disk),
         source_(file.reading),
+        of_file_(file.in_ram),
         l2_(l2),
         counters_(&counters),
         layout_(layout),
@@ -100,18 +106,14 @@ class fetch_group : immovable,
       disk_->read_ahead_groups.fetch_add(1, std::memory_order_relaxed);
     }
     put_buffers_in_order();
-    std::size_t on_l2 = 0;
-    for (const std::shared_ptr<fetch>& each : members_) {
-      if (l2_ != nullptr && !each->is_filler) each->on_l2 = l2_->find(each->key);
-      if (each->on_l2) ++on_l2;
-    }
+    const std::size_t on_l2 = l2_ == nullptr ? 0 : find_on_l2();
     // Relaxed: the queues order it before the callbacks. The one more is for this call.
     pending_.store(members_.size() + 1, std::memory_order_relaxed);
     const bool reads_file = on_l2 < members_.size();
     if (on_l2 != 0) {
-      send(l2_->scratch.disk, l2_tickets_, reads_file ? submitter::goes_on : then,
+      send(l2_->store.disk(), l2_tickets_, reads_file ? submitter::goes_on : then,
            [&](fetch& each, io_class kind) {
-             return each.on_l2 ? read_l2(each, *each.on_l2, kind) : l2_ticket();
+             return each.neighbours.empty() ? l2_ticket() : read_l2(each, kind);
            });
     }
     if (reads_file) {
@@ -129,13 +131,13 @@ class fetch_group : immovable,
   void promote() noexcept {
     if (is_done() || kind_.exchange(io_class::sync_read) == io_class::sync_read) return;
     promote_kept(*disk_, tickets_);
-    if (l2_ != nullptr) promote_kept(l2_->scratch.disk, l2_tickets_);
+    if (l2_ != nullptr) promote_kept(l2_->store.disk(), l2_tickets_);
   }
 
   void wait() noexcept {
     if constexpr (Volume::is_stepped || Tier::volume_type::is_stepped) {
       step_until([&] { return is_done(); },
-                 [&] { return (l2_ != nullptr && l2_->scratch.disk.step()) || disk_->step(); });
+                 [&] { return (l2_ != nullptr && l2_->store.disk().step()) || disk_->step(); });
     } else if (!is_done()) {
       const guard lock(mutex_, lock_name);
       finished_.wait(mutex_, [&] { return is_done(); });
@@ -205,14 +207,51 @@ class fetch_group : immovable,
     if (!taken.empty()) disk.queue.promote_together(taken);
   }
 
-  l2_ticket read_l2(fetch& wanted, const l2_copy& copy, io_class kind) noexcept {
-    const auto check = [this, &wanted, copy](io_result got) {
-      if (!l2_->verify(copy, got, wanted.buffer.bytes())) fall_back(wanted);
-      count_down();
-    };
-    return l2_->scratch.disk.submit_read(l2_->scratch.file, l2_->scratch.offset_of(copy.slot),
-                                         wanted.buffer.bytes(), kind, check);
+  // NOLINTBEGIN(bugprone-unchecked-optional-access): these two see only those that L2 has
+
+  /// Gives how many L2 has. They come first among the members, in L2's order.
+  std::size_t find_on_l2() noexcept {
+    number_on_l2_ = of_file_->on_l2.number;
+    std::size_t count = 0;
+    for (const std::shared_ptr<fetch>& each : members_) {
+      if (!each->is_filler) each->on_l2 = l2_->find({number_on_l2_, each->key.block});
+      if (each->on_l2) ++count;
+    }
+    if (count == 0) return 0;
+    l2_->manifests.keep(of_file_->on_l2);
+    std::ranges::sort(members_, {}, [](const std::shared_ptr<fetch>& each) {
+      return std::pair(each->on_l2 ? each->on_l2->begin() : UINT64_MAX, each->key);
+    });
+    for (auto rest = std::span(std::as_const(members_)).first(count); !rest.empty();) {
+      const auto copy_of = [](const std::shared_ptr<fetch>& each) { return *each->on_l2; };
+      rest.front()->neighbours = rest.first(l2_->store.reader().neighbours(rest, copy_of));
+      rest = rest.subspan(rest.front()->neighbours.size());
+    }
+    return count;
   }
+
+  l2_ticket read_l2(fetch& first, io_class kind) noexcept {
+    const auto share_out = [this, &first](io_result got) {
+      const std::size_t count = first.neighbours.size();
+      for (const std::shared_ptr<fetch>& each : first.neighbours) {
+        const l2_block_key key{number_on_l2_, each->key.block};
+        if (!l2_->extract(key, *each->on_l2, first.from_l2, got, each->buffer.bytes()))
+          fall_back(*each);
+      }
+      first.from_l2 = {};
+      count_down(count);
+    };
+    const std::uint64_t end = first.neighbours.back()->on_l2->end();
+    if (!succeeds(
+            [&] { first.from_l2 = l2_->store.reader().prepare(first.on_l2->begin(), end); })) {
+      share_out({0, errno_code(ENOMEM)});
+      return {};
+    }
+    return l2_->store.disk().submit_read(l2_->store.file(), first.from_l2.offset,
+                                         first.from_l2.bytes, kind, share_out);
+  }
+
+  // NOLINTEND(bugprone-unchecked-optional-access)
 
   /// The L2 read is still counted as pending, so the group outlives this. The new count is
   /// relaxed: it comes before that read's count down, and the queue orders it before the new one's.
@@ -241,9 +280,9 @@ class fetch_group : immovable,
 
   /// The group lets go of its members and its file before it wakes anyone, so that nothing stays
   /// pinned or open behind a reader's back.
-  void count_down() noexcept {
+  void count_down(std::size_t reads = 1) noexcept {
     // Each read releases its outcome, and the last acquires them all.
-    if (pending_.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
+    if (pending_.fetch_sub(reads, std::memory_order_acq_rel) != reads) return;
     const std::shared_ptr<fetch_group> alive = this->shared_from_this();
     members_.clear();
     source_ = nullptr;
@@ -255,6 +294,8 @@ class fetch_group : immovable,
 
   Volume* disk_;
   typename Volume::file_pointer source_;
+  std::shared_ptr<block_list> of_file_;
+  std::uint64_t number_on_l2_ = 0;
   Tier* l2_;  ///< Null if there is none.
   file_counters* counters_;
   block_layout layout_;

@@ -131,9 +131,15 @@ class cached_file {
                    file_read_options how = {}) const {
     check_class(how.kind, io_direction::read);
     Core& core = **open().core;
-    core.readers.submit(
-        [*this, offset, into, how] { return read(offset, into, how); }, std::forward<Done>(done),
+    core.readers.start(
         [&](const std::function<void()>& start) { core.files.start_threads(start); });
+    // The file is let go before the callback, so that this may be what closes it.
+    auto work = [*this, offset, into, how] {
+      io_result got;
+      got.error = error_of([&] { got.bytes = read(offset, into, how); });
+      return got;
+    };
+    core.readers.submit(std::move(work), std::forward<Done>(done));
   }
 
   /// Starts to read these bytes ahead, and returns how many of them there was room for.
@@ -172,6 +178,7 @@ class cached_file {
     requires path_device<typename Core::volume_type::device_type>
   {
     require_writable();
+    const auto changing = (*open().core)->begin_change(*open().file);
     const bool fits = offset <= max_file_size && length <= max_file_size - offset;
     std::error_code error = fits ? std::error_code() : errno_code(EFBIG);
     if (fits && length != 0)

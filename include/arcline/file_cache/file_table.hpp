@@ -19,28 +19,32 @@
 #include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
 #include <arcline/file_cache/flusher.hpp>
+#include <arcline/file_cache/l2_tier.hpp>
 #include <arcline/file_cache/options.hpp>
 #include <arcline/file_cache/shared_file.hpp>
-#include <arcline/file_cache/volume.hpp>
 #include <arcline/multilist/hook.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/file.hpp>
 #include <arcline/platform/file_status.hpp>
+#include <arcline/platform/hash_bytes.hpp>
 #include <arcline/platform/mix.hpp>
+#include <arcline/platform/random.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/threads.hpp>
 #include <arcline/policy/guard.hpp>
+#include <arcline/vdev_queue/volume.hpp>
 
 namespace arcline::detail {
 
 /// The open files, their disks, and the closed files whose blocks may still be cached. A closed
 /// file gets its number back, and so its blocks, only if its stamp shows that it has not changed.
+/// A file that RAM does not know may still get its blocks on L2 back: see `l2_manifests`.
 ///
 /// Closing any descriptor of a file drops all the process's `fcntl` locks on it. So a file that is
 /// open is not opened again without need, and every descriptor stays until the file's last close.
 ///
 /// Locking: a file's turn, for a whole `open` or `close` of it; then the mutex, for the table.
-template <storage_device Device, complete_policy Policy>
+template <storage_device Device, complete_policy Policy, some_l2_tier Tier>
 class file_table : immovable {
  public:
   using volume_type = volume<Device, Policy>;
@@ -68,7 +72,12 @@ class file_table : immovable {
   }
 
   /// Before any is opened.
-  void forbid_l2(const disk_file& scratch) { l2_identity_ = status_or_raise(scratch).identity; }
+  void attach(Tier& l2) {
+    l2_ = &l2;
+    if constexpr (path_device<typename Tier::volume_type::device_type>) {
+      l2_identity_ = status_or_raise(*l2.store.file()).identity;
+    }
+  }
 
   /// Runs `start` where the threads that it starts get the priorities of the cache's constructor.
   void start_threads(const std::invocable auto& start) {
@@ -80,6 +89,7 @@ class file_table : immovable {
     requires path_device<Device>
   {
     check(how);
+    require(!how.version, "version is set, but the file has a path");
     if (file* const joined = how.exclusive ? nullptr : join(path, how)) return *joined;
 
     std::optional<io_mode> caching = how.caching;
@@ -94,13 +104,12 @@ class file_table : immovable {
     }
 
     // Only now, or another thread might write and close the file first.
-    file_status status = status_or_raise(*main);
+    arrival found{status_or_raise(*main)};
     if (const file* const known = find_open(identity)) {
       // Buffered reads beside direct writes could bring old pages back.
       caching = known->reading->is_direct() ? io_mode::direct : io_mode::buffered;
-    } else if (status.stamp && !was_closed_with(status) &&
-               !has_no_other_writer(main->descriptor(), main->traits().writable)) {
-      status.stamp.reset();
+    } else {
+      examine(found, *main, how.sole_writer);
     }
     set_caching_for_blocks(*main, caching.value_or(caching_), block_size_);
     if (main->is_direct() && main->traits().writable) {
@@ -110,7 +119,7 @@ class file_table : immovable {
       }
     }
     if (how.mode == open_mode::create && how.sync_directory) make_name_durable(*main, path);
-    return enter(status, {main, fresh.back()}, how);
+    return enter(std::move(found), {main, fresh.back()}, how);
   }
 
   file& adopt(const file_pointer& adopted, const file_open_options& how, const std::string& name) {
@@ -124,8 +133,23 @@ class file_table : immovable {
       require(traits.offset_alignment == 1,
               "file needs aligned writes, so it could not end at any byte");
     }
-    return enter({{0, reinterpret_cast<std::uintptr_t>(adopted.get())}, std::nullopt},
-                 {adopted, nullptr}, how);
+    arrival found{{{0, reinterpret_cast<std::uintptr_t>(adopted.get())}, std::nullopt}};
+    if (how.version) {
+      require_within("the size of name and version", name.size() + how.version->size(), 0,
+                     max_name_size);
+      found.manifest_key = manifest_key_of(name, *how.version);
+      // 128 bits with secret seeds, so no two names meet.
+      const auto key = text_as_bytes(found.manifest_key);
+      found.status.identity = {hash_bytes(key, name_seeds_[0]) | 1U,
+                               hash_bytes(key, name_seeds_[1])};
+    }
+    const guard turn = take_turn(found.status.identity);
+    if (how.version && find_open(found.status.identity) == nullptr) {
+      found.status.stamp = stamp_of_size(borrowed_->size(*adopted));
+      if (keeps_l2())
+        found.recalled = l2_->manifests.recall(found.manifest_key, *found.status.stamp);
+    }
+    return enter(std::move(found), {adopted, nullptr}, how);
   }
 
   /// Files share these locks, but seldom.
@@ -136,12 +160,15 @@ class file_table : immovable {
 
   /// Hold the file's turn until its descriptors are closed, so that none closes after a new `open`.
   closing close(file& shared) noexcept {
+    std::optional<file_stamp> stamp;
+    if (is_last_opening(shared))
+      stamp = keeps_l2() ? l2_->manifests.leave(shared) : unchanged_stamp(shared);
     const guard lock(mutex_, lock_name);
     const auto found = records_.find(shared.status.identity);
     record& known = found->second;
     if (--known.opens != 0) return {};
     --open_files_;
-    if (!is_unchanged(shared)) known.status.stamp.reset();
+    known.status.stamp = stamp;
     known.contents = shared.has_sole_writer ? contents_of(*shared.reading) : std::nullopt;
     closing result{std::move(known.open),
                    shared.dirty.empty() && (known.status.stamp || known.contents)};
@@ -151,8 +178,9 @@ class file_table : immovable {
     }
     closed_.push_back(known);
     if (records_.size() - open_files_ > max_closed) {
-      const file_identity oldest = closed_.pop_front()->status.identity;
-      records_.erase(oldest);
+      const record& oldest = *closed_.pop_front();
+      oldest.disown();
+      records_.erase(file_identity(oldest.status.identity));
     }
     return result;
   }
@@ -171,7 +199,22 @@ class file_table : immovable {
  private:
   static constexpr const char* lock_name = "files.table";
 
+  static constexpr std::size_t max_name_size = 4096;
+
+  /// What an `open` has learnt of its file.
+  struct arrival {
+    file_status status;
+    std::string manifest_key{};
+    std::optional<std::uint64_t> recalled{};  ///< The number of its blocks on L2.
+  };
+
   struct record : multilist_hook<tailq> {
+    /// Its blocks in RAM will not hear of later changes, so they must not reach L2.
+    void disown() const noexcept {
+      const guard lock = in_ram->on_l2.lock();
+      in_ram->on_l2.number = 0;
+    }
+
     file_status status;
     std::optional<content_stamp> contents;  ///< At its last close, if it had a sole writer.
     file_number number = 0;
@@ -186,13 +229,37 @@ class file_table : immovable {
     return *status;
   }
 
-  static bool is_unchanged([[maybe_unused]] const file& shared) noexcept {
-    if constexpr (path_device<Device>) {
-      const std::optional<file_status> now = status_of(shared.reading->descriptor());
-      return now && now->stamp && now->stamp == shared.status.stamp;
-    } else {
-      return false;
+  [[nodiscard]] bool keeps_l2() const noexcept {
+    return l2_ != nullptr && l2_->store.is_persistent();
+  }
+
+  /// Leaves it a stamp only if that vouches for the bytes. Hold its turn.
+  void examine(arrival& found, const disk_file& opened, bool sole_writer) {
+    std::optional<file_stamp>& stamp = found.status.stamp;
+    if (keeps_l2()) {
+      // So much depends on the stamp that it is worth a wait. An empty file has no bytes to doubt.
+      stamp = stamp_of(opened.descriptor());
+      if (stamp && stamp->size != 0 && !await_next_tick(*stamp)) stamp.reset();
+      found.manifest_key = manifest_key_of(found.status.identity);
+      if (stamp) found.recalled = l2_->manifests.recall(found.manifest_key, *stamp);
+      if (found.recalled || sole_writer) return;
     }
+    if (stamp && !was_closed_with(found.status) &&
+        !has_no_other_writer(opened.descriptor(), opened.traits().writable)) {
+      stamp.reset();
+    }
+  }
+
+  /// A file that has a version changes only through the cache.
+  static std::optional<file_stamp> unchanged_stamp(const file& shared) noexcept {
+    const std::optional<file_stamp> now = shared.current_stamp();
+    return !path_device<Device> || now == shared.status.stamp ? now : std::nullopt;
+  }
+
+  /// Hold its turn, to keep that so.
+  bool is_last_opening(const file& shared) noexcept {
+    const guard lock(mutex_, lock_name);
+    return records_.find(shared.status.identity)->second.opens == 1;
   }
 
   static std::optional<content_stamp> contents_of(
@@ -229,7 +296,7 @@ class file_table : immovable {
     if (known == nullptr || (writable && !known->writing.main)) return nullptr;
     if (how.mode == open_mode::create && how.sync_directory)
       make_name_durable(*known->reading, path);
-    return &enter(*status, {}, how);
+    return &enter({*status}, {}, how);
   }
 
   /// Gives each new descriptor to its file, whether or not the `open` has succeeded; or closes it,
@@ -278,25 +345,35 @@ class file_table : immovable {
   }
 
   /// Whether the blocks of a closed file are those of the one that has been opened.
-  static bool is_same_file(const record& closed, const file_status& status,
+  static bool is_as_closed(const record& closed, const file_status& status,
                            const file_pointer& opened, bool sole_writer) noexcept {
     return (status.stamp && status.stamp == closed.status.stamp) ||
            (sole_writer && closed.contents && closed.contents == contents_of(*opened));
   }
 
-  file& enter(const file_status& status, const descriptors<volume_type>& opened,
+  /// Hold its turn.
+  file& enter(arrival&& arrived, const descriptors<volume_type>& opened,
               const file_open_options& how) {
+    const auto [shared, is_first] = enter_in_table(arrived, opened, how);
+    if (is_first && keeps_l2()) l2_->manifests.enter(*shared);
+    return *shared;
+  }
+
+  /// It also says whether this is the file's first opening.
+  std::pair<file*, bool> enter_in_table(arrival& arrived, const descriptors<volume_type>& opened,
+                                        const file_open_options& how) {
+    const file_status& status = arrived.status;
     const bool is_writable = how.mode != open_mode::read_only;
     auto sync_log = how.sync_log;
     const guard lock(mutex_, lock_name);
-    volume_type& home = volume_of(status.identity.device);
+    volume_type& home = volume_of(path_device<Device> ? status.identity.device : 0);
     const bool writes_back = is_writable && how.writes.value_or(writes_) == write_mode::back;
     flusher<volume_type>* const flushing = writes_back ? &flusher_of(home) : nullptr;
     auto found = records_.find(status.identity);
     if (found == records_.end() || !found->second.open) {
       const bool is_known = found != records_.end();
       const bool is_same =
-          is_known && is_same_file(found->second, status, opened.main, how.sole_writer);
+          is_known && is_as_closed(found->second, status, opened.main, how.sole_writer);
       auto made =
           std::make_unique<file>(is_same ? found->second.number : ++last_number_,
                                  is_same ? found->second.in_ram : std::make_shared<block_list>(),
@@ -304,6 +381,10 @@ class file_table : immovable {
       made->has_sole_writer = how.sole_writer;
       found = records_.try_emplace(status.identity).first;
       if (is_known) closed_.erase(found->second);
+      if (is_known && !is_same) found->second.disown();
+      if (l2_ != nullptr && !is_same) {
+        l2_->introduce(*made, arrived.recalled, std::move(arrived.manifest_key));
+      }
       found->second.status = status;
       found->second.number = made->number;
       found->second.in_ram = made->in_ram;
@@ -316,8 +397,7 @@ class file_table : immovable {
       shared.flushing = flushing;
       shared.sync_log = std::move(sync_log);
     }
-    ++found->second.opens;
-    return shared;
+    return {&shared, ++found->second.opens == 1};
   }
 
   Device* borrowed_;
@@ -326,7 +406,9 @@ class file_table : immovable {
   io_mode caching_;
   std::size_t block_size_;
   vdev_options queue_options_;
+  Tier* l2_ = nullptr;
   std::optional<file_identity> l2_identity_;
+  std::array<std::uint64_t, 2> name_seeds_{random_word(), random_word()};
   std::optional<thread_starter> starter_;  ///< Makes the devices, unless one is borrowed.
   std::array<std::mutex, 64> turns_;
   std::mutex mutex_;

@@ -12,12 +12,12 @@
 #include <utility>
 
 #include <arcline/file_cache/shared_file.hpp>
-#include <arcline/file_cache/volume.hpp>
 #include <arcline/multilist/hook.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/threads.hpp>
 #include <arcline/platform/waiting.hpp>
 #include <arcline/policy/guard.hpp>
+#include <arcline/vdev_queue/volume.hpp>
 
 namespace arcline::detail {
 

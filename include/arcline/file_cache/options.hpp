@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <chrono>
 #include <cstddef>
@@ -10,6 +11,7 @@
 #include <string>
 #include <system_error>
 
+#include <arcline/l2_store/options.hpp>
 #include <arcline/multilist.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/vdev_queue/disk_file.hpp>
@@ -32,7 +34,8 @@ struct file_cache_options {
   /// A power of two, from 512 bytes to 16 MiB.
   std::size_t block_size = 8192;
 
-  /// The second level: a scratch file, and the most bytes that it may take. With 0 there is none.
+  /// The second level: a file or a block device, and the most bytes that it may take. With 0 there
+  /// is none.
   std::filesystem::path l2_path{};
   std::uint64_t l2_size = 0;
 
@@ -70,6 +73,9 @@ struct file_cache_options {
   /// Told when a file's last close drops dirty blocks and has no caller to report that to. Without
   /// one, a line goes to the standard error.
   std::function<void(const std::filesystem::path&, std::error_code)> on_lost_writes = nullptr;
+
+  /// Keeps L2's blocks for the next cache, even after a crash. Otherwise its file is scratch.
+  bool l2_persistent = false;
 };
 
 /// For one `open`.
@@ -92,6 +98,11 @@ struct file_open_options {
   /// Must return only once your log is durable up to the position that it is given. It is called
   /// before blocks are written, with the highest `log_position` among them.
   std::function<void(std::uint64_t)> sync_log = nullptr;
+
+  /// For a file without a path: a promise that the name and this version stand for these bytes,
+  /// until the cache itself changes them. Its blocks then stay across a close, and with
+  /// `l2_persistent` across a restart.
+  std::optional<std::string> version = std::nullopt;
 };
 
 /// For one `read` or `pin`, which waits in any class.
@@ -137,7 +148,12 @@ inline file_cache_options checked(const file_cache_options& options) {
   require(std::has_single_bit(options.block_size),
           "block_size is " + std::to_string(options.block_size) + ", but must be a power of two");
   require(options.l2_path.empty() || options.l2_size != 0, "l2_size is 0, but there is an l2_path");
-  require_within("l2_size", options.l2_size, 0, max_file_size);
+  require(!options.l2_persistent || options.l2_size != 0, "l2_size is 0, but l2_persistent is set");
+  const std::size_t least_l2_size = options.l2_persistent
+                                        ? std::max(l2_least_persistent_size, 2 * options.block_size)
+                                        : 4096 + options.block_size;
+  if (options.l2_size != 0)
+    require_within("l2_size", options.l2_size, least_l2_size, max_file_size);
   require_within("l2_write_rate", options.l2_write_rate, 1);
   check(options.caching);
   require_within("sublists", options.sublists, 0, max_sublists);

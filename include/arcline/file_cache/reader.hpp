@@ -216,8 +216,7 @@ class file_reader {
   }
 
   [[nodiscard]] bool is_on_l2(std::uint64_t block) const noexcept {
-    return core_->l2 &&
-           core_->l2->with_ring([&](l2_ring& ring) { return ring.has({file_->number, block}); });
+    return core_->l2 && core_->l2->has(file_->in_ram->on_l2, block);
   }
 
   void read_through(block_range gap, group_pointer& own) {

@@ -7,6 +7,7 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string_view>
 #include <system_error>
 #include <utility>
@@ -17,13 +18,13 @@
 #include <arcline/file_cache/dirty_blocks.hpp>
 #include <arcline/file_cache/range_lock.hpp>
 #include <arcline/file_cache/streams.hpp>
-#include <arcline/file_cache/volume.hpp>
 #include <arcline/multilist/hook.hpp>
 #include <arcline/platform/cache_line.hpp>
 #include <arcline/platform/file_status.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/locks.hpp>
 #include <arcline/vdev_queue/group_commit.hpp>
+#include <arcline/vdev_queue/volume.hpp>
 
 namespace arcline::detail {
 
@@ -43,6 +44,10 @@ class flusher;
 [[gnu::visibility("default")]] inline const void*& file_in_sync_log() noexcept {
   thread_local constinit const void* file = nullptr;
   return file;
+}
+
+inline file_stamp stamp_of_size(std::uint64_t size) noexcept {
+  return {.size = static_cast<std::int64_t>(size)};
 }
 
 /// One file, however many times and by whatever paths it is open.
@@ -84,6 +89,16 @@ class shared_file : immovable, public multilist_hook<tailq> {
   /// Hold the turn to write back.
   void note_stored(std::uint64_t end) noexcept {
     if (end > stored_size()) stored_size_.store(end, std::memory_order_release);
+  }
+
+  /// As the file itself is now. One without a path has no times, so it has a stamp only if it was
+  /// given a version.
+  [[nodiscard]] std::optional<file_stamp> current_stamp() const noexcept {
+    if constexpr (path_device<typename Volume::device_type>) {
+      return stamp_of(reading->descriptor());
+    } else {
+      return status.stamp ? std::optional(stamp_of_size(stored_size())) : std::nullopt;
+    }
   }
 
   /// For a writer. It is 1 unless the file is direct.

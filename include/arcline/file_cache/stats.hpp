@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <arcline/cache/stats.hpp>
+#include <arcline/l2_store/status.hpp>
 #include <arcline/platform/metric.hpp>
 #include <arcline/platform/striped.hpp>
 
@@ -44,6 +45,9 @@ struct file_cache_stats : cache_stats {
   std::uint64_t write_delays = 0;   ///< Writes that were slowed, because many blocks were dirty.
   std::uint64_t write_stalls = 0;   ///< Writes that met the limit, and so wrote blocks back.
   std::uint64_t dirty_dropped = 0;  ///< Blocks that a file's last close could not write.
+
+  std::uint64_t l2_entries = 0;     ///< Records on L2: blocks, and one for each file that it keeps.
+  std::uint64_t l2_reinserted = 0;  ///< Those that were in use, and so were written again.
 };
 
 namespace detail {
@@ -84,7 +88,7 @@ inline void describe(const file_counters& counters, file_cache_stats& stats) noe
   stats.dirty_dropped = counters.total(dirty_dropped);
 }
 
-/// A cache's metrics, and then those of the files. L2's are ZFS's where it has the same thing.
+/// A cache's metrics, and then those of the files and of L2.
 template <>
 struct metrics_of<file_cache_stats> {
   static constexpr std::string_view subject = "file_cache";
@@ -100,21 +104,6 @@ struct metrics_of<file_cache_stats> {
         {counter, "prefetch_hits", s.prefetch_hits, "Misses that found their block read ahead."},
         {counter, "prefetch_wasted", s.prefetch_wasted, "Blocks read ahead and dropped unread."},
         {gauge, "prefetch_size", s.prefetch_size, "The weight of blocks that await a reader."},
-        {counter, "l2_hits", s.l2_hits, "Loads served by L2."},
-        {counter, "l2_misses", s.l2_misses, "Loads that L2 did not serve."},
-        {gauge, "l2_size", s.l2_size, "Bytes of blocks on L2."},
-        {gauge, "l2_capacity", s.l2_capacity, "The most that L2 can hold."},
-        {gauge, "l2_hdr_size", s.l2_hdr_size, "The memory of L2's index."},
-        {counter, "l2_feeds", s.l2_feeds, "Passes of the feed."},
-        {counter, "l2_read_bytes", s.l2_read_bytes, "Read from L2."},
-        {counter, "l2_write_bytes", s.l2_write_bytes, "Written to L2."},
-        {counter, "l2_writes_sent", s.l2_writes_sent, "Batches sent to L2."},
-        {counter, "l2_writes_done", s.l2_writes_done, "Batches that have ended, well or not."},
-        {counter, "l2_writes_error", s.l2_writes_error, "Batches that failed."},
-        {counter, "l2_evict_reading", s.l2_evict_reading, "L2 reads that the ring overtook."},
-        {counter, "l2_cksum_bad", s.l2_cksum_bad, "L2 reads that gave damaged bytes."},
-        {counter, "l2_io_error", s.l2_io_error, "L2 reads that failed."},
-        {gauge, "l2_dropped", s.l2_dropped ? 1U : 0U, "1 if the L2 device has been given up."},
         {gauge, "dirty_size", s.dirty_size, "The weight of blocks not yet written back."},
         {counter, "write_delays", s.write_delays, "Writes that were slowed."},
         {counter, "write_stalls", s.write_stalls, "Writes that met the limit on dirty blocks."},
@@ -122,6 +111,8 @@ struct metrics_of<file_cache_stats> {
     };
     const auto of_cache = metrics_of<cache_stats>::list(s);
     all.insert(all.begin(), of_cache.begin(), of_cache.end());
+    const auto of_l2 = l2_metrics(s);
+    all.insert(all.end(), of_l2.begin(), of_l2.end());
     return all;
   }
 };

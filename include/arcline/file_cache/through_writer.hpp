@@ -79,7 +79,7 @@ class through_writer {
     }
 
     for (piece& each : pieces) publish(each);
-    if (core_->l2) core_->l2->forget(file_->number, batch);
+    core_->forget_on_l2(*file_, batch);
     const std::uint64_t end = layout_.start_of(batch.end - 1) + pieces.back().length;
     if (end > file_->size()) file_->set_size(end, end);
     for (const piece& each : pieces) {

@@ -14,9 +14,9 @@
 #include <arcline/file_cache/blocks.hpp>
 #include <arcline/file_cache/dirty_blocks.hpp>
 #include <arcline/file_cache/stats.hpp>
-#include <arcline/file_cache/volume.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/policy/guard.hpp>
+#include <arcline/vdev_queue/volume.hpp>
 
 namespace arcline::detail {
 
@@ -94,6 +94,7 @@ class write_back : immovable {
       return error;
     }
     std::vector<std::error_code> errors(taken.orders.size());
+    const auto changing = core_->begin_change(*file_);
     const bool is_async = kind == io_class::async_write;
     if (is_async) set_in_queue(errors.size());
     const std::error_code first = send(taken, kind, errors);

@@ -62,6 +62,7 @@ class file_writer {
     }
     const guard none_in_flight(file_->write_back_turn, "files.write_back");
     const range_lock::hold turn(file_->ranges, every_block);
+    const auto changing = core_->begin_change(*file_);
     dirty_writer<Core> dirty(*core_, *file_, *name_);
     dirty.prepare_cut(size);
     forget_for_size(size);
@@ -86,6 +87,7 @@ class file_writer {
   /// Forgets these bytes, and learns the size afresh. What is dirty is written first, or else kept.
   void invalidate(std::uint64_t offset, std::uint64_t length) {
     write_back<Core> pass(*core_, *file_);
+    const auto changing = core_->begin_change(*file_);
     // First too, or a write meanwhile could carry the old bytes into a dirty block.
     {
       const range_lock::hold turn(file_->ranges, every_block);
@@ -167,6 +169,7 @@ class file_writer {
       }
     }
     holding(offset, offset + bytes.size(), [&](bool holds_end) {
+      const auto changing = core_->begin_change(*file_);
       through_writer<Core>(*core_, *file_, *name_).write(offset, bytes, how, holds_end);
     });
   }

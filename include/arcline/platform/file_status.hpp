@@ -13,8 +13,10 @@
 #include <compare>
 #include <csignal>
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include <arcline/platform/small_file.hpp>
 
@@ -46,6 +48,21 @@ struct file_status {
 /// younger than this may be given to the next change too.
 inline constexpr std::chrono::milliseconds stamp_settling_time{50};
 
+inline std::chrono::nanoseconds duration_of(timespec time) noexcept {
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+/// However young. Empty for what has been deleted, or is no regular file.
+inline std::optional<file_stamp> stamp_in(const struct stat& status) noexcept {
+  if (!S_ISREG(status.st_mode) || status.st_nlink == 0) return std::nullopt;
+  return file_stamp{duration_of(status.st_ctim), status.st_size};
+}
+
+inline std::optional<file_stamp> stamp_of(int file) noexcept {
+  struct stat status{};
+  return fstat(file, &status) == 0 ? stamp_in(status) : std::nullopt;
+}
+
 /// Empty on an error, which is left in errno.
 inline std::optional<file_status> status_of(int file) noexcept {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
@@ -53,14 +70,34 @@ inline std::optional<file_status> status_of(int file) noexcept {
   if (fstat(file, &status) != 0) return std::nullopt;
   if (S_ISBLK(status.st_mode)) return file_status{{status.st_rdev, 0}, std::nullopt};
 
-  const file_stamp stamp{std::chrono::seconds(status.st_ctim.tv_sec) +
-                             std::chrono::nanoseconds(status.st_ctim.tv_nsec),
-                         status.st_size};
+  const std::optional<file_stamp> stamp = stamp_in(status);
   // A time in whole seconds comes from a file system that is coarser still.
-  const bool is_telling = status.st_nlink != 0 && status.st_ctim.tv_nsec != 0 &&
-                          stamp.changed + stamp_settling_time < now;
-  return file_status{{status.st_dev, status.st_ino},
-                     is_telling ? std::optional(stamp) : std::nullopt};
+  const bool is_telling =
+      stamp && status.st_ctim.tv_nsec != 0 && stamp->changed + stamp_settling_time < now;
+  return file_status{{status.st_dev, status.st_ino}, is_telling ? stamp : std::nullopt};
+}
+
+/// Waits until the clock that stamps changes has passed this one, so that the next gets another.
+/// That is 10 ms at most. False if the time is not one of that clock's, or has been rounded.
+inline bool await_next_tick(const file_stamp& stamp) noexcept {
+  if ((stamp.changed % std::chrono::milliseconds(10)).count() == 0) return false;
+  for (;; std::this_thread::sleep_for(std::chrono::milliseconds(1))) {
+    timespec now{};
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    if (duration_of(now) > stamp.changed) return true;
+    if (duration_of(now) + stamp_settling_time < stamp.changed) return false;
+  }
+}
+
+inline bool is_block_device(int file) noexcept {
+  struct stat status{};
+  return fstat(file, &status) == 0 && S_ISBLK(status.st_mode);
+}
+
+inline bool is_same_file(int one, int other) noexcept {
+  const std::optional<file_status> first = status_of(one);
+  const std::optional<file_status> second = status_of(other);
+  return first && second && first->identity == second->identity;
 }
 
 /// Unlike a stamp, a rename leaves it as it is. It tells a file from a later one of the same
@@ -77,9 +114,7 @@ struct content_stamp {
 inline std::optional<content_stamp> content_stamp_of(int file) noexcept {
   struct stat status{};
   if (fstat(file, &status) != 0 || status.st_nlink == 0) return std::nullopt;
-  content_stamp stamp{std::chrono::seconds(status.st_mtim.tv_sec) +
-                          std::chrono::nanoseconds(status.st_mtim.tv_nsec),
-                      status.st_size};
+  content_stamp stamp{duration_of(status.st_mtim), status.st_size};
   constexpr auto fs_ioc_getversion =
       _IOR('v', 1, long);  // Its header clashes with the C library's.
   static_cast<void>(ioctl(file, fs_ioc_getversion, &stamp.generation));

@@ -81,6 +81,18 @@ class engine {
     void (*on_removal)(const engine&, const node&);  ///< Null without a listener.
   };
 
+  /// For a second level, which must know that a value is on its way out before any other call can
+  /// find it gone. `begin` is called under the lock of the victim's chain, and `end` in place of a
+  /// listener.
+  class eviction_observer {
+   public:
+    virtual void begin(const node& victim) noexcept = 0;
+    virtual void end(const node& evicted) noexcept = 0;
+
+   protected:
+    ~eviction_observer() = default;
+  };
+
   /// What one call has done so far, and has yet to `finish`.
   struct change {
     /// Takes charge of an entry that has left the index and its list.
@@ -196,6 +208,8 @@ class engine {
   bool may_serve(const node& found) noexcept;
   void end_expiring_miss(pin unfit, on_miss kind) noexcept;
   [[nodiscard]] std::chrono::nanoseconds time_left(const node& pinned) const noexcept;
+  /// The same, whatever `expire_after_access` says.
+  [[nodiscard]] std::chrono::nanoseconds write_time_left(const node& pinned) const noexcept;
   [[nodiscard]] bool is_expired(const node& pinned) const noexcept {
     return expiry_ && expiry_->is_expired(pinned, clock_.now_beside(expiry_->deadline_of(pinned)));
   }
@@ -224,6 +238,8 @@ class engine {
   void destroy_retired() noexcept { entries_.destroy_retired(); }
   /// For values too large to wait for a batch. Call it before other threads have the cache.
   void destroy_promptly() noexcept { entries_.destroy_promptly(); }
+  /// Likewise, for a cache in caller mode with no listener.
+  void observe_evictions(eviction_observer& observer) noexcept;
   [[nodiscard]] cache_stats stats() noexcept;
   [[nodiscard]] const budget& weights() const noexcept { return budget_; }
   [[nodiscard]] std::size_t sublist_count() noexcept { return replacement_.sublist_count(); }
@@ -313,6 +329,7 @@ class engine {
   std::unique_ptr<background<node>> background_;  ///< Null in caller mode.
   void (*destroy_load_)(load&) noexcept;
   void (*on_removal_)(const engine&, const node&);
+  eviction_observer* observer_ = nullptr;
   bool has_observers_;  ///< Timers, threads or a listener, which must hear of each change.
   index index_;
 

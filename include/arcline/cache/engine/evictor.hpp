@@ -43,6 +43,9 @@ verdict engine<R>::take_from_index(node& victim, node_queue<node>& sublist) noex
   chain locked = index_.try_lock(hash);
   if (!locked) return verdict::busy;
   if (!victim.status.try_evict()) return verdict::pinned;
+  if (observer_ != nullptr) [[unlikely]] {
+    observer_->begin(victim);
+  }
   locked.remove(locked.find(hash, item(victim)));
   return verdict::taken;
 }

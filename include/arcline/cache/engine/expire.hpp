@@ -56,6 +56,13 @@ template <replacement_algorithm R>
   return std::chrono::nanoseconds(std::min<time_span>(left, most.count()));
 }
 
+template <replacement_algorithm R>
+std::chrono::nanoseconds engine<R>::write_time_left(const node& pinned) const noexcept {
+  const time_span left = expiry_ ? expiry_->write_lifetime_left(pinned, clock_.now()) : never;
+  return std::chrono::nanoseconds(
+      std::min<time_span>(left, std::chrono::nanoseconds::max().count()));
+}
+
 /// Precedes `put`. Expired entries make room before any live one does, unless so many timers are
 /// early that the write would take over a millisecond to find them.
 template <replacement_algorithm R>

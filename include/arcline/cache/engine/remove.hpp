@@ -80,6 +80,7 @@ template <replacement_algorithm R>
         if (hazards_.names(old)) old->status.clear_evictable();
         return old->status.try_evict();
       });
+      if (is_taken && observer_ != nullptr) observer_->begin(*old);
       if (is_taken) done.collect(*old, cause);
       return is_taken;
     };

@@ -64,6 +64,15 @@ auto engine<R>::with_times(entry_layout<node> layout, const expiry_options& opti
   return layout;
 }
 
+template <replacement_algorithm R>
+void engine<R>::observe_evictions(eviction_observer& observer) noexcept {
+  observer_ = &observer;
+  has_observers_ = true;
+  on_removal_ = [](const engine& self, const node& gone) {
+    if (gone.cause() == removal_cause::evicted) self.observer_->end(gone);
+  };
+}
+
 /// An empty cache does without its counters.
 template <replacement_algorithm R>
 [[gnu::noinline]] void* engine<R>::allocate_slowly(bool is_load) {
@@ -79,6 +88,7 @@ template <replacement_algorithm R>
   if (background_) background_->stop(leftovers);
   background_.reset();
   on_removal_ = nullptr;
+  observer_ = nullptr;
   if (leftovers.front() != nullptr) deliver(leftovers, true);
 }
 

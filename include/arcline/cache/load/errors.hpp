@@ -22,6 +22,11 @@ class load_abandoned : public std::runtime_error {
   load_abandoned() : std::runtime_error("arcline: the load's ticket was dropped unfinished") {}
 };
 
+namespace detail {
+/// The load was a read of a second level, which did not have the value after all.
+class second_level_miss : public load_abandoned {};
+}  // namespace detail
+
 /// The wait for a load was ended by a `std::stop_token`, or by `fail_loads`.
 class load_cancelled : public std::runtime_error {
  public:

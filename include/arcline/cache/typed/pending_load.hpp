@@ -65,12 +65,15 @@ class pending_load {
   pending_load(Engine& owner, typename Engine::load* joined) noexcept
       : engine_(&owner), load_(joined) {}
   pending_load(pending_load&& other) noexcept
-      : engine_(other.engine_), load_(std::exchange(other.load_, nullptr)) {}
+      : engine_(other.engine_),
+        load_(std::exchange(other.load_, nullptr)),
+        is_lookup_(other.is_lookup_) {}
 
   pending_load& operator=(pending_load&& other) noexcept {
     pending_load old(std::move(other));
     std::swap(engine_, old.engine_);
     std::swap(load_, old.load_);
+    std::swap(is_lookup_, old.is_lookup_);
     return *this;
   }
 
@@ -94,6 +97,7 @@ class pending_load {
   /// error.
   [[nodiscard]] handle get() const {
     static_cast<void>(wait_until(std::nullopt));
+    if (is_lookup_ && load_->waiters().failed) return {};
     return {*engine_, engine_->result_of(*load_), pin_purpose::look};
   }
 
@@ -145,6 +149,12 @@ class pending_load {
   /// while it is suspended cancels its wait.
   auto operator co_await() const { return awaiter(share()); }
 
+  /// For one who has asked for no load, and to whom its failure is only a miss.
+  friend pending_load as_lookup(pending_load joined) noexcept {
+    joined.is_lookup_ = true;
+    return joined;
+  }
+
  private:
   class awaiter : continuation {
    public:
@@ -181,7 +191,9 @@ class pending_load {
 
   [[nodiscard]] pending_load share() const {
     auto& shared = load();
-    return {*engine_, engine_->join_load(shared)};
+    pending_load second(*engine_, engine_->join_load(shared));
+    second.is_lookup_ = is_lookup_;
+    return second;
   }
 
   [[nodiscard]] bool wait_until(deadline until) const {
@@ -192,6 +204,7 @@ class pending_load {
 
   Engine* engine_ = nullptr;
   typename Engine::load* load_ = nullptr;
+  bool is_lookup_ = false;
 };
 
 }  // namespace detail

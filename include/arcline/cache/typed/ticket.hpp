@@ -55,6 +55,15 @@ class load_ticket {
     return complete_with([&] { return static_cast<value_type>(std::forward<V>(value)); });
   }
 
+  /// The same, with a lifetime as for `put`. If that is refused, the ticket is still unfinished.
+  template <class V = value_type>
+    requires std::constructible_from<value_type, V>
+  handle complete(V&& value, cache_duration lifetime) {
+    static_cast<void>(load());
+    engine_->require_write_deadline();
+    return store([&] { return static_cast<value_type>(std::forward<V>(value)); }, true, &lifetime);
+  }
+
   /// The same, with the value built in place from what `make_value` returns. If anything throws,
   /// the waiters get that error too.
   template <std::invocable MakeValue>
@@ -80,12 +89,13 @@ class load_ticket {
 
  private:
   template <std::invocable MakeValue>
-  [[gnu::always_inline]] handle store(MakeValue make_value, bool is_cacheable) {
+  [[gnu::always_inline]] handle store(MakeValue make_value, bool is_cacheable,
+                                      const cache_duration* lifetime = nullptr) {
     const auto& loaded_key = key();
     Engine& owner = *engine_;
     const auto build_and_store = [&] {
       typename Engine::fresh_entry fresh(owner, loaded_key, std::move(make_value));
-      return owner.complete_load(load_, fresh, is_cacheable);
+      return owner.complete_load(load_, fresh, is_cacheable, lifetime);
     };
     const auto pass_on = [&](std::exception_ptr error) { fail(std::move(error)); };
     return {owner, observing_errors(build_and_store, pass_on), pin_purpose::use};

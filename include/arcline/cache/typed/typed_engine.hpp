@@ -138,6 +138,12 @@ class typed_engine : public engine<Algorithm> {
     return with_tag(mixed_hash(key));
   }
 
+  /// For a write that is given a lifetime.
+  void require_write_deadline() const {
+    if (this->expiry() != nullptr && this->expiry()->has_write_deadline()) return;
+    require(false, "a put with a lifetime needs the option expire_after_write or lifetime");
+  }
+
   [[nodiscard]] bool are_equal(const Key& one, const Key& other) const {
     return bool(equal_(one, other));
   }
@@ -208,11 +214,12 @@ class typed_engine : public engine<Algorithm> {
   }
 
   /// If it throws, the load is still the caller's.
-  [[gnu::always_inline]] pin complete_load(load*& mine, fresh_entry& fresh, bool is_cacheable) {
+  [[gnu::always_inline]] pin complete_load(load*& mine, fresh_entry& fresh, bool is_cacheable,
+                                           const cache_duration* lifetime) {
     fresh.entry_->hash = mine->hash;
     typename untyped::write done{item(*mine)};
     if (!is_cacheable) done.forgo();
-    prepare(*fresh.entry_, done);
+    prepare(*fresh.entry_, done, lifetime);
     mine = nullptr;
     return untyped::put(*std::exchange(fresh.entry_, nullptr), done);
   }

@@ -1,0 +1,221 @@
+#pragma once
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <arcline/file_cache/l2_file_state.hpp>
+#include <arcline/file_cache/shared_file.hpp>
+#include <arcline/l2_store/store.hpp>
+#include <arcline/platform/bytes.hpp>
+#include <arcline/platform/file_status.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/policy/guard.hpp>
+
+namespace arcline::detail {
+
+/// The keys of manifests. None has the 16 bytes of a block's key.
+inline std::string manifest_key_of(file_identity identity) {
+  return "inode " + std::to_string(identity.device) + ' ' + std::to_string(identity.inode) +
+         std::string(8, ' ');
+}
+inline std::string manifest_key_of(std::string_view name, std::string_view version) {
+  return "versioned file " + std::to_string(name.size()) + ' ' + std::string(name) +
+         std::string(version);
+}
+
+/// Decides which files get their blocks back after a restart.
+///
+/// Blocks are keyed by a random number, and a *manifest* is the record that gives a file's number
+/// and its stamp. Without one, the blocks cannot be found. A file is *clean* while a manifest may
+/// be on L2, and stops being so before the cache changes it: the manifest is then erased, durably.
+/// A *checkpoint* makes it clean again, once the file and L2's erasures are durable and the stamp
+/// can tell the next change. So no crash leaves a manifest beside blocks that the file lacks.
+///
+/// The stamp is compared before each change of ours and taken again after it. That shows a change
+/// from outside, after which the file stays unclean until it is opened anew.
+///
+/// Locking: the mutex, for the list of open files and for their checkpoints; then L2's writer; then
+/// a file's state.
+template <some_l2_store Store, some_volume Volume>
+class l2_manifests : immovable {
+ public:
+  using file = shared_file<Volume>;
+
+  explicit l2_manifests(Store& store) noexcept : store_(&store) {}
+
+  /// The number that the file's blocks have, if it is as its manifest says.
+  std::optional<std::uint64_t> recall(std::string_view key, const file_stamp& stamp) {
+    std::optional<std::uint64_t> number;
+    store_->read(store_->key_of(text_as_bytes(key)), [&](std::span<const std::byte> value) {
+      if (value.size() != sizeof(manifest)) return false;
+      const auto found = from_bytes<manifest>(value);
+      if (found.changed != stamp.changed.count() || found.size != stamp.size) return false;
+      number = found.number;
+      return true;
+    });
+    return number;
+  }
+
+  /// For a file that is new to RAM, and not yet shared.
+  void introduce(l2_file_state& state, std::string key, std::optional<file_stamp> stamp) noexcept {
+    state.manifest_key = std::move(key);
+    state.manifest_hash = store_->key_of(text_as_bytes(state.manifest_key)).hash;
+    state.stamp = stamp;
+    state.is_clean = stamp.has_value();
+    state.has_had_manifest = store_->find(state.manifest_hash).has_value();
+  }
+
+  /// At each first opening. RAM may have known it by another stamp, as before a rename. Without
+  /// memory for the list, it has no checkpoint until it is closed.
+  void enter(file& opened) noexcept {
+    l2_file_state& state = opened.in_ram->on_l2;
+    static_cast<void>(succeeds([&] {
+      const guard lock(mutex_, lock_name);
+      open_.try_emplace(&opened, 0);
+    }));
+    const guard lock = state.lock();
+    if (state.stamp == opened.status.stamp) return;
+    make_unclean(state);
+    state.stamp = opened.status.stamp;
+  }
+
+  /// Around whatever changes a file's bytes, its size or its times.
+  void begin_change(file& changed) noexcept {
+    l2_file_state& state = changed.in_ram->on_l2;
+    const guard lock = state.lock();
+    make_unclean(state);
+    if (state.changes_under_way++ == 0) look_for_outside_change(changed);
+  }
+
+  void end_change(file& changed) noexcept {
+    l2_file_state& state = changed.in_ram->on_l2;
+    const guard lock = state.lock();
+    ++state.changes_ended;
+    if (--state.changes_under_way == 0 && state.stamp) state.stamp = changed.current_stamp();
+  }
+
+  /// For a file whose blocks have just been given another number.
+  void withdraw(l2_file_state& state) noexcept {
+    const guard lock = state.lock();
+    if (state.has_had_manifest) store_->erase(state.manifest_hash);
+  }
+
+  /// For a file whose block L2 has served or taken, so that the manifest lasts as long.
+  bool keep(const l2_file_state& state) noexcept {
+    return state.manifest_key.empty() || store_->use(state.manifest_hash).has_value();
+  }
+
+  /// The same, but a clean file that has no manifest gets one.
+  void keep_or_write(l2_file_state& state, const typename Store::writer& log) {
+    if (keep(state) || !log->make_room(state.manifest_key.size(), sizeof(manifest))) return;
+    const guard lock = state.lock();
+    if (!state.is_clean || !state.stamp || state.number == 0) return;
+    const manifest fields{state.number.load(), state.stamp->changed.count(), state.stamp->size};
+    state.has_had_manifest = true;
+    log->append({text_as_bytes(state.manifest_key), state.manifest_hash}, bytes_of(fields));
+  }
+
+  /// Of all open files, or only of those that have not been changed since the last call. False if
+  /// some have had to be left for later.
+  bool checkpoint_open_files(bool only_idle) noexcept {
+    const guard lock(mutex_, lock_name);
+    bool are_all_done = true;
+    for (auto& [each, seen] : open_) {
+      const std::optional<std::uint64_t> ended = changes_to_checkpoint(*each);
+      if (!ended) continue;
+      if (std::exchange(seen, *ended) == *ended || !only_idle) checkpoint(*each);
+      if (changes_to_checkpoint(*each)) are_all_done = false;
+    }
+    return are_all_done;
+  }
+
+  /// At its last close. Gives its stamp if it is clean.
+  std::optional<file_stamp> leave(file& closing) noexcept {
+    {
+      const guard lock(mutex_, lock_name);
+      open_.erase(&closing);
+    }
+    l2_file_state& state = closing.in_ram->on_l2;
+    const bool has_blocks = state.blocks_sent != 0 || closing.in_ram->size() != 0;
+    if (has_blocks && closing.dirty.empty()) checkpoint(closing);
+    const guard lock = state.lock();
+    return state.is_clean && state.stamp == closing.current_stamp() ? state.stamp : std::nullopt;
+  }
+
+ private:
+  static constexpr const char* lock_name = "files.checkpoint";
+
+  struct manifest {
+    l2_format::u64 number;
+    little_endian<std::int64_t> changed;
+    little_endian<std::int64_t> size;
+  };
+
+  // These two need the state's mutex.
+
+  /// A file's new bytes may survive a power cut without its new stamp, so this must be durable
+  /// first.
+  void make_unclean(l2_file_state& state) noexcept {
+    state.is_clean = false;
+    if (!std::exchange(state.has_had_manifest, false)) return;
+    store_->erase(state.manifest_hash);
+    static_cast<void>(store_->sync());
+  }
+
+  static void look_for_outside_change(file& shared) noexcept {
+    std::optional<file_stamp>& stamp = shared.in_ram->on_l2.stamp;
+    if (!stamp) return;
+    const std::optional<file_stamp> now = shared.current_stamp();
+    stamp = shared.has_sole_writer || now == stamp ? now : std::nullopt;
+  }
+
+  /// Empty if it needs no checkpoint, or can have none.
+  static std::optional<std::uint64_t> changes_to_checkpoint(file& shared) noexcept {
+    l2_file_state& state = shared.in_ram->on_l2;
+    const guard lock = state.lock();
+    return state.is_clean || !state.stamp ? std::nullopt : std::optional(state.changes_ended);
+  }
+
+  /// It gives up if the file is changed meanwhile.
+  void checkpoint(file& shared) noexcept {
+    l2_file_state& state = shared.in_ram->on_l2;
+    std::optional<file_stamp> stamp;
+    std::uint64_t ended = 0;
+    {
+      const guard lock = state.lock();
+      if (state.changes_under_way != 0) return;
+      const std::optional<file_stamp> before = state.stamp;
+      look_for_outside_change(shared);
+      if (state.stamp != before) make_unclean(state);
+      if (state.is_clean || !state.stamp) return;
+      stamp = state.stamp;
+      ended = state.changes_ended;
+    }
+    const bool is_provable =
+        !shared.sync(false) && !store_->sync() &&
+        (!path_device<typename Volume::device_type> || await_next_tick(*stamp));
+    {
+      const guard lock = state.lock();
+      if (state.changes_under_way != 0 || state.changes_ended != ended) return;
+      if (!is_provable) state.stamp.reset();
+      state.is_clean = is_provable;
+    }
+    if (state.blocks_sent == 0) return;
+    static_cast<void>(succeeds([&] { keep_or_write(state, typename Store::writer(*store_)); }));
+  }
+
+  Store* store_;
+  std::mutex mutex_;
+  std::map<file*, std::uint64_t> open_;  ///< With the changes that the last look counted.
+};
+
+}  // namespace arcline::detail

@@ -1,0 +1,219 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <system_error>
+#include <utility>
+
+#include <arcline/hybrid_cache/levels.hpp>
+#include <arcline/platform/errors.hpp>
+#include <arcline/platform/scope.hpp>
+#include <arcline/platform/threads.hpp>
+
+namespace arcline::detail {
+
+/// Takes values to L2. Whoever evicts one only queues its bytes, or drops them if the queue is
+/// full, and a thread writes the queue in batches. What is left of the write rate goes to values
+/// that are still in RAM, since the hottest are never evicted, and would all be lost in a crash.
+template <some_hybrid_levels Levels>
+class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
+  using key_type = typename Levels::key_type;
+  using node = typename Levels::ram_type::node;
+  using entry_view = typename Levels::ram_type::entry_view;
+  using writer = typename Levels::store_type::writer;
+  using clock = std::chrono::steady_clock;
+
+ public:
+  hybrid_feed(Levels& levels, bool has_thread) : levels_(&levels) {
+    levels.ram.observe_evictions(*this);
+    if (has_thread) thread_.emplace("arcline-l2feed", [this] { take_turn(); });
+  }
+
+  /// RAM must evict nothing afterwards.
+  ~hybrid_feed() {
+    if (thread_) thread_->stop();
+    static_cast<void>(succeeds([&] { static_cast<void>(sync(true)); }));
+  }
+
+  /// RAM has a value that L2 may not have. With no such news and nothing queued, the thread sleeps.
+  void note_new_value() noexcept {
+    if (!has_new_values_.load() && !has_new_values_.exchange(true)) ring(urgency::routine);
+  }
+
+  void note_queued() noexcept {
+    ring(levels_->queue.memory() >= least_batch ? urgency::urgent : urgency::routine);
+  }
+
+  /// Null if L2 is not to have it.
+  [[nodiscard]] auto record_for(const entry_view& entry) noexcept {
+    typename Levels::queue_type::record_pointer made;
+    if (levels_->store.is_dropped()) return made;
+    const bool is_encoded = succeeds([&] {
+      std::string key = Levels::records_type::encode_key(entry.key());
+      if (!levels_->records.go_out_of_date() && is_on_l2(levels_->store.key_of(text_as_bytes(key))))
+        return;
+      if (levels_->queue.is_full()) return levels_->counters.add(hybrid_event::rejection);
+      made = levels_->encode(entry, std::move(key));
+    });
+    if (!is_encoded) levels_->counters.add(hybrid_event::rejection);
+    return made;
+  }
+
+  /// One pass over the queue and RAM, within the write rate. Gives the number of values sent.
+  std::size_t run() {
+    const writer log(levels_->store);
+    levels_->store.count(l2_event::feed);
+    std::size_t sent = write_queued(log, log->allowance());
+    sent += write_resident(log, log->allowance(), false).sent;
+    return sent + write_queued(log, log->allowance());  // The index has grown, and evicted those.
+  }
+
+  /// Writes all that is queued or in RAM, at any rate, and makes it durable. With `is_last`,
+  /// records whose deadlines have moved are written again too.
+  std::error_code sync(bool is_last) {
+    const writer log(levels_->store);
+    write_queued(log, unlimited);
+    write_resident(log, unlimited, is_last && levels_->records.go_out_of_date());
+    write_queued(log, unlimited);
+    const std::error_code unwritten = log->flush();
+    const std::error_code unsynced = levels_->store.sync();
+    return unsynced ? unsynced : unwritten;
+  }
+
+ private:
+  static constexpr std::uint64_t unlimited = UINT64_MAX;
+  static constexpr std::size_t least_batch = std::size_t{256} << 10U;
+  static constexpr std::chrono::milliseconds batch_delay{100};
+  static constexpr std::chrono::seconds least_walk_interval{1};
+
+  struct progress {
+    std::size_t sent = 0;
+    std::uint64_t bytes = 0;
+  };
+
+  void begin(const node& victim) noexcept override {
+    levels_->queue.begin_transit(victim.hash, &victim);
+  }
+
+  void end(const node& evicted) noexcept override {
+    const entry_view entry(levels_->ram, evicted);
+    if (levels_->queue.end_transit(evicted.hash, &evicted, record_for(entry))) note_queued();
+  }
+
+  void ring(urgency level) noexcept {
+    if (thread_) thread_->ring(level);
+  }
+
+  /// One that is unwritten may yet be erased.
+  [[nodiscard]] bool is_on_l2(l2_key key) const noexcept {
+    const std::optional<l2_copy> found = levels_->store.find(key.hash);
+    return found && found->is_readable();
+  }
+
+  /// A pass that finds no memory is skipped.
+  void take_turn() noexcept {
+    const clock::time_point now = clock::now();
+    if (levels_->queue.memory() != 0 && !batch_due_) batch_due_ = now + batch_delay;
+    if (has_new_values_.load() && !walk_due_) walk_due_ = now + walk_interval_;
+    const bool walks = walk_due_ && now >= *walk_due_;
+    if (walks || levels_->queue.memory() >= least_batch || (batch_due_ && now >= *batch_due_)) {
+      static_cast<void>(succeeds([&] { pass(walks); }));
+      batch_due_ = levels_->queue.memory() == 0 ? deadline() : now + batch_delay;
+    }
+    const deadline next =
+        batch_due_ && walk_due_ ? std::min(batch_due_, walk_due_) : std::max(batch_due_, walk_due_);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): this is that thread
+    thread_->set_alarm(next);
+  }
+
+  void pass(bool walks) {
+    if (walks) walk_due_.reset();
+    const writer log(levels_->store);
+    levels_->store.count(l2_event::feed);
+    // Or a feed that the rate holds back would write a few records at a time.
+    const bool has_saved_up = log->allowance() >= least_batch || clock::now() >= batch_due_;
+    if (has_saved_up) write_queued(log, log->allowance());
+    if (!walks) return;
+
+    // If RAM holds more than L2, it must not go on for ever.
+    if (has_new_values_.exchange(false)) walk_budget_ = levels_->store.capacity() / 2;
+    const clock::time_point start = clock::now();
+    const std::uint64_t allowed = std::min(log->allowance(), walk_budget_);
+    const progress done = write_resident(log, allowed, false);
+    walk_budget_ -= std::min(walk_budget_, done.bytes);
+    walk_interval_ = std::max<clock::duration>(least_walk_interval, 20 * (clock::now() - start));
+    if (done.bytes >= allowed && walk_budget_ != 0) walk_due_ = clock::now() + walk_interval_;
+  }
+
+  /// Records stay queued until L2 can serve them.
+  std::size_t write_queued(const writer& log, std::uint64_t most_bytes) {
+    const auto records = levels_->queue.peek(most_bytes);
+    std::size_t sent = 0;
+    for (const auto& each : records) {
+      if (levels_->records.go_out_of_date()) levels_->store.erase(each->l2_hash);
+      sent += append(log, *each, [&] { return levels_->queue.has(*each); }) ? 1U : 0U;
+    }
+    log->write_batch();
+    for (const auto& each : records) levels_->queue.remove(*each);
+    levels_->charge_index();
+    return sent;
+  }
+
+  progress write_resident(const writer& log, std::uint64_t most_bytes, bool rewrites) {
+    progress done;
+    if (most_bytes == 0 || levels_->store.is_dropped()) return done;
+    const bool is_sync = most_bytes == unlimited;
+    levels_->ram.for_each([&](const key_type& key, const auto& /*value*/) {
+      if (done.bytes >= most_bytes) return;
+      if (levels_->queue.memory() >= Levels::queue_type::limit / 2) {
+        write_queued(log, is_sync ? unlimited : log->allowance());
+      }
+      std::string bytes = Levels::records_type::encode_key(key);
+      const std::uint64_t hash = levels_->store.key_of(text_as_bytes(bytes)).hash;
+      if (rewrites) levels_->store.erase(hash);
+      // What a sync finds on L2 must not make way for the rest.
+      const auto found = is_sync ? levels_->store.use(hash) : levels_->store.find(hash);
+      if (found && found->slot.state() != l2_state::damaged) return;
+
+      const auto held = levels_->ram.peek(key);
+      typename Levels::queue_type::record_pointer record;
+      if (held)
+        static_cast<void>(
+            succeeds([&] { record = levels_->encode({levels_->ram, held}, std::move(bytes)); }));
+      // In this order: a write that has ended by the first look has taken the value out of RAM.
+      const auto is_current = [&] {
+        return !levels_->queue.is_being_written(record->hash) && held.cached();
+      };
+      if (!record || !append(log, *record, is_current)) return;
+      done.bytes += record->bytes.size();
+      if (++done.sent % 1024 == 0) levels_->charge_index();
+    });
+    log->write_batch();
+    levels_->charge_index();
+    return done;
+  }
+
+  /// A write that begins after the check finds the record, and erases it itself.
+  bool append(const writer& log, const evicted_record& record, std::predicate auto is_current) {
+    if (!log->append(record.key(), record.value())) return false;
+    if (is_current()) return true;
+    levels_->store.erase(record.l2_hash);
+    return false;
+  }
+
+  Levels* levels_;
+  std::atomic<bool> has_new_values_{false};  ///< Seq_cst, as `worker::ring` needs.
+  // Only the thread uses these four.
+  deadline batch_due_;
+  deadline walk_due_;
+  clock::duration walk_interval_ = least_walk_interval;
+  std::uint64_t walk_budget_ = 0;
+  std::optional<worker> thread_;  ///< Last, since it uses all the rest.
+};
+
+}  // namespace arcline::detail

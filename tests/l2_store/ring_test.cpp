@@ -1,0 +1,136 @@
+// What the log keeps and writes, seen through a hybrid cache on a simulated disk.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <type_traits>
+
+#include <gtest/gtest.h>
+
+#include "hybrid_cache/support.hpp"
+#include "support/inspector.hpp"
+
+namespace arcline::test {
+namespace {
+
+TEST(L2Ring, SmallValuesArePackedAndWrittenInLargeBatches) {
+  constexpr std::uint64_t count = 20'000;
+  recording_disk disk;
+  const hybrid_options options = by_hand(8 * mib, count * 108 * 3 / 2);
+  {
+    modelled_hybrid hybrid(options, disk);
+    put_all(hybrid, 0, count);
+    EXPECT_FALSE(hybrid.sync());
+    const hybrid_cache_stats stats = hybrid.stats();
+    EXPECT_EQ(stats.l2_entries, count);
+    EXPECT_LE(stats.l2_hdr_size, 24 * count);
+    EXPECT_LE(stats.l2_writes_sent, 16U);
+  }
+  std::uint64_t bytes_read = 0;
+  disk.set_script([&](const disk_command& command) {
+    if (command.operation == disk_operation::read) bytes_read += command.size;
+    return disk_fault{};
+  });
+  modelled_hybrid hybrid(options, disk);
+  EXPECT_LE(bytes_read, 24 * count) << "it reads the index, and not the data";
+  EXPECT_LE(hybrid.stats().l2_hdr_size, 24 * count);
+  EXPECT_EQ(count_served(hybrid, 0, count), count);
+}
+
+TEST(L2Ring, AValueThatIsOnL2IsNotWrittenAgain) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(128 * kib), disk);
+  put_all(hybrid, 0, 2000);
+  hybrid.sync();
+  for (int round = 0; round < 3; ++round) {
+    EXPECT_EQ(count_served(hybrid, 0, 2000), 2000U);
+    EXPECT_EQ(hybrid.stats().l2_queued_size, 0U);
+    hybrid.sync();
+  }
+  EXPECT_EQ(hybrid.stats().l2_write_bytes, 2000U * 100);
+}
+
+// Whole segments are in use, so the copies fill the segment that they come from.
+TEST(L2Ring, ValuesInUseSurviveItsTurnsAndGoOnceTheyAreNot) {
+  recording_disk disk;
+  const hybrid_options options = by_hand(128 * kib, mib);
+  modelled_hybrid hybrid(options, disk);
+  put_all(hybrid, 0, 300, 1000);
+  hybrid.flush();
+  std::uint64_t next = 1000;
+  const auto flood = [&](std::uint64_t count) {
+    put_all(hybrid, next, next + count, 1000);
+    next += count;
+    hybrid.flush();
+  };
+  for (int round = 0; round < 8; ++round) {
+    ASSERT_EQ(count_served(hybrid, 0, 300, 1000), 300U) << round;
+    flood(300);
+  }
+  EXPECT_GE(hybrid.stats().l2_reinserted, 600U);
+  EXPECT_EQ(count_served(hybrid, 1000, 1300, 1000), 0U);
+  EXPECT_EQ(hybrid.stats().l2_cksum_bad, 0U);
+  hybrid.erase(5);
+  restarted later(disk, options);
+  EXPECT_EQ(count_served(later.hybrid, 0, 300, 1000), 299U) << "the copies are listed, and erased";
+
+  flood(2500);
+  EXPECT_EQ(count_served(hybrid, 0, 300, 1000), 0U);
+}
+
+TEST(L2Ring, IfEverythingIsInUseANewValueStillGetsIn) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(128 * kib, 256 * kib), disk);
+  for (std::uint64_t key = 0; key < 300; ++key) {
+    hybrid.put(key, value_of(key, 0, 2000));
+    hybrid.flush();
+    ASSERT_EQ(text_in(hybrid, key), value_of(key, 0, 2000));
+    if (key % 8 == 0) count_served(hybrid, 0, key, 2000);
+  }
+}
+
+TEST(L2Ring, WhenTheIndexIsFullOnlyTheOldestGo) {
+  constexpr std::size_t capacity = 96 * kib;
+  constexpr std::uint64_t limit = capacity / 2 / 24;
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(capacity, 1024 * mib), disk);
+  for (std::uint64_t key = 0; key < 5 * limit; key += 100) {
+    put_all(hybrid, key, key + 100);
+    hybrid.flush();
+    ASSERT_LE(hybrid.weight(), capacity);
+    ASSERT_LE(hybrid.stats().l2_entries, limit);
+    ASSERT_GE(hybrid.stats().l2_entries, std::min(key, limit / 8 * 7));
+  }
+  hybrid.set_capacity(capacity / 2);
+  EXPECT_LE(hybrid.weight(), capacity / 2);
+  EXPECT_EQ(count_served(hybrid, (5 * limit) - 700, 5 * limit), 700U);
+}
+
+TEST(L2Ring, TheRateLimitsTheFeedAndNotASync) {
+  recording_disk disk;
+  hybrid_options options = by_hand(128 * kib);
+  options.l2_write_rate = 1;  // One value overdraws it for minutes.
+  modelled_hybrid hybrid(options, disk);
+  put_all(hybrid, 0, 1000);
+  hybrid.feed_l2();
+  EXPECT_EQ(hybrid.stats().l2_entries, 1U);
+  hybrid.sync();
+  EXPECT_EQ(hybrid.stats().l2_entries, 1000U);
+}
+
+TEST(L2Ring, AnotherKeysRecordIsNeverServedForAHashThatTheyShare) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(), disk);
+  auto& store = inside::levels(hybrid).store;
+  const std::string sought = "\7" + std::string(7, '\0');
+  const std::uint64_t hash = store.key_of(detail::text_as_bytes(sought)).hash;
+  std::remove_reference_t<decltype(store)>::writer(store)->append(
+      {detail::text_as_bytes("another"), hash}, detail::text_as_bytes("value"));
+  ASSERT_TRUE(store.find(hash));
+  EXPECT_FALSE(hybrid.get(7));
+  EXPECT_EQ(hybrid.l2_queue_stats()[io_class::sync_read].requests, 1U);
+}
+
+}  // namespace
+}  // namespace arcline::test
