@@ -14,6 +14,7 @@
 #include <boost/version.hpp>
 
 #include <arcline/asio.hpp>
+#include <arcline/hybrid_cache.hpp>
 
 #include <boost/asio/bind_executor.hpp>
 #include <boost/asio/io_context.hpp>
@@ -335,6 +336,35 @@ TEST_F(Asio, ADeferredOperationHasItsOwnKeyAndBeginsLater) {
 }
 
 #endif
+
+TEST(AsioHybrid, TheLoaderRunsOnlyIfL2LacksTheValueOrCannotGiveIt) {
+  using hybrid = hybrid_cache<int, int, codec<int>, codec<int>, simulated_disk>;
+  simulated_disk disk;
+  hybrid both({.l2_size = 1 << 20, .l2_feed_thread = false}, disk);
+  both.put(1, -1);
+  both.put(2, -2);
+  both.flush();
+
+  asio::io_context loop;
+  const auto fetch = [&](int key) {
+    int got = 0;
+    async_get_or_load(loop.get_executor(), both, key, times_ten,
+                      [&](const std::exception_ptr& /*error*/, hybrid::handle value) {
+                        got = value ? *value : 0;
+                      });
+    loop.restart();
+    loop.run();
+    return got;
+  };
+  EXPECT_EQ(fetch(1), -1);
+  disk.set_script([](const disk_command& command) {
+    return disk_fault{command.operation == disk_operation::read ? std::errc::io_error
+                                                                : std::errc{}};
+  });
+  EXPECT_EQ(fetch(2), 20);
+  EXPECT_EQ(fetch(3), 30);
+  EXPECT_EQ(both.stats().loads, 2U);
+}
 
 }  // namespace
 }  // namespace arcline::test

@@ -65,11 +65,10 @@ class hybrid_cache : detail::immovable {
   template <class K = Key>
     requires finds<K>
   [[nodiscard, gnu::always_inline]] handle get(const K& key) {
-    handle found = core_->ram.get(key);
-    if (!found) [[unlikely]] {
-      found = get_from_l2(key);
+    if (handle found = core_->ram.get(key)) [[likely]] {
+      return found;
     }
-    return found;
+    return get_from_l2(key);
   }
 
   /// Like `get`, but it gives a copy of the value, and so pins nothing.

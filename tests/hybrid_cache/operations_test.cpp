@@ -148,6 +148,34 @@ TEST(Hybrid, TheFormsThatDoNotWaitReturnWhileTheDiskIsHeld) {
   EXPECT_TRUE(hybrid.begin_load(2).ticket);
 }
 
+TEST(Hybrid, ASyncFindsEveryNewValueEvenOneThatWasBeingLoadedAtTheLast) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(8 * mib), disk);
+  auto ticket = hybrid.begin_load(0).ticket;
+  hybrid.sync();
+  ticket.complete(value_of(0));
+  hybrid.sync();
+  EXPECT_EQ(hybrid.stats().l2_entries, 1U);
+
+  ticket = hybrid.begin_load(1).ticket;
+  put_all(hybrid, 2, 20'000);  // Too many to list.
+  hybrid.sync();
+  ticket.complete(value_of(1));
+  hybrid.sync();
+  EXPECT_EQ(hybrid.stats().l2_entries, 20'000U);
+}
+
+TEST(Hybrid, ASyncWritesAgainWhatTheRingHasDroppedAndRamStillHolds) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(mib, 256 * kib), disk);
+  put_all(hybrid, 0, 10);
+  for (std::uint64_t version = 0; version < 200; ++version) {
+    hybrid.put(10, value_of(10, version, 5000));
+    hybrid.sync();
+    ASSERT_EQ(hybrid.stats().l2_entries, 11U) << version;
+  }
+}
+
 TEST(Hybrid, BadOptionsAreNamedAndMakeNoFile) {
   const scratch_directory scratch;
   const auto refuses = [](const char* complaint, const hybrid_options& options) {

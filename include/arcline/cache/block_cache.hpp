@@ -6,6 +6,7 @@
 #include <functional>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include <arcline/cache.hpp>
 #include <arcline/platform/scope.hpp>
@@ -35,6 +36,7 @@ class block_cache : public cache<Key, Value, Policy, Replacement, Hash, Equal> {
 
     [[nodiscard]] const Key& key() const noexcept { return engine::typed(*entry_).key; }
     [[nodiscard]] const Value& value() const noexcept { return engine::typed(*entry_).value; }
+    [[nodiscard]] bool is_cached() const noexcept { return !entry_->status.is_removed(); }
     [[nodiscard]] hash_bits hash() const noexcept { return entry_->hash; }
     [[nodiscard]] std::chrono::nanoseconds time_left() const noexcept {
       return engine_->time_left(*entry_);
@@ -93,6 +95,25 @@ class block_cache : public cache<Key, Value, Policy, Replacement, Hash, Equal> {
     this->engine_->walk_near_eviction(depth, [&](const typename engine::node& each) {
       visit(engine::typed(each).key, engine::typed(each).value);
     });
+  }
+
+  /// As `for_each`, but perhaps `only` for some hashes. It gives the hashes of the loads that it
+  /// meets.
+  std::vector<hash_bits> for_each_entry(std::invocable<const entry_view&> auto visit,
+                                        const std::vector<hash_bits>* only = nullptr) {
+    std::vector<hash_bits> loading;
+    const auto sort_out = [&](typename engine::item each) {
+      each.entry() != nullptr ? visit(entry_view(*this, *each.entry()))
+                              : loading.push_back(each.hash());
+    };
+    if (only == nullptr) {
+      this->engine_->walk(on_load::visit, sort_out);
+    } else {
+      std::vector<typename engine::load_start> held;
+      for (const hash_bits hash : *only)
+        this->engine_->walk_hash(hash, on_load::visit, held, sort_out);
+    }
+    return loading;
   }
 
   /// Of the cached entries that have a handle. It reads the whole index.

@@ -126,7 +126,7 @@ class l2_feed : immovable {
     if (most == 0) return 0;
 
     std::vector<block_key> chosen;
-    const auto epoch = static_cast<std::uint32_t>(log->sequence() << 1U) | 1U;
+    const auto epoch = static_cast<std::uint32_t>(log->epoch() << 1U) | 1U;
     choose_coldest(std::min(depth, (half + 1) / 2), most, epoch, chosen);
     choose_newest(most, chosen);
     std::ranges::sort(chosen);

@@ -74,7 +74,7 @@ class hybrid_core : public Levels {
   [[gnu::noinline]] void load_from_l2(load_step& step, bool waits) {
     const std::string bytes = records_type::encode_key(step.ticket.key());
     fetch(step, this->store.key_of(text_as_bytes(bytes)), {.waits = waits, .will_load = true});
-    if (step.ticket) feed.note_new_value();
+    if (step.ticket) feed.note_new_value(this->ram.hash_of(step.ticket.key()));
   }
 
   /// `write_ram` is given the key, and returns the new value's handle.
@@ -85,10 +85,10 @@ class hybrid_core : public Levels {
     begin_write(hash, bytes);
     const on_exit at_last([&] {
       if (this->queue.end_write(hash, std::move(rejected))) feed.note_queued();
+      feed.note_new_value(hash);  // Only now, or the feed might pass it over as being written.
     });
     handle stored = write_ram(std::move(key));
     if (!stored.cached()) rejected = feed.record_for({this->ram, stored});
-    feed.note_new_value();
     return stored;
   }
 

@@ -9,8 +9,10 @@
 #include <string>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include <arcline/hybrid_cache/levels.hpp>
+#include <arcline/hybrid_cache/new_values.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/threads.hpp>
@@ -22,7 +24,6 @@ namespace arcline::detail {
 /// that are still in RAM, since the hottest are never evicted, and would all be lost in a crash.
 template <some_hybrid_levels Levels>
 class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
-  using key_type = typename Levels::key_type;
   using node = typename Levels::ram_type::node;
   using entry_view = typename Levels::ram_type::entry_view;
   using writer = typename Levels::store_type::writer;
@@ -40,9 +41,11 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
     static_cast<void>(succeeds([&] { static_cast<void>(sync(true)); }));
   }
 
-  /// RAM has a value that L2 may not have. With no such news and nothing queued, the thread sleeps.
-  void note_new_value() noexcept {
-    if (!has_new_values_.load() && !has_new_values_.exchange(true)) ring(urgency::routine);
+  /// RAM has a value that L2 may not have, or is loading one. With no such news and nothing queued,
+  /// the thread sleeps.
+  void note_new_value(hash_bits hash) noexcept {
+    new_values_.add(hash);
+    if (!has_news_.load() && !has_news_.exchange(true)) ring(urgency::routine);
   }
 
   void note_queued() noexcept {
@@ -96,6 +99,11 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
     std::uint64_t bytes = 0;
   };
 
+  struct walk {
+    bool is_sync;
+    bool rewrites;
+  };
+
   void begin(const node& victim) noexcept override {
     levels_->queue.begin_transit(victim.hash, &victim);
   }
@@ -119,7 +127,7 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   void take_turn() noexcept {
     const clock::time_point now = clock::now();
     if (levels_->queue.memory() != 0 && !batch_due_) batch_due_ = now + batch_delay;
-    if (has_new_values_.load() && !walk_due_) walk_due_ = now + walk_interval_;
+    if (has_news_.load() && !walk_due_) walk_due_ = now + walk_interval_;
     const bool walks = walk_due_ && now >= *walk_due_;
     if (walks || levels_->queue.memory() >= least_batch || (batch_due_ && now >= *batch_due_)) {
       static_cast<void>(succeeds([&] { pass(walks); }));
@@ -141,7 +149,7 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
     if (!walks) return;
 
     // If RAM holds more than L2, it must not go on for ever.
-    if (has_new_values_.exchange(false)) walk_budget_ = levels_->store.capacity() / 2;
+    if (has_news_.exchange(false)) walk_budget_ = levels_->store.capacity() / 2;
     const clock::time_point start = clock::now();
     const std::uint64_t allowed = std::min(log->allowance(), walk_budget_);
     const progress done = write_resident(log, allowed, false);
@@ -164,38 +172,54 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
     return sent;
   }
 
+  /// The values in RAM that L2 lacks. Those are the new ones, unless L2 has dropped any since the
+  /// last look at them all.
   progress write_resident(const writer& log, std::uint64_t most_bytes, bool rewrites) {
     progress done;
     if (most_bytes == 0 || levels_->store.is_dropped()) return done;
-    const bool is_sync = most_bytes == unlimited;
-    levels_->ram.for_each([&](const key_type& key, const auto& /*value*/) {
-      if (done.bytes >= most_bytes) return;
-      if (levels_->queue.memory() >= Levels::queue_type::limit / 2) {
-        write_queued(log, is_sync ? unlimited : log->allowance());
-      }
-      std::string bytes = Levels::records_type::encode_key(key);
-      const std::uint64_t hash = levels_->store.key_of(text_as_bytes(bytes)).hash;
-      if (rewrites) levels_->store.erase(hash);
-      // What a sync finds on L2 must not make way for the rest.
-      const auto found = is_sync ? levels_->store.use(hash) : levels_->store.find(hash);
-      if (found && found->slot.state() != l2_state::damaged) return;
-
-      const auto held = levels_->ram.peek(key);
-      typename Levels::queue_type::record_pointer record;
-      if (held)
-        static_cast<void>(
-            succeeds([&] { record = levels_->encode({levels_->ram, held}, std::move(bytes)); }));
-      // In this order: a write that has ended by the first look has taken the value out of RAM.
-      const auto is_current = [&] {
-        return !levels_->queue.is_being_written(record->hash) && held.cached();
-      };
-      if (!record || !append(log, *record, is_current)) return;
-      done.bytes += record->bytes.size();
-      if (++done.sent % 1024 == 0) levels_->charge_index();
-    });
+    const auto visit = [&](const entry_view& each) {
+      if (done.bytes < most_bytes)
+        write_if_absent(log, each, {most_bytes == unlimited, rewrites}, done);
+    };
+    const std::optional<std::uint64_t> known = std::exchange(epoch_of_walk_, std::nullopt);
+    const std::optional<std::vector<hash_bits>> hashes = new_values_.take();
+    bool has_seen_all = hashes && known == log->epoch() && !rewrites;
+    if (has_seen_all) {
+      note_all(levels_->ram.for_each_entry(visit, &*hashes));
+      has_seen_all = known == log->epoch();
+    }
+    const std::uint64_t epoch = log->epoch();
+    if (!has_seen_all) note_all(levels_->ram.for_each_entry(visit));
+    if (done.bytes < most_bytes) epoch_of_walk_ = epoch;
     log->write_batch();
     levels_->charge_index();
     return done;
+  }
+
+  void note_all(const std::vector<hash_bits>& loading) noexcept {
+    for (const hash_bits each : loading) note_new_value(each);
+  }
+
+  void write_if_absent(const writer& log, const entry_view& entry, walk how, progress& done) {
+    if (levels_->queue.memory() >= Levels::queue_type::limit / 2) {
+      write_queued(log, how.is_sync ? unlimited : log->allowance());
+    }
+    std::string key = Levels::records_type::encode_key(entry.key());
+    const std::uint64_t hash = levels_->store.key_of(text_as_bytes(key)).hash;
+    if (how.rewrites) levels_->store.erase(hash);
+    // What a sync finds on L2 must not make way for the rest.
+    const auto found = how.is_sync ? levels_->store.use(hash) : levels_->store.find(hash);
+    if (found && found->slot.state() != l2_state::damaged) return;
+
+    typename Levels::queue_type::record_pointer record;
+    static_cast<void>(succeeds([&] { record = levels_->encode(entry, std::move(key)); }));
+    // In this order: a write that has ended by the first look has taken the value out of RAM.
+    const auto is_current = [&] {
+      return !levels_->queue.is_being_written(entry.hash()) && entry.is_cached();
+    };
+    if (!record || !append(log, *record, is_current)) return;
+    done.bytes += record->bytes.size();
+    if (++done.sent % 1024 == 0) levels_->charge_index();
   }
 
   /// A write that begins after the check finds the record, and erases it itself.
@@ -207,7 +231,10 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   }
 
   Levels* levels_;
-  std::atomic<bool> has_new_values_{false};  ///< Seq_cst, as `worker::ring` needs.
+  std::atomic<bool> has_news_{false};  ///< Seq_cst, as `worker::ring` needs.
+  new_values new_values_;
+  /// L2's, when it last had all that RAM held but the new values. Under its writer.
+  std::optional<std::uint64_t> epoch_of_walk_ = 0;
   // Only the thread uses these four.
   deadline batch_due_;
   deadline walk_due_;

@@ -83,6 +83,10 @@ class l2_directory : immovable {
     return static_cast<std::uint32_t>(seed) + segment;
   }
 
+  [[nodiscard]] std::uint64_t entry_offset_of(const l2_slot& slot) const noexcept {
+    return layout.entry_offset(layout.segment_at(slot.position()), slot.number());
+  }
+
   [[nodiscard]] bool can_hold(std::size_t key_size, std::size_t value_size) const noexcept {
     return key_size <= l2_format::max_key_size && value_size <= l2_format::max_value_size &&
            layout.holds(l2_format::record_size(key_size, value_size), is_persistent ? 1 : 0);
@@ -117,8 +121,7 @@ class l2_directory : immovable {
     });
     if (!doomed) return false;
     if (doomed->state() == l2_state::listed || doomed->state() == l2_state::damaged) {
-      write_index(layout.entry_offset(layout.segment_at(doomed->position()), doomed->number()),
-                  bytes_of(l2_format::entry{}));
+      write_index(entry_offset_of(*doomed), bytes_of(l2_format::entry{}));
     }
     index.erase_if(hash, [](const l2_slot& /*any*/) { return true; });
     return true;
@@ -156,7 +159,6 @@ class l2_directory : immovable {
   /// and are then moving. The file knows of it durably before RAM forgets them.
   void free(std::uint32_t segment, std::vector<l2_copy>* survivors) noexcept {
     l2_segment& own = segments[segment];
-    if (own.sequence == 0) return;
     own.sequence = 0;
     if (is_persistent) {
       exclusively([&] {

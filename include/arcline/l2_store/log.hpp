@@ -63,8 +63,8 @@ class l2_log : immovable {
     return allowance_.available(std::chrono::steady_clock::now());
   }
 
-  /// Changes whenever a segment is begun, and so whenever records may have been dropped.
-  [[nodiscard]] std::uint64_t sequence() const noexcept { return sequence_; }
+  /// Changes whenever records are dropped that nobody has erased.
+  [[nodiscard]] std::uint64_t epoch() const noexcept { return epoch_; }
 
   /// Does the I/O that an `append` of this size would need. False if that would be refused.
   bool make_room(std::size_t key_size, std::size_t value_size) noexcept {
@@ -104,6 +104,7 @@ class l2_log : immovable {
       for (const l2_format::entry& each : batch_) directory_->erase(each.hash);
       own.entries -= static_cast<std::uint32_t>(batch_.size());
       counters.add(l2_event::write_error);
+      ++epoch_;
       if (!failure_) failure_ = error;
     } else {
       std::ranges::reverse(batch_);
@@ -227,11 +228,17 @@ class l2_log : immovable {
     return error;
   }
 
+  void free(std::uint32_t segment, std::vector<l2_copy>* survivors) noexcept {
+    if (directory_->segments[segment].sequence == 0) return;
+    directory_->free(segment, survivors);
+    ++epoch_;
+  }
+
   /// Until at most `most` records are left, besides the survivors.
   void free_oldest(std::size_t most, std::vector<l2_copy>* survivors) noexcept {
     for (std::uint32_t step = 1; step <= layout_.segments; ++step) {
       if (directory_->index.size() <= most + (survivors != nullptr ? survivors->size() : 0)) return;
-      directory_->free((head_ + step) % layout_.segments, survivors);
+      free((head_ + step) % layout_.segments, survivors);
     }
   }
 
@@ -239,7 +246,7 @@ class l2_log : immovable {
     write_batch();
     std::vector<l2_copy> survivors;
     const std::uint32_t next = (head_ + 1) % layout_.segments;
-    directory_->free(next, keeps_used ? &survivors : nullptr);
+    free(next, keeps_used ? &survivors : nullptr);
     free_oldest(entry_limit_ - entries_per_segment(), keeps_used ? &survivors : nullptr);
 
     head_ = next;
@@ -285,6 +292,7 @@ class l2_log : immovable {
   std::size_t entry_limit_;
   std::uint64_t salt_seed_ = random_word();
   std::uint64_t sequence_ = 0;
+  std::uint64_t epoch_ = 0;
   std::uint32_t head_ = 0;
   std::uint64_t written_ = 0;  ///< The head's bytes before the batch.
   /// The head was begun before a restart, so it may hold records and entries with its own salt that

@@ -27,6 +27,7 @@ namespace arcline::detail {
 template <storage_device Device, complete_policy Policy>
 class l2_recovery {
   using entry = l2_format::entry;
+  using builder = typename l2_index<Policy>::builder;
 
  public:
   l2_recovery(l2_directory<Device, Policy>& directory, const l2_options& options) noexcept
@@ -58,11 +59,11 @@ class l2_recovery {
 
     status_.start = was_closed ? l2_start::after_close : l2_start::after_crash;
     status_.restored = directory_->index.size();
-    status_.message = "L2 kept " + std::to_string(status_.restored) + " records after " +
-                      (was_closed ? "a clean close." : "a crash.");
+    status_.message = "L2 kept " + counted(status_.restored, "record") +
+                      (was_closed ? " after a clean close." : " after a crash.");
     if (status_.damaged != 0) {
-      status_.message += " It dropped " + std::to_string(status_.damaged) +
-                         " parts of its index that were damaged or only partly written.";
+      status_.message += " It dropped " + counted(status_.damaged, "part") +
+                         " of its index as damaged or only partly written.";
     }
     if (is_over_limit_)
       status_.message += " It dropped the oldest, which the capacity cannot index.";
@@ -70,6 +71,10 @@ class l2_recovery {
   }
 
  private:
+  static std::string counted(std::uint64_t count, const std::string& noun) {
+    return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
+  }
+
   static l2_format::layout layout_in(const l2_format::header& found) noexcept {
     return {found.segment_size, found.segments, found.page};
   }
@@ -114,17 +119,20 @@ class l2_recovery {
                       [&](std::uint32_t each) { return directory_->segments[each].sequence; });
     std::uint64_t entries = 0;
     for (const std::uint32_t each : live) entries += directory_->segments[each].entries;
-    directory_->index.reserve(static_cast<std::size_t>(std::min<std::uint64_t>(entries, limit_)));
+    builder found(directory_->index,
+                  static_cast<std::size_t>(std::min<std::uint64_t>(entries, limit_)));
 
     const page_mapping buffer(entries_per_read() * sizeof(entry));
     for (const std::uint32_t each : live) {
       if (is_over_limit_) {
         free_segment(each);
       } else {
-        read_entries(each, buffer.bytes());
+        read_entries(each, buffer.bytes(), found);
       }
     }
-    directory_->index.shrink();
+    found.finish([&](const l2_slot& older) {
+      overwrite(directory_->entry_offset_of(older), bytes_of(entry{}));
+    });
   }
 
   /// Gives the segments that are in use.
@@ -167,7 +175,7 @@ class l2_recovery {
     return std::max<std::uint32_t>(directory_->layout.page, 32'768);
   }
 
-  void read_entries(std::uint32_t segment, std::span<std::byte> buffer) {
+  void read_entries(std::uint32_t segment, std::span<std::byte> buffer, builder& index) {
     const l2_format::layout& layout = directory_->layout;
     for (std::uint32_t end = directory_->segments[segment].entries, first = 0; end != 0;
          end = first) {
@@ -181,22 +189,19 @@ class l2_recovery {
         ++status_.damaged;
         fill_with_zeros(pages);
       }
-      if (!take_entries(segment, end, pages.last(size)) || !is_read)
+      if (!take_entries(segment, end, pages.last(size), index) || !is_read)
         overwrite(offset, pages.last(size));
     }
   }
 
   /// The first of them has the number before `end`. False if it has made any of them zeros.
-  bool take_entries(std::uint32_t segment, std::uint32_t end, std::span<std::byte> entries) {
-    constexpr std::size_t lookahead = 16 * sizeof(entry);  // The slots' cache misses overlap.
+  bool take_entries(std::uint32_t segment, std::uint32_t end, std::span<std::byte> entries,
+                    builder& index) {
     const l2_segment& own = directory_->segments[segment];
     const std::uint64_t start = directory_->layout.start_of(segment);
     const std::uint32_t salt = own.salt;
-    auto& index = directory_->index;
     bool are_all_taken = true;
     for (; !entries.empty(); entries = entries.subspan(sizeof(entry))) {
-      if (entries.size() > lookahead)
-        index.prefetch(from_bytes<entry>(entries.subspan(lookahead)).hash);
       const auto found = from_bytes<entry>(entries);
       --end;
       if (found.size == 0 && l2_format::is_zeros(bytes_of(found))) continue;
@@ -205,8 +210,9 @@ class l2_recovery {
         ++status_.damaged;
       } else if (index.size() >= limit_) {
         is_over_limit_ = true;
-      } else if (index.insert(found.hash, {found.hash, start + found.offset, found.size, end,
-                                           l2_state::listed})) {
+      } else {
+        index.add(found.hash,
+                  {found.hash, start + found.offset, found.size, end, l2_state::listed});
         continue;
       }
       fill_with_zeros(entries.first(sizeof(entry)));

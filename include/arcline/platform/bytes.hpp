@@ -46,9 +46,9 @@ std::span<const std::byte> bytes_of(const Struct& packed) noexcept {
 /// From the first of the bytes, of which there are enough.
 template <packed_struct Struct>
 Struct from_bytes(std::span<const std::byte> bytes) noexcept {
-  std::array<std::byte, sizeof(Struct)> own;
-  std::memcpy(own.data(), bytes.data(), own.size());
-  return std::bit_cast<Struct>(own);
+  Struct own;
+  std::memcpy(static_cast<void*>(&own), bytes.data(), sizeof own);
+  return own;
 }
 
 inline std::span<const std::byte> text_as_bytes(std::string_view text) noexcept {

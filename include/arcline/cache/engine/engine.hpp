@@ -222,6 +222,8 @@ class engine {
 
   // walks.hpp
   void walk(on_load treatment, function_ref<void(item)> visit);
+  void walk_hash(hash_bits hash, on_load treatment, std::vector<load_start>& held,
+                 function_ref<void(item)> visit);
   void walk_coldest(function_ref<bool(const node&)> visit);
   void walk_hottest(function_ref<bool(const node&)> visit);
   void walk_near_eviction(std::size_t depth, function_ref<void(const node&)> visit);

@@ -80,13 +80,22 @@ void engine<R>::walk_hottest(function_ref<bool(const node&)> visit) {
   std::vector<load_start> held;
   bool goes_on = true;
   for (auto next = order.begin(); goes_on && next != order.end(); ++next) {
-    const auto collect = [&] {
-      index_.lock(next->hash).for_each([&](item each) {
-        if (each.entry() != nullptr && each.hash() == next->hash) share(each, held.emplace_back());
-      });
-    };
-    visit_chain(held, collect, [&](item each) { goes_on = goes_on && visit(*each.entry()); });
+    walk_hash(next->hash, on_load::skip, held,
+              [&](item each) { goes_on = goes_on && visit(*each.entry()); });
   }
+}
+
+/// Visits those of one hash. `held` is empty, and only spares an allocation for each call.
+template <replacement_algorithm R>
+void engine<R>::walk_hash(hash_bits hash, on_load treatment, std::vector<load_start>& held,
+                          function_ref<void(item)> visit) {
+  const auto collect = [&] {
+    index_.lock(hash).for_each([&](item each) {
+      const bool is_wanted = each.entry() != nullptr || treatment == on_load::visit;
+      if (is_wanted && each.hash() == hash) share(each, held.emplace_back());
+    });
+  };
+  visit_chain(held, collect, visit);
 }
 
 /// In about the order of eviction, until `visit` returns false.

@@ -1,0 +1,33 @@
+// A file cache whose second level outlasts it.
+
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <span>
+#include <string>
+
+#include <arcline/file_cache.hpp>
+
+namespace {
+
+void run_the_program() {
+  arcline::file_cache<> files(
+      {.l2_path = "example-kept", .l2_size = 256 << 20, .l2_persistent = true});
+  std::string text(5, ' ');
+  files.open("example-table").read(0, std::as_writable_bytes(std::span(text)));
+  std::cout << text << (files.stats().l2_hits != 0 ? ", from L2\n" : ", from the file\n");
+}
+
+}  // namespace
+
+int main() {
+  std::ofstream("example-table") << "first";
+  run_the_program();
+  run_the_program();
+
+  std::ofstream("example-table") << "later";  // The cache notices, though it was not running.
+  run_the_program();
+
+  std::filesystem::remove("example-table");
+  std::filesystem::remove("example-kept");
+}
