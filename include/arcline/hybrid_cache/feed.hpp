@@ -100,7 +100,7 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   };
 
   struct walk {
-    bool is_sync;
+    bool keeps;
     bool rewrites;
   };
 
@@ -177,12 +177,18 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   progress write_resident(const writer& log, std::uint64_t most_bytes, bool rewrites) {
     progress done;
     if (most_bytes == 0 || levels_->store.is_dropped()) return done;
-    const auto visit = [&](const entry_view& each) {
-      if (done.bytes < most_bytes)
-        write_if_absent(log, each, {most_bytes == unlimited, rewrites}, done);
-    };
     const std::optional<std::uint64_t> known = std::exchange(epoch_of_walk_, std::nullopt);
     const std::optional<std::vector<hash_bits>> hashes = new_values_.take();
+    const auto visit = [&](const entry_view& each) {
+      if (done.bytes >= most_bytes) return;
+      const bool is_sync = most_bytes == unlimited;
+      if (levels_->queue.memory() >= Levels::queue_type::limit / 2) {
+        write_queued(log, is_sync ? unlimited : log->allowance());
+      }
+      // What a sync finds on L2 must not make way for the rest. A new value is in no such danger.
+      const bool keeps = is_sync && !(hashes && std::ranges::binary_search(*hashes, each.hash()));
+      write_if_absent(log, each, {keeps, rewrites}, done);
+    };
     bool has_seen_all = hashes && known == log->epoch() && !rewrites;
     if (has_seen_all) {
       note_all(levels_->ram.for_each_entry(visit, &*hashes));
@@ -201,14 +207,10 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   }
 
   void write_if_absent(const writer& log, const entry_view& entry, walk how, progress& done) {
-    if (levels_->queue.memory() >= Levels::queue_type::limit / 2) {
-      write_queued(log, how.is_sync ? unlimited : log->allowance());
-    }
     std::string key = Levels::records_type::encode_key(entry.key());
     const std::uint64_t hash = levels_->store.key_of(text_as_bytes(key)).hash;
     if (how.rewrites) levels_->store.erase(hash);
-    // What a sync finds on L2 must not make way for the rest.
-    const auto found = how.is_sync ? levels_->store.use(hash) : levels_->store.find(hash);
+    const auto found = how.keeps ? levels_->store.use(hash) : levels_->store.find(hash);
     if (found && found->slot.state() != l2_state::damaged) return;
 
     typename Levels::queue_type::record_pointer record;

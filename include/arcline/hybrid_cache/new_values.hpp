@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <optional>
 #include <utility>
@@ -26,7 +27,7 @@ class new_values {
                          !succeeds([&] { own.hashes.push_back(hash); });
   }
 
-  /// Empty if some have been left out.
+  /// In order, and each once. Empty if some have been left out.
   [[nodiscard]] std::optional<std::vector<hash_bits>> take() {
     std::vector<hash_bits> all;
     bool is_whole = true;
@@ -36,7 +37,10 @@ class new_values {
       is_whole &= !std::exchange(each.has_overflowed, false);
       each.hashes.clear();
     });
-    return is_whole ? std::optional(std::move(all)) : std::nullopt;
+    if (!is_whole) return std::nullopt;
+    std::ranges::sort(all);
+    all.erase(std::unique(all.begin(), all.end()), all.end());
+    return all;
   }
 
  private:

@@ -179,6 +179,26 @@ class l2_directory : immovable {
     exclusively([] {});
   }
 
+  /// At a close, so that the records in use still survive the ring's next turn.
+  void write_used_bits() {
+    std::vector<std::vector<std::byte>> bits;
+    bits.reserve(segments.size());
+    for (const l2_segment& each : segments) {
+      bits.emplace_back(each.sequence == 0 ? 0 : layout.used_bits_size(each.entries));
+    }
+    index.for_each([&](const l2_slot& slot) {
+      if (!slot.is_used()) return;
+      bits[layout.segment_at(slot.position())][slot.number() / 8] |= std::byte{1}
+                                                                     << slot.number() % 8;
+    });
+    const guard lock(mutex_, lock_name);
+    for (std::uint32_t number = 0; number < layout.segments; ++number) {
+      if (bits[number].empty()) continue;
+      write_index(layout.start_of(number + 1) - layout.index_size(segments[number].entries),
+                  bits[number]);
+    }
+  }
+
   /// If it fails, the kernel may have dropped an erasure, so the file is wiped.
   std::error_code sync() noexcept {
     if (is_persistent && !is_dropped()) {

@@ -154,11 +154,20 @@ struct layout {
     return start_of(segment + 1) - ((number + std::uint64_t{1}) * sizeof(entry));
   }
 
-  /// Records and entries never share a page.
+  /// Below a segment's entries is a bit for each, which says that its record is in use. They count
+  /// only in a file that was closed, and have no checksum, since a wrong one does no harm.
+  [[nodiscard]] static constexpr std::uint64_t used_bits_size(std::uint64_t entries) noexcept {
+    return (entries + 7) / 8;
+  }
+  [[nodiscard]] static constexpr std::uint64_t index_size(std::uint64_t entries) noexcept {
+    return (entries * sizeof(entry)) + used_bits_size(entries);
+  }
+
+  /// Records and the index never share a page.
   [[nodiscard]] constexpr bool holds(std::uint64_t data_size,
                                      std::uint64_t entries) const noexcept {
     return data_size <= segment_size && entries <= max_segment_entries &&
-           round_up(data_size, page) + round_up(entries * sizeof(entry), page) <= segment_size;
+           round_up(data_size, page) + round_up(index_size(entries), page) <= segment_size;
   }
 
   [[nodiscard]] constexpr bool is_valid_for(std::uint64_t file_size) const noexcept {

@@ -85,6 +85,13 @@ class l2_index : immovable {
     }
   }
 
+  void for_each(std::invocable<const l2_slot&> auto visit) noexcept {
+    for (stripe& each : stripes_) {
+      const guard lock = lock_of(each);
+      each.table.for_each(visit);
+    }
+  }
+
   /// Fills an index that is empty, and that no other thread has. It gathers each stripe's slots and
   /// then builds one table at a time, which is thus in the CPU's cache.
   class builder {

@@ -51,16 +51,15 @@ class l2_recovery {
       return status_;
     }
 
-    const bool was_closed = found.file_state == static_cast<unsigned>(l2_format::state::closed);
     use(layout_in(found), found.seed);
     file_->adopt();
     read_index();
     file_->check(file_->set_state(l2_format::state::in_use), "cannot sync");
 
-    status_.start = was_closed ? l2_start::after_close : l2_start::after_crash;
+    status_.start = was_closed() ? l2_start::after_close : l2_start::after_crash;
     status_.restored = directory_->index.size();
     status_.message = "L2 kept " + counted(status_.restored, "record") +
-                      (was_closed ? " after a clean close." : " after a crash.");
+                      (was_closed() ? " after a clean close." : " after a crash.");
     if (status_.damaged != 0) {
       status_.message += " It dropped " + counted(status_.damaged, "part") +
                          " of its index as damaged or only partly written.";
@@ -73,6 +72,10 @@ class l2_recovery {
  private:
   static std::string counted(std::uint64_t count, const std::string& noun) {
     return std::to_string(count) + ' ' + noun + (count == 1 ? "" : "s");
+  }
+
+  [[nodiscard]] bool was_closed() const noexcept {
+    return file_->found_header().file_state == static_cast<unsigned>(l2_format::state::closed);
   }
 
   static l2_format::layout layout_in(const l2_format::header& found) noexcept {
@@ -127,6 +130,7 @@ class l2_recovery {
       if (is_over_limit_) {
         free_segment(each);
       } else {
+        read_used_bits(each, buffer.bytes());
         read_entries(each, buffer.bytes(), found);
       }
     }
@@ -175,6 +179,20 @@ class l2_recovery {
     return std::max<std::uint32_t>(directory_->layout.page, 32'768);
   }
 
+  /// They stay zeros if they cannot be read.
+  void read_used_bits(std::uint32_t segment, std::span<std::byte> buffer) {
+    const l2_format::layout& layout = directory_->layout;
+    const std::uint32_t entries = directory_->segments[segment].entries;
+    used_bits_.assign(static_cast<std::size_t>(layout.used_bits_size(entries)), {});
+    if (!was_closed() || entries == 0) return;
+    const std::uint64_t offset = layout.start_of(segment + 1) - layout.index_size(entries);
+    const auto skipped = static_cast<std::size_t>(offset % layout.page);
+    const auto pages = buffer.first(
+        static_cast<std::size_t>(l2_format::round_up(skipped + used_bits_.size(), layout.page)));
+    if (file_->read(offset - skipped, pages)) return;
+    copy_bytes(pages.subspan(skipped, used_bits_.size()), used_bits_.data());
+  }
+
   void read_entries(std::uint32_t segment, std::span<std::byte> buffer, builder& index) {
     const l2_format::layout& layout = directory_->layout;
     for (std::uint32_t end = directory_->segments[segment].entries, first = 0; end != 0;
@@ -211,8 +229,9 @@ class l2_recovery {
       } else if (index.size() >= limit_) {
         is_over_limit_ = true;
       } else {
-        index.add(found.hash,
-                  {found.hash, start + found.offset, found.size, end, l2_state::listed});
+        l2_slot slot(found.hash, start + found.offset, found.size, end, l2_state::listed);
+        if ((used_bits_[end / 8] & (std::byte{1} << end % 8)) != std::byte{}) slot.mark_used();
+        index.add(found.hash, slot);
         continue;
       }
       fill_with_zeros(entries.first(sizeof(entry)));
@@ -235,6 +254,7 @@ class l2_recovery {
   std::uint64_t contents_;
   std::size_t limit_;
   bool is_over_limit_ = false;
+  std::vector<std::byte> used_bits_;  ///< Of the segment that is being read.
   l2_status status_;
 };
 

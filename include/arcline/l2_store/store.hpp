@@ -67,9 +67,10 @@ class l2_store : immovable {
     disk().queue.drain();
     if (!directory_.is_persistent) {
       static_cast<void>(directory_.file.wipe());
-    } else if (!directory_.sync()) {
-      static_cast<void>(directory_.file.set_state(l2_format::state::closed));
+      return;
     }
+    static_cast<void>(succeeds([&] { directory_.write_used_bits(); }));
+    if (!directory_.sync()) static_cast<void>(directory_.file.set_state(l2_format::state::closed));
   }
 
   [[nodiscard]] l2_key key_of(std::span<const std::byte> bytes) const noexcept {

@@ -158,6 +158,12 @@ class l2_table {
     }
   }
 
+  void for_each(std::invocable<const l2_slot&> auto visit) const {
+    for (const l2_slot& each : slots_) {
+      if (each) visit(each);
+    }
+  }
+
   /// Without memory it stays as it is.
   void shrink() noexcept {
     if (2 * slots_.capacity() <= 3 * count_ || homes_for(count_) >= homes_) return;
