@@ -13,6 +13,7 @@
 #include <arcline/buffer_pool.hpp>
 #include <arcline/cache.hpp>
 #include <arcline/file_cache.hpp>
+#include <arcline/hybrid_cache.hpp>
 #include <arcline/memory_governor.hpp>
 #include <arcline/uring_device.hpp>
 
@@ -149,6 +150,16 @@ TEST_F(Fork, AChildsExitLeavesTheParentsL2AndItsLockAlone) {
   EXPECT_EQ(read_from(file, 0, block), filled(block, 7));
   EXPECT_EQ(files->stats().l2_hits, 1U);
   EXPECT_THAT([&] { file_cache<>{with_l2}; }, fails_with(std::errc::device_or_resource_busy));
+}
+
+TEST_F(Fork, AChildsExitDoesNotWriteWhatTheParentsHybridCacheHeld) {
+  const hybrid_cache_options<int, int> options{
+      .l2_path = with_l2.l2_path, .l2_size = mib, .l2_feed_thread = false};
+  auto numbers = std::make_unique<hybrid_cache<int, int>>(options);
+  numbers->put(1, 1);
+  const bytes before = load(options.l2_path);
+  EXPECT_TRUE(child_can_destroy(numbers));
+  EXPECT_TRUE(load(options.l2_path) == before);
 }
 
 TEST_F(Fork, AChildThatOutlivesACacheDoesNotKeepItsL2Locked) {

@@ -17,6 +17,7 @@
 #include <arcline/buffer_pool.hpp>
 #include <arcline/cache.hpp>
 #include <arcline/file_cache.hpp>
+#include <arcline/hybrid_cache.hpp>
 #include <arcline/memory_governor.hpp>
 #include <arcline/uring_device.hpp>
 
@@ -122,6 +123,41 @@ TEST(Shortage, OfAFileCacheWithAnL2) {
     file.write(0, data);
     files.flush();
     return read_from(file, 0, block) == data;
+  });
+}
+
+TEST(Shortage, OfAFileCacheThatKeepsItsL2) {
+  const scratch_directory scratch;
+  const std::filesystem::path path = scratch.path / "data";
+  const file_cache_options options{
+      .l2_path = scratch.path / "l2", .l2_size = mib, .l2_persistent = true};
+  save(path, patterned(100));
+  std::uint64_t version = 0;
+  expect_to_survive_shortages(4, 0, [&] {
+    const bytes old = load(path);
+    const bytes data = patterned(100, ++version);
+    file_cache<> files(options);
+    const auto file = files.open(path, open_mode::read_write);
+    if (read_from(file, 0, block) != old) return false;
+    file.write(0, data);
+    return read_from(file, 0, block) == data;
+  });
+}
+
+TEST(Shortage, OfAHybridCacheWhichNeverLeavesAnOldValue) {
+  const scratch_directory scratch;
+  const hybrid_cache_options<int, int> options{.l2_path = scratch.path / "l2", .l2_size = mib};
+  int version = 0;
+  expect_to_survive_shortages(3, 1, [&] {
+    hybrid_cache<int, int> numbers(options);
+    const auto step = numbers.begin_get(1);
+    if (const auto kept = step.pending ? step.pending.get() : numbers.get(1)) {
+      if (*kept != version) return false;
+    }
+    numbers.put(1, version + 1);
+    ++version;
+    numbers.flush();
+    return *numbers.get_or_load(1, [&](int /*key*/) { return version; }) == version;
   });
 }
 

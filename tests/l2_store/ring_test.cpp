@@ -79,6 +79,23 @@ TEST(L2Ring, ValuesInUseSurviveItsTurnsAndGoOnceTheyAreNot) {
   EXPECT_EQ(count_served(hybrid, 0, 300, 1000), 0U);
 }
 
+TEST(L2Ring, ValuesInUseAtACleanCloseSurviveItsNextTurn) {
+  recording_disk disk;
+  const hybrid_options options = by_hand(128 * kib, mib);
+  {
+    modelled_hybrid hybrid(options, disk);
+    put_all(hybrid, 0, 300, 1000);
+    hybrid.flush();
+    EXPECT_EQ(count_served(hybrid, 101, 150, 1000), 49U);
+    hybrid.flush();
+  }
+  modelled_hybrid hybrid(options, disk);
+  put_all(hybrid, 1000, 2100, 1000);
+  hybrid.flush();
+  EXPECT_EQ(count_served(hybrid, 101, 150, 1000), 49U);
+  EXPECT_EQ(count_served(hybrid, 0, 300, 1000), 49U);
+}
+
 TEST(L2Ring, IfEverythingIsInUseANewValueStillGetsIn) {
   recording_disk disk;
   modelled_hybrid hybrid(by_hand(128 * kib, 256 * kib), disk);
