@@ -10,6 +10,7 @@
 #include <new>
 #include <string>
 #include <system_error>
+#include <tuple>
 
 #include <gtest/gtest.h>
 
@@ -156,7 +157,7 @@ TEST(Shortage, OfAHybridCacheWhichNeverLeavesAnOldValue) {
     }
     numbers.put(1, version + 1);
     ++version;
-    numbers.flush();
+    std::ignore = numbers.flush();
     return *numbers.get_or_load(1, [&](int /*key*/) { return version; }) == version;
   });
 }

@@ -53,8 +53,9 @@ struct l2_name : detail::immovable {
 };
 
 std::string text_for(std::uint64_t key, std::size_t size) {
-  return std::string(size, static_cast<char>(key));
-}  // NOLINT(*-braced-init-list): that would be two characters
+  std::string text(size, static_cast<char>(key));
+  return text;
+}
 
 void expect(bool holds, const char* complaint) {
   if (!holds) throw std::runtime_error(complaint);
@@ -64,7 +65,7 @@ void expect(bool holds, const char* complaint) {
 void fill(hybrid& cache, std::uint64_t count, std::size_t size) {
   for (std::uint64_t key = 0; key < count; ++key) {
     cache.put(key, text_for(key, size));
-    if (key % (4 * mib / (size + 256)) == 0) cache.sync();
+    if (key % (4 * mib / (size + 256)) == 0) expect(!cache.sync(), "L2 failed");
   }
   expect(!cache.sync() && cache.stats().l2_entries == count, "L2 did not take every value");
 }

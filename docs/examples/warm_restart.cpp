@@ -10,7 +10,7 @@
 
 namespace {
 
-void run_the_program() {
+void start_and_read() {
   arcline::file_cache<> files(
       {.l2_path = "example-kept", .l2_size = 256 << 20, .l2_persistent = true});
   std::string text(5, ' ');
@@ -22,11 +22,11 @@ void run_the_program() {
 
 int main() {
   std::ofstream("example-table") << "first";
-  run_the_program();
-  run_the_program();
+  start_and_read();
+  start_and_read();
 
   std::ofstream("example-table") << "later";  // The cache notices, though it was not running.
-  run_the_program();
+  start_and_read();
 
   std::filesystem::remove("example-table");
   std::filesystem::remove("example-kept");

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -10,7 +11,11 @@
 #include <optional>
 #include <span>
 #include <stdexcept>
+#include <stop_token>
 #include <string>
+#include <system_error>
+#include <thread>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -20,6 +25,7 @@
 #include "file_cache/support.hpp"
 #include "l2_store/recording_disk.hpp"
 #include "support/dice.hpp"
+#include "support/inspector.hpp"
 #include "support/scratch_directory.hpp"
 
 namespace arcline::test {
@@ -117,7 +123,7 @@ TEST_F(KeptFiles, ANewFileIsWarmAndAChangeStraightAfterItsCloseIsNoticed) {
     {
       file_cache<> files(options);
       files.open(path, open_mode::create)
-          .write(0, expected = patterned(expected.size(), 8U * static_cast<unsigned>(round)));
+          .write(0, expected = patterned(expected.size(), 8 * static_cast<std::uint64_t>(round)));
       if (round != 0) write_from_outside(0);
     }
     EXPECT_EQ(hits_after_restart(), round == 0 ? blocks : 0);
@@ -139,6 +145,56 @@ TEST_F(KeptFiles, AChangeFromOutsideWhileItIsOpenIsNotTakenForOurOwn) {
   }
 }
 
+// The stamp that follows our write covers the other one too.
+TEST_F(KeptFiles, NorIsOneThatComesDuringOurOwn) {
+  EXPECT_EQ(hits_after_restart(), 0U);
+  {
+    file_cache<> files(options);
+    const auto file = files.open(path, open_mode::read_write);
+    const std::jthread writer([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) file.write(0, std::span(expected).first(block));
+    });
+    yield_until([&] { return files.stats().write_bytes != 0; });
+    write_from_outside(5 * block);
+  }
+  EXPECT_EQ(hits_after_restart(), 0U);
+}
+
+TEST_F(KeptFiles, OneThatAnotherHasOpenedIsKeptAfterAWriteOnlyWithASoleWriter) {
+  for (const bool sole_writer : {false, true}) {
+    static_cast<void>(hits_after_restart());
+    {
+      file_cache<> files(options);
+      const auto file =
+          files.open(path, {.mode = open_mode::read_write, .sole_writer = sole_writer});
+      EXPECT_TRUE(load(path) == expected);
+      write(file, 0, 1);
+    }
+    EXPECT_EQ(hits_after_restart() != 0, sole_writer);
+  }
+}
+
+TEST_F(KeptFiles, TheZerosOfAGapThatWasNeverWrittenBackDoNotOutliveInvalidate) {
+  options.max_dirty_age = std::chrono::hours(1);
+  bytes at_kill;
+  {
+    file_cache<> files(options);
+    const auto file = files.open(path, {.mode = open_mode::read_write, .writes = write_mode::back});
+    file.write(2 * blocks * block, filled(block, 1));
+    read_from(file, 0, 2 * blocks * block);
+    EXPECT_FALSE(files.sync_l2());
+    at_kill = load(options.l2_path);
+    file.discard();
+  }
+  save(options.l2_path, at_kill);
+  file_cache<> files(options);
+  const auto file = files.open(path);
+  const std::size_t old_size = expected.size();
+  save(path, expected = patterned(2 * blocks * block));
+  file.invalidate(0, old_size);
+  EXPECT_TRUE(read_from(file, 0, expected.size()) == expected);
+}
+
 TEST_F(KeptFiles, AFileThatSomebodyMayBeWritingIsNotKept) {
   const detail::descriptor other(open(path.c_str(), O_WRONLY | O_CLOEXEC));
   EXPECT_EQ(hits_after_restart(), 0U);
@@ -147,7 +203,7 @@ TEST_F(KeptFiles, AFileThatSomebodyMayBeWritingIsNotKept) {
 
 TEST_F(KeptFiles, AfterAKillAFileHasItsBlocksUnlessItWasWrittenSinceItsCheckpoint) {
   file_cache<> files(options);
-  const auto file = files.open(path, open_mode::read_write);
+  const auto file = files.open(path, {.mode = open_mode::read_write, .sole_writer = true});
   read_from(file, 0, expected.size());
   files.feed_l2();
   EXPECT_EQ(hits_after_kill(), blocks);
@@ -224,6 +280,17 @@ class KeptObjects : public ::testing::Test {
     return (files.stats().read_bytes - before) / block;
   }
 
+  /// Whether a cache that started after this crash of both disks would show what the object has.
+  bool is_right_after(crash kind) {
+    recording_disk later_disk;
+    recording_disk later_l2_disk;
+    disk.replay(disk.commands(), kind, later_disk);
+    l2_disk.replay(l2_disk.commands(), kind, later_l2_disk);
+    cache_type later(options, {&later_disk, &later_l2_disk});
+    const auto object = later.open(later_disk.default_file(), {.version = "v1"}, "bucket/object");
+    return read_from(object, 0, size) == contents_of(later_disk);
+  }
+
   static constexpr std::size_t size = 8 * block;
   recording_disk disk;
   recording_disk l2_disk;
@@ -269,6 +336,77 @@ TEST_F(KeptObjects, AnObjectThatIsReadKeepsItsBlocksAndItsManifestAsTheRingTurns
   EXPECT_EQ(files.stats().read_bytes, 61 * size);
   object.close();
   EXPECT_EQ(remote_reads(restart(), "v1"), 0U);
+}
+
+TEST_F(KeptObjects, WhatWasWrittenAndNeverSyncedIsNotVouchedFor) {
+  cache_type& files = restart();
+  open(files, "v1").write(0, filled(block, 1), {.fill_cache = false});
+  remote_reads(files, "v1");
+  EXPECT_FALSE(files.sync_l2());
+  EXPECT_TRUE(is_right_after(crash::power_cut));
+}
+
+// The old block is put back on L2, as if its writer had been held up before it could erase that.
+TEST_F(KeptObjects, ACheckpointDoesNotOvertakeTheErasureOfADirtyBlock) {
+  options.writes = write_mode::back;
+  cache_type& files = restart();
+  const auto object = open(files, "v1");
+  const bytes old = read_from(object, 0, block);
+  EXPECT_FALSE(files.sync_l2());
+  std::uint64_t number = 0;
+  inside::core(files).store.blocks.for_each(
+      [&](auto /*key*/, const auto& each) { number = each.on_l2().number; });
+  object.write(0, filled(block, 1));
+  auto& store = inside::core(files).l2->store;
+  const detail::l2_block_key key{number, 0};
+  EXPECT_TRUE(std::remove_reference_t<decltype(store)>::writer(store)->append(
+      store.key_of(detail::bytes_of(key)), old));
+  object.flush();
+  files.feed_l2();
+  EXPECT_TRUE(is_right_after(crash::kill));
+}
+
+TEST_F(KeptObjects, AWriteWipesAnL2ThatHasBeenDropped) {
+  remote_reads(restart(), "v1");
+  cache_type& files = restart();
+  std::vector<cache_type::file> others;
+  for (const char* version : {"a", "b", "c", "d", "e"}) {
+    read_from(others.emplace_back(open(files, version)), 0, size);
+  }
+  EXPECT_FALSE(files.sync_l2());
+  files.flush();
+  l2_disk.fail(disk_operation::read);
+  for (std::size_t at = 0; at < size; at += block) {
+    for (const auto& each : others) read_from(each, at, 1);
+  }
+  l2_disk.set_script(nullptr);
+  ASSERT_TRUE(files.l2_status().is_dropped);
+  const auto object = open(files, "v1");
+  object.write(0, filled(block, 1));
+  EXPECT_TRUE(is_right_after(crash::kill));
+}
+
+TEST_F(KeptObjects, AManifestThatCouldNotBeReadDoesNotComeBackAfterAPowerCut) {
+  remote_reads(restart(), "v1");
+  cache_type& files = restart();
+  l2_disk.fail(disk_operation::read);
+  const auto object = open(files, "v1");
+  l2_disk.set_script(nullptr);
+  object.write(0, filled(block, 1));
+  object.sync();
+  EXPECT_TRUE(is_right_after(crash::power_cut));
+}
+
+TEST_F(KeptObjects, ASyncThatFailsAtACheckpointIsReported) {
+  std::error_code reported;
+  options.on_lost_writes = [&](const std::filesystem::path& /*name*/, std::error_code cause) {
+    reported = cause;
+  };
+  auto object = open(restart(), "v1");
+  object.write(0, filled(block, 1));
+  disk.fail(disk_operation::sync);
+  object.close();
+  EXPECT_EQ(reported, std::errc::io_error);
 }
 
 // An object has no times to show that it has changed. Either disk may keep its unsynced writes.

@@ -88,7 +88,7 @@ image edited(std::string_view input) {
     const std::span<const std::uint8_t, 4> how(reinterpret_cast<const std::uint8_t*>(input.data()),
                                                4);
     const std::uint32_t segment = how[1] % layout.segments;
-    const std::uint64_t descriptor = format::layout::descriptor_offset(segment);
+    const std::uint64_t descriptor = format::descriptor_offset(segment);
     const std::size_t anywhere = (std::size_t{256} * how[1]) + how[2];
     switch (how[0] % 8) {
       case 0:
@@ -125,7 +125,8 @@ void fuzz(std::string_view input) {
   const bool is_taken = detail::succeeds([&] { l2.emplace(options(), &disk); });
   const std::uint32_t version = format::version_in(file).value_or(0);
   insist(is_taken == (file.empty() || version == 1 || version == 2));
-  if (!l2) return insist(contents_of(disk) == file);
+  insist(l2 || contents_of(disk) == file);
+  if (!l2) return;
 
   for (int key = 0; key < keys; key += 2) serves(*l2, std::to_string(key));
   for (int key = keys; key < 2 * keys; ++key) {

@@ -31,7 +31,7 @@ TEST(HybridCrashes, AKillStraightAfterAWriteNeverBringsBackTheOldValue) {
   recording_disk disk;
   modelled_hybrid hybrid(by_hand(), disk);
   put_all(hybrid, 0, 10);
-  hybrid.sync();
+  EXPECT_FALSE(hybrid.sync());
   hybrid.put(1, "new");
   hybrid.erase(2);
   hybrid.put(3, std::string(2 * mib, 'x'));  // Neither level has room for it.
@@ -80,7 +80,7 @@ class crash_history {
       } else if (kind < 19) {
         static_cast<void>(hybrid.get(key));
       } else {
-        hybrid.flush();
+        EXPECT_FALSE(hybrid.flush());
         syncs_.push_back(disk_->commands());
       }
     }
@@ -159,7 +159,7 @@ void expect_no_old_record_under_a_new_entry(recording_disk& disk, modelled_hybri
                                             const hybrid_options& options, std::uint64_t rounds) {
   for (std::uint64_t version = 1; version <= rounds; ++version) {
     hybrid.erase(1);
-    hybrid.sync();
+    EXPECT_FALSE(hybrid.sync());
     const std::size_t synced = disk.commands();
     hybrid.put(1, value_of(1, version, 7000));
     hybrid.feed_l2();

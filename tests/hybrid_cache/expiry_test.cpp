@@ -49,7 +49,7 @@ TEST_F(HybridExpiry, ADeadlineDoesNotStartAgainOnAReadOfL2OrARestart) {
   first.put(3, "for ever", std::chrono::hours::max());
   first.put(4, "never kept", 0s);
   pass(20s);
-  first.flush();
+  EXPECT_FALSE(first.flush());
   EXPECT_EQ(first.stats().l2_entries, 3U);
   EXPECT_EQ(first.get(1).expires_in(), 80s);
 
@@ -70,7 +70,7 @@ TEST_F(HybridExpiry, AValueThatExpiresInTheQueueOrOnL2IsLoadedAgain) {
   options.wall_clock = nullptr;  // It then follows the clock.
   modelled_hybrid& hybrid = reopen();
   put_all(hybrid, 0, 100);
-  hybrid.sync();
+  EXPECT_FALSE(hybrid.sync());
   for (std::uint64_t key = 100; key < 200; ++key) hybrid.put(key, value_of(key));
   pass(9s);
   EXPECT_EQ(count_served(hybrid, 0, 200), 200U);
@@ -85,7 +85,7 @@ TEST_F(HybridExpiry, ReadsInRamMoveTheDeadlineOnL2ButNotPastTheWrites) {
   options.expire_after_write = 30s;
   modelled_hybrid& first = reopen();
   put_all(first, 0, 3);
-  first.sync();
+  EXPECT_FALSE(first.sync());
   pass(8s);
   EXPECT_EQ(count_served(first, 0, 2), 2U);
   pass(8s);
@@ -94,7 +94,7 @@ TEST_F(HybridExpiry, ReadsInRamMoveTheDeadlineOnL2ButNotPastTheWrites) {
   EXPECT_EQ(count_served(second, 0, 3), 2U);
   pass(8s);
   EXPECT_TRUE(second.get(0));
-  second.flush();
+  EXPECT_FALSE(second.flush());
   pass(5s);
   EXPECT_EQ(second.get(0).expires_in(), 1s);
   EXPECT_FALSE(second.get(1));
@@ -103,7 +103,7 @@ TEST_F(HybridExpiry, ReadsInRamMoveTheDeadlineOnL2ButNotPastTheWrites) {
 TEST_F(HybridExpiry, APutWithALifetimeThatIsRefusedChangesNothing) {
   modelled_hybrid& hybrid = reopen();
   hybrid.put(1, "one");
-  hybrid.flush();
+  EXPECT_FALSE(hybrid.flush());
   EXPECT_THROW(hybrid.put(1, "two", 1s), std::invalid_argument);
   EXPECT_EQ(text_in(hybrid, 1), "one");
 }

@@ -29,7 +29,7 @@ TEST(Hybrid, AValueIsServedFromRamTheQueueAndL2InTurn) {
   EXPECT_EQ(hybrid.l2_queue_stats()[io_class::sync_read].requests, 0U);
 
   EXPECT_EQ(hybrid.feed_l2(), 500U);
-  hybrid.flush();
+  EXPECT_FALSE(hybrid.flush());
   const hybrid_cache_stats before = hybrid.stats();
   EXPECT_EQ(before.entries + before.l2_queued_size, 0U);
   EXPECT_EQ(count_served(hybrid, 0, 510), 500U);
@@ -49,13 +49,13 @@ TEST(Hybrid, PutEraseAndClearReachEveryLevel) {
     recording_disk disk;
     modelled_hybrid hybrid(by_hand(32 * kib), disk);
     for (std::uint64_t key = 0; key < 400; ++key) hybrid.put(key, value_of(key));
-    if (is_on_l2) hybrid.sync();
+    EXPECT_FALSE(is_on_l2 && hybrid.sync());
     for (std::uint64_t key = 0; key < 400; key += 2) {
       hybrid.put(key, value_of(key, 1));
       ASSERT_TRUE(hybrid.erase(key + 1));
       ASSERT_FALSE(hybrid.erase(key + 1));
     }
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
     for (std::uint64_t key = 0; key < 400; ++key) {
       ASSERT_EQ(text_in(hybrid, key), key % 2 == 0 ? value_of(key, 1) : "");
     }
@@ -64,7 +64,7 @@ TEST(Hybrid, PutEraseAndClearReachEveryLevel) {
     EXPECT_EQ(count_served(hybrid, 0, 700), 0U);
     EXPECT_EQ(restarted(disk, by_hand()).hybrid.l2_status().restored, 0U);
     hybrid.put(1, value_of(1));
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
     EXPECT_EQ(count_served(hybrid, 0, 700), 1U);
   }
 }
@@ -94,7 +94,7 @@ TEST(Hybrid, TheLoaderRunsOnlyForWhatNeitherLevelHas) {
   int calls = 0;
   const auto load = [&](std::uint64_t key) { return ++calls, value_of(key); };
   EXPECT_EQ(*hybrid.get_or_load(1, load), value_of(1));
-  hybrid.flush();
+  EXPECT_FALSE(hybrid.flush());
   EXPECT_EQ(*hybrid.get_or_load(1, load), value_of(1));
   EXPECT_EQ(calls, 1);
 
@@ -107,7 +107,7 @@ TEST(Hybrid, TheLoaderRunsOnlyForWhatNeitherLevelHas) {
       hybrid.get_or_load(2, [&](std::uint64_t key) { return *hybrid.get_or_load(key, load); }),
       load_cycle);
 
-  hybrid.flush();
+  EXPECT_FALSE(hybrid.flush());
   disk.fail(disk_operation::read);
   EXPECT_EQ(*hybrid.get_or_load(1, load), value_of(1));
   EXPECT_EQ(calls, 2);
@@ -121,7 +121,7 @@ TEST(Hybrid, TheFormsThatDoNotWaitReturnWhileTheDiskIsHeld) {
   recording_disk disk;
   modelled_hybrid hybrid(by_hand(), disk);
   put_all(hybrid, 0, 3);
-  hybrid.flush();
+  EXPECT_FALSE(hybrid.flush());
   disk.hold();
   const auto read = hybrid.begin_get(0);
   const auto load = hybrid.begin_load(1);
@@ -152,16 +152,16 @@ TEST(Hybrid, ASyncFindsEveryNewValueEvenOneThatWasBeingLoadedAtTheLast) {
   recording_disk disk;
   modelled_hybrid hybrid(by_hand(8 * mib), disk);
   auto ticket = hybrid.begin_load(0).ticket;
-  hybrid.sync();
+  EXPECT_FALSE(hybrid.sync());
   ticket.complete(value_of(0));
-  hybrid.sync();
+  EXPECT_FALSE(hybrid.sync());
   EXPECT_EQ(hybrid.stats().l2_entries, 1U);
 
   ticket = hybrid.begin_load(1).ticket;
   put_all(hybrid, 2, 20'000);  // Too many to list.
-  hybrid.sync();
+  EXPECT_FALSE(hybrid.sync());
   ticket.complete(value_of(1));
-  hybrid.sync();
+  EXPECT_FALSE(hybrid.sync());
   EXPECT_EQ(hybrid.stats().l2_entries, 20'000U);
 }
 
@@ -171,7 +171,7 @@ TEST(Hybrid, ASyncWritesAgainWhatTheRingHasDroppedAndRamStillHolds) {
   put_all(hybrid, 0, 10);
   for (std::uint64_t version = 0; version < 200; ++version) {
     hybrid.put(10, value_of(10, version, 5000));
-    hybrid.sync();
+    EXPECT_FALSE(hybrid.sync());
     ASSERT_EQ(hybrid.stats().l2_entries, 11U) << version;
   }
 }

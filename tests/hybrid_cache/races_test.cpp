@@ -9,6 +9,7 @@
 #include <string>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include <gtest/gtest.h>
 
@@ -35,7 +36,7 @@ TEST(HybridRaces, AWriteWinsOverAReadOfL2) {
   recording_disk disk;
   modelled_hybrid hybrid(by_hand(), disk);
   put_all(hybrid, 0, 2);
-  hybrid.flush();
+  EXPECT_FALSE(hybrid.flush());
   while_held(
       disk, io_direction::read, [&] { static_cast<void>(hybrid.get(0)); },
       [&] { hybrid.erase(0); });
@@ -69,7 +70,7 @@ TEST(HybridRaces, ConcurrentMissesShareOneReadAndThenOneLoad) {
     recording_disk disk;
     modelled_hybrid hybrid(by_hand(), disk);
     hybrid.put(1, "stored");
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
     if (read_fails) disk.fail(disk_operation::read);
     std::atomic<int> loads = 0;
     disk.hold();
@@ -114,7 +115,7 @@ class HybridInterleavings : public ::testing::Test {
     EXPECT_FALSE(meanwhile);
     restarted later(disk, options());
     EXPECT_NE(text_in(later.hybrid, 1), "old");
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
     EXPECT_EQ(text_in(hybrid, 1), value);
   }
 
@@ -174,6 +175,38 @@ TEST_F(HybridInterleavings, AValueThatRamRejectsIsNotQueuedOverALaterWrite) {
   expect_on_every_level("new");
 }
 
+TEST_F(HybridInterleavings, NorBesideALoadThatBeganMeanwhile) {
+  modelled_hybrid::load_step step;
+  meanwhile = [&] { step = hybrid.begin_load(1); };
+  hybrid.set_capacity(64 * kib);
+  hybrid.put(1, std::string(100 * kib, 'x'));
+  step.ticket.complete("new");
+  expect_on_every_level("new");
+}
+
+TEST(HybridThreads, CallbacksMayWaitForReadsThatNoThreadHasTakenYet) {
+  constexpr std::uint64_t half = detail::task_threads::most_threads + 10;
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(), disk);
+  put_all(hybrid, 0, 2 * half);
+  EXPECT_FALSE(hybrid.flush());
+  std::atomic<std::uint64_t> served = 0;
+  std::vector<load_waiter> waiters;
+  disk.hold();
+  for (std::uint64_t key = 0; key < 2 * half; ++key) {
+    waiters.push_back(hybrid.begin_get(key).pending.on_ready([&, key] {
+      const std::uint64_t later = half + (key % half);
+      const auto found = key % 2 == 0
+                             ? hybrid.get(later)
+                             : hybrid.get_or_load(later, [](std::uint64_t /*key*/) { return ""; });
+      EXPECT_EQ(*found, value_of(later));
+      ++served;
+    }));
+  }
+  disk.hold(false);
+  yield_until([&] { return served == 2 * half; });
+}
+
 TEST(HybridThreads, NoReadSeesAValueOlderThanAWriteThatHadReturned) {
   constexpr std::uint64_t keys = 300;
   const scratch_directory scratch;
@@ -230,7 +263,7 @@ TEST(HybridThreads, TheFeedThreadWritesEvictedValuesAndThenThoseThatStayInRam) {
   const scratch_directory scratch;
   real_hybrid hybrid({.capacity = 128 * kib, .l2_path = scratch.path / "l2", .l2_size = 4 * mib});
   for (std::uint64_t key = 0; key < 1500; ++key) hybrid.put(key, value_of(key));
-  yield_until([&] { return hybrid.stats().l2_write_bytes == 1500 * 100; });
+  yield_until([&] { return hybrid.stats().l2_write_bytes == 150'000; });
   EXPECT_GT(hybrid.stats().entries, 100U);
   EXPECT_EQ(count_served(hybrid, 0, 1500), 1500U);
 }

@@ -65,7 +65,7 @@ TEST_F(HybridFiles, ALowerCapacityKeepsTheNewestAndTheRestNeverComeBack) {
     real_hybrid hybrid(options);
     for (std::uint64_t key = 0; key < 6000; key += 100) {
       put_all(hybrid, key, key + 100);
-      hybrid.sync();
+      EXPECT_FALSE(hybrid.sync());
     }
   }
   {
@@ -166,7 +166,7 @@ TEST_F(HybridFiles, AFileThatIsCutWhileInUseServesNothingWrongAndOpensAgain) {
   {
     real_hybrid hybrid(options);
     put_all(hybrid, 0, 100);
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
     std::filesystem::resize_file(options.l2_path, 0);
     hybrid.erase(0);
     EXPECT_EQ(count_served(hybrid, 0, 10), 0U);
@@ -180,7 +180,7 @@ TEST_F(HybridFiles, AFileThatIsCutWhileInUseServesNothingWrongAndOpensAgain) {
 void leave_history(recording_disk& disk, const hybrid_options& options) {
   modelled_hybrid hybrid(options, disk);
   for (std::uint64_t key = 0; key < 100; ++key) hybrid.put(key, value_of(key, 1));
-  hybrid.sync();
+  EXPECT_FALSE(hybrid.sync());
   put_all(hybrid, 0, 80);
   for (std::uint64_t key = 80; key < 100; ++key) hybrid.erase(key);
 }
@@ -235,7 +235,7 @@ TEST(HybridDamage, ADiskThatFillsLeavesARamCacheThatSaysSoAndNothingOld) {
     recording_disk disk;
     modelled_hybrid hybrid(by_hand(), disk);
     put_all(hybrid, 0, 100);
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
     disk.fail(disk_operation::write, 0, std::errc::no_space_on_device);
     for (std::uint64_t key = 100; key < 140 && !fails_at_erasure; ++key) {
       hybrid.put(key, "more");
@@ -254,18 +254,19 @@ TEST(HybridDamage, ADiskThatFillsLeavesARamCacheThatSaysSoAndNothingOld) {
 
 TEST(HybridDamage, ADiskThatCannotEvenBeWipedIsNamedAndIsWipedOnceItCanBe) {
   recording_disk disk;
-  {
-    modelled_hybrid hybrid(by_hand(), disk);
-    put_all(hybrid, 0, 100);
-    hybrid.flush();
-    disk.set_script([](const disk_command& /*any*/) { return disk_fault{std::errc::io_error}; });
-    hybrid.erase(1);
-    EXPECT_THAT(hybrid.l2_status().message,
-                HasSubstr("delete \"L2 device\" before the next start"));
-    disk.set_script(nullptr);
-  }
   modelled_hybrid hybrid(by_hand(), disk);
-  EXPECT_EQ(count_served(hybrid, 0, 100), 0U);
+  put_all(hybrid, 0, 100);
+  EXPECT_FALSE(hybrid.flush());
+  disk.set_script([](const disk_command& /*any*/) { return disk_fault{std::errc::io_error}; });
+  hybrid.erase(1);
+  EXPECT_THAT(hybrid.l2_status().message, HasSubstr("delete \"L2 device\" before the next start"));
+  disk.set_script(nullptr);
+  yield_until([&] {
+    hybrid.put(2, "new");
+    return hybrid.l2_status().message.find("delete") == std::string::npos;
+  });
+  restarted later(disk, by_hand());
+  EXPECT_EQ(count_served(later.hybrid, 0, 100), 0U);
 }
 
 TEST(HybridDamage, ADiskThatIsFullAtTheStartLeavesARamCacheUnlessItWouldKeepOldValues) {

@@ -68,7 +68,7 @@ TEST(L2Format, EveryVersionIsKnownByItsFirstBytes) {
 
 TEST(L2Format, ALayoutIsValidAndWastesLittleAtEverySize) {
   for (const std::size_t record : {std::size_t{544}, 8 * kib, 16 * mib}) {
-    for (std::uint64_t size = 64 * record + (64 * kib); size < std::uint64_t{1} << 45U;
+    for (std::uint64_t size = (64 * record) + (64 * kib); size < std::uint64_t{1} << 45U;
          size += size / 3) {
       detail::l2_options options;
       options.size = size;

@@ -1,3 +1,4 @@
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -39,8 +40,8 @@ TEST(L2Index, ItAgreesWithAMap) {
   dice random(1);
   for (std::uint64_t step = 1; step < 30'000; ++step) {
     const std::uint64_t name = random.below(step % 10'000 < 5000 ? 900U : 60U);
-    const std::uint64_t hash =
-        (name % 3 == 0 ? detail::mix(name) >> 16U : (name % 3 == 1 ? name : ~name)) << 16U;
+    const std::uint64_t hash = std::array{detail::mix(name) >> 16U, name, ~name}.at(name % 3)
+                               << 16U;
     if (step % 997 == 0) {
       index.erase_if(
           [](std::uint64_t /*hash*/, const l2_slot& each) { return each.position() % 3 == 0; });

@@ -42,34 +42,36 @@ TEST(L2Ring, AValueThatIsOnL2IsNotWrittenAgain) {
   recording_disk disk;
   modelled_hybrid hybrid(by_hand(128 * kib), disk);
   put_all(hybrid, 0, 2000);
-  hybrid.sync();
+  EXPECT_FALSE(hybrid.sync());
   for (int round = 0; round < 3; ++round) {
     EXPECT_EQ(count_served(hybrid, 0, 2000), 2000U);
     EXPECT_EQ(hybrid.stats().l2_queued_size, 0U);
-    hybrid.sync();
+    EXPECT_FALSE(hybrid.sync());
   }
   EXPECT_EQ(hybrid.stats().l2_write_bytes, 2000U * 100);
 }
 
-// Whole segments are in use, so the copies fill the segment that they come from.
 TEST(L2Ring, ValuesInUseSurviveItsTurnsAndGoOnceTheyAreNot) {
   recording_disk disk;
   const hybrid_options options = by_hand(128 * kib, mib);
   modelled_hybrid hybrid(options, disk);
-  put_all(hybrid, 0, 300, 1000);
-  hybrid.flush();
+  for (std::uint64_t key = 0; key < 300; key += 10) {
+    put_all(hybrid, key, key + 10, 1000);
+    put_all(hybrid, 300 + key, 310 + key, 1000);  // These are not read.
+    EXPECT_FALSE(hybrid.flush());
+  }
   std::uint64_t next = 1000;
   const auto flood = [&](std::uint64_t count) {
     put_all(hybrid, next, next + count, 1000);
     next += count;
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
   };
   for (int round = 0; round < 8; ++round) {
     ASSERT_EQ(count_served(hybrid, 0, 300, 1000), 300U) << round;
     flood(300);
   }
   EXPECT_GE(hybrid.stats().l2_reinserted, 600U);
-  EXPECT_EQ(count_served(hybrid, 1000, 1300, 1000), 0U);
+  EXPECT_EQ(count_served(hybrid, 300, 1300, 1000), 0U);
   EXPECT_EQ(hybrid.stats().l2_cksum_bad, 0U);
   hybrid.erase(5);
   restarted later(disk, options);
@@ -79,19 +81,35 @@ TEST(L2Ring, ValuesInUseSurviveItsTurnsAndGoOnceTheyAreNot) {
   EXPECT_EQ(count_served(hybrid, 0, 300, 1000), 0U);
 }
 
+TEST(L2Ring, ASegmentThatIsMostlyInUseSurvivesOneTurnWithNoCopying) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(128 * kib, mib), disk);
+  put_all(hybrid, 0, 600, 1000);
+  EXPECT_FALSE(hybrid.flush());
+  EXPECT_EQ(count_served(hybrid, 0, 600, 1000), 600U);
+  put_all(hybrid, 1000, 1500, 1000);
+  EXPECT_FALSE(hybrid.flush());
+  EXPECT_LT(hybrid.stats().l2_reinserted, 60U);
+  restarted later(disk, by_hand(128 * kib, mib));
+  EXPECT_EQ(count_served(later.hybrid, 0, 600, 1000), 600U);
+  put_all(hybrid, 2000, 4000, 1000);
+  EXPECT_FALSE(hybrid.flush());
+  EXPECT_EQ(count_served(hybrid, 0, 600, 1000), 0U);
+}
+
 TEST(L2Ring, ValuesInUseAtACleanCloseSurviveItsNextTurn) {
   recording_disk disk;
   const hybrid_options options = by_hand(128 * kib, mib);
   {
     modelled_hybrid hybrid(options, disk);
     put_all(hybrid, 0, 300, 1000);
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
     EXPECT_EQ(count_served(hybrid, 101, 150, 1000), 49U);
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
   }
   modelled_hybrid hybrid(options, disk);
   put_all(hybrid, 1000, 2100, 1000);
-  hybrid.flush();
+  EXPECT_FALSE(hybrid.flush());
   EXPECT_EQ(count_served(hybrid, 101, 150, 1000), 49U);
   EXPECT_EQ(count_served(hybrid, 0, 300, 1000), 49U);
 }
@@ -101,10 +119,11 @@ TEST(L2Ring, IfEverythingIsInUseANewValueStillGetsIn) {
   modelled_hybrid hybrid(by_hand(128 * kib, 256 * kib), disk);
   for (std::uint64_t key = 0; key < 300; ++key) {
     hybrid.put(key, value_of(key, 0, 2000));
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
     ASSERT_EQ(text_in(hybrid, key), value_of(key, 0, 2000));
     if (key % 8 == 0) count_served(hybrid, 0, key, 2000);
   }
+  EXPECT_LT(hybrid.stats().l2_reinserted, 300U);
 }
 
 TEST(L2Ring, WhenTheIndexIsFullOnlyTheOldestGo) {
@@ -114,7 +133,7 @@ TEST(L2Ring, WhenTheIndexIsFullOnlyTheOldestGo) {
   modelled_hybrid hybrid(by_hand(capacity, 1024 * mib), disk);
   for (std::uint64_t key = 0; key < 5 * limit; key += 100) {
     put_all(hybrid, key, key + 100);
-    hybrid.flush();
+    EXPECT_FALSE(hybrid.flush());
     ASSERT_LE(hybrid.weight(), capacity);
     ASSERT_LE(hybrid.stats().l2_entries, limit);
     ASSERT_GE(hybrid.stats().l2_entries, std::min(key, limit / 8 * 7));
@@ -132,7 +151,7 @@ TEST(L2Ring, TheRateLimitsTheFeedAndNotASync) {
   put_all(hybrid, 0, 1000);
   hybrid.feed_l2();
   EXPECT_EQ(hybrid.stats().l2_entries, 1U);
-  hybrid.sync();
+  EXPECT_FALSE(hybrid.sync());
   EXPECT_EQ(hybrid.stats().l2_entries, 1000U);
 }
 

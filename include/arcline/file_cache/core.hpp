@@ -82,7 +82,7 @@ struct file_cache_core : immovable {
   ~file_cache_core() {
     if (!keeps_l2()) return;
     feed->stop();
-    static_cast<void>(succeeds([&] { static_cast<void>(feed->sync()); }));
+    static_cast<void>(succeeds([&] { std::ignore = feed->sync(); }));
   }
 
   [[nodiscard]] bool keeps_l2() const noexcept { return l2 && l2->store.is_persistent(); }
@@ -118,7 +118,7 @@ struct file_cache_core : immovable {
                                  : write_back(*this, dirtied).run(io_class::sync_write);
   }
 
-  /// Gives the error for which dirty blocks were dropped, if any were.
+  /// Gives the error for which writes were lost, if any were.
   std::error_code close(file& shared) noexcept {
     std::function<void(std::uint64_t)> sync_log;  // It may own a file, so it goes after the turn.
     const guard turn = files.take_turn(shared.status.identity);
@@ -136,7 +136,8 @@ struct file_cache_core : immovable {
       forget(*closed, all);
     }
     if constexpr (path_device<Device>) await_read_ahead(*closed);
-    return loss;
+    const std::error_code unsynced = std::exchange(closed->in_ram->on_l2.sync_failure, {});
+    return loss ? loss : unsynced;
   }
 
   /// Gives the cause, if that loses anything.

@@ -146,8 +146,12 @@ class file_table : immovable {
     const guard turn = take_turn(found.status.identity);
     if (how.version && find_open(found.status.identity) == nullptr) {
       found.status.stamp = stamp_of_size(borrowed_->size(*adopted));
-      if (keeps_l2())
+      if (keeps_l2()) {
         found.recalled = l2_->manifests.recall(found.manifest_key, *found.status.stamp);
+        const bool may_be_unsynced =
+            traits.writable && !found.recalled && !was_closed_with(found.status);
+        if (may_be_unsynced && borrowed_->sync(*adopted)) found.status.stamp.reset();
+      }
     }
     return enter(std::move(found), {adopted, nullptr}, how);
   }
@@ -206,6 +210,7 @@ class file_table : immovable {
     file_status status;
     std::string manifest_key{};
     std::optional<std::uint64_t> recalled{};  ///< The number of its blocks on L2.
+    bool is_alone = false;                    ///< It is writable, and nobody else had it open.
   };
 
   struct record : multilist_hook<tailq> {
@@ -235,19 +240,30 @@ class file_table : immovable {
 
   /// Leaves it a stamp only if that vouches for the bytes. Hold its turn.
   void examine(arrival& found, const disk_file& opened, bool sole_writer) {
-    std::optional<file_stamp>& stamp = found.status.stamp;
-    if (keeps_l2()) {
-      // So much depends on the stamp that it is worth a wait. An empty file has no bytes to doubt.
-      stamp = stamp_of(opened.descriptor());
-      if (stamp && stamp->size != 0 && !await_next_tick(*stamp)) stamp.reset();
-      found.manifest_key = manifest_key_of(found.status.identity);
-      if (stamp) found.recalled = l2_->manifests.recall(found.manifest_key, *stamp);
-      if (found.recalled || sole_writer) return;
-    }
-    if (stamp && !was_closed_with(found.status) &&
+    if (keeps_l2()) return examine_for_l2(found, opened, sole_writer);
+    if (found.status.stamp && !was_closed_with(found.status) &&
         !has_no_other_writer(opened.descriptor(), opened.traits().writable)) {
-      stamp.reset();
+      found.status.stamp.reset();
     }
+  }
+
+  /// So much depends on the stamp that it is worth a wait. It must also vouch for what a power cut
+  /// would leave. An empty file has no bytes to doubt.
+  void examine_for_l2(arrival& found, const disk_file& opened, bool sole_writer) {
+    const int descriptor = opened.descriptor();
+    const bool is_writable = opened.traits().writable;
+    std::optional<file_stamp>& stamp = found.status.stamp;
+    stamp = stamp_of(descriptor);
+    if (stamp && stamp->size != 0 && !await_next_tick(*stamp)) stamp.reset();
+    found.manifest_key = manifest_key_of(found.status.identity);
+    if (!stamp) return;
+    found.recalled = l2_->manifests.recall(found.manifest_key, *stamp);
+    found.is_alone = is_writable && !sole_writer && has_no_other_writer(descriptor, true);
+    if (found.recalled || was_closed_with(found.status)) return;
+
+    const bool is_settled =
+        sole_writer || (is_writable ? found.is_alone : has_no_other_writer(descriptor, false));
+    if (!is_settled || (stamp->size != 0 && !make_durable(descriptor, *stamp))) stamp.reset();
   }
 
   /// A file that has a version changes only through the cache.
@@ -355,7 +371,7 @@ class file_table : immovable {
   file& enter(arrival&& arrived, const descriptors<volume_type>& opened,
               const file_open_options& how) {
     const auto [shared, is_first] = enter_in_table(arrived, opened, how);
-    if (is_first && keeps_l2()) l2_->manifests.enter(*shared);
+    if (is_first && keeps_l2()) l2_->manifests.enter(*shared, arrived.is_alone);
     return *shared;
   }
 

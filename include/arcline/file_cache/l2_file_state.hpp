@@ -6,8 +6,10 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <system_error>
 
 #include <arcline/platform/file_status.hpp>
+#include <arcline/platform/open_watcher.hpp>
 #include <arcline/policy/guard.hpp>
 
 namespace arcline::detail {
@@ -25,12 +27,16 @@ struct l2_file_state {
   // The rest is for a persistent L2. These two are set before the file is shared.
   std::string manifest_key;  ///< Empty if nothing would tell the file after a restart.
   std::uint64_t manifest_hash = 0;
+  int watch = open_watcher::none;  ///< Changed only at a first opening and a last close.
 
   std::mutex mutex;  ///< For what follows.
   /// As the file was after the cache's last change. Empty once somebody else has made one.
   std::optional<file_stamp> stamp;
   bool is_clean = false;          ///< A manifest may vouch for that stamp.
   bool has_had_manifest = false;  ///< Since one was last erased durably.
+  bool has_own_changes = false;   ///< Since the last checkpoint.
+  std::error_code
+      sync_failure;  ///< A checkpoint's. The kernel tells only once, so a close reports it.
   std::size_t changes_under_way = 0;
   std::uint64_t changes_ended = 0;
 };

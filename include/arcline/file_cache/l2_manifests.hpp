@@ -10,6 +10,8 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
+#include <tuple>
 #include <utility>
 
 #include <arcline/file_cache/l2_file_state.hpp>
@@ -17,6 +19,7 @@
 #include <arcline/l2_store/store.hpp>
 #include <arcline/platform/bytes.hpp>
 #include <arcline/platform/file_status.hpp>
+#include <arcline/platform/open_watcher.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
 
@@ -41,7 +44,9 @@ inline std::string manifest_key_of(std::string_view name, std::string_view versi
 /// can tell the next change. So no crash leaves a manifest beside blocks that the file lacks.
 ///
 /// The stamp is compared before each change of ours and taken again after it. That shows a change
-/// from outside, after which the file stays unclean until it is opened anew.
+/// from outside, after which the file stays unclean until it is opened anew. It cannot show one
+/// that comes during ours, so a file that we have changed must also have had no other descriptor,
+/// unless we are promised to be its sole writer.
 ///
 /// Locking: the mutex, for the list of open files and for their checkpoints; then L2's writer; then
 /// a file's state.
@@ -55,13 +60,16 @@ class l2_manifests : immovable {
   /// The number that the file's blocks have, if it is as its manifest says.
   std::optional<std::uint64_t> recall(std::string_view key, const file_stamp& stamp) {
     std::optional<std::uint64_t> number;
-    store_->read(store_->key_of(text_as_bytes(key)), [&](std::span<const std::byte> value) {
+    const l2_key hashed = store_->key_of(text_as_bytes(key));
+    if (!store_->find(hashed.hash)) return number;
+    store_->read(hashed, [&](std::span<const std::byte> value) {
       if (value.size() != sizeof(manifest)) return false;
       const auto found = from_bytes<manifest>(value);
       if (found.changed != stamp.changed.count() || found.size != stamp.size) return false;
       number = found.number;
       return true;
     });
+    if (!number) std::ignore = store_->sync();  // It has been erased. See `make_unclean`.
     return number;
   }
 
@@ -71,16 +79,23 @@ class l2_manifests : immovable {
     state.manifest_hash = store_->key_of(text_as_bytes(state.manifest_key)).hash;
     state.stamp = stamp;
     state.is_clean = stamp.has_value();
-    state.has_had_manifest = store_->find(state.manifest_hash).has_value();
+    // A store that has been dropped finds nothing, but may not have been wiped yet.
+    state.has_had_manifest = store_->find(state.manifest_hash) || store_->is_dropped();
   }
 
   /// At each first opening. RAM may have known it by another stamp, as before a rename. Without
-  /// memory for the list, it has no checkpoint until it is closed.
-  void enter(file& opened) noexcept {
+  /// memory for the list, it has no checkpoint until it is closed. `is_alone` says that it is
+  /// writable, and had no other descriptor.
+  void enter(file& opened, bool is_alone) noexcept {
     l2_file_state& state = opened.in_ram->on_l2;
     static_cast<void>(succeeds([&] {
       const guard lock(mutex_, lock_name);
       open_.try_emplace(&opened, 0);
+      if constexpr (has_paths) {
+        if (!is_alone) return;
+        if (!watcher_) watcher_.emplace();
+        state.watch = watcher_->watch(opened.reading->descriptor());
+      }
     }));
     const guard lock = state.lock();
     if (state.stamp == opened.status.stamp) return;
@@ -93,6 +108,7 @@ class l2_manifests : immovable {
     l2_file_state& state = changed.in_ram->on_l2;
     const guard lock = state.lock();
     make_unclean(state);
+    state.has_own_changes = true;
     if (state.changes_under_way++ == 0) look_for_outside_change(changed);
   }
 
@@ -147,12 +163,16 @@ class l2_manifests : immovable {
     l2_file_state& state = closing.in_ram->on_l2;
     const bool has_blocks = state.blocks_sent != 0 || closing.in_ram->size() != 0;
     if (has_blocks && closing.dirty.empty()) checkpoint(closing);
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it made the watch
+    if (state.watch != open_watcher::none)
+      watcher_->end(std::exchange(state.watch, open_watcher::none));
     const guard lock = state.lock();
     return state.is_clean && state.stamp == closing.current_stamp() ? state.stamp : std::nullopt;
   }
 
  private:
   static constexpr const char* lock_name = "files.checkpoint";
+  static constexpr bool has_paths = path_device<typename Volume::device_type>;
 
   struct manifest {
     l2_format::u64 number;
@@ -168,7 +188,7 @@ class l2_manifests : immovable {
     state.is_clean = false;
     if (!std::exchange(state.has_had_manifest, false)) return;
     store_->erase(state.manifest_hash);
-    static_cast<void>(store_->sync());
+    std::ignore = store_->sync();
   }
 
   static void look_for_outside_change(file& shared) noexcept {
@@ -185,6 +205,18 @@ class l2_manifests : immovable {
     return state.is_clean || !state.stamp ? std::nullopt : std::optional(state.changes_ended);
   }
 
+  [[nodiscard]] bool has_had_no_other_writer(const file& shared) const noexcept {
+    if constexpr (has_paths) {
+      const int watch = shared.in_ram->on_l2.watch;
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it made the watch
+      return shared.has_sole_writer ||
+             (watch != open_watcher::none &&
+              watcher_->has_seen_nothing(shared.reading->descriptor(), watch));
+    } else {
+      return true;
+    }
+  }
+
   /// It gives up if the file is changed meanwhile.
   void checkpoint(file& shared) noexcept {
     l2_file_state& state = shared.in_ram->on_l2;
@@ -196,18 +228,21 @@ class l2_manifests : immovable {
       const std::optional<file_stamp> before = state.stamp;
       look_for_outside_change(shared);
       if (state.stamp != before) make_unclean(state);
+      if (state.has_own_changes && !has_had_no_other_writer(shared)) state.stamp.reset();
       if (state.is_clean || !state.stamp) return;
       stamp = state.stamp;
       ended = state.changes_ended;
     }
+    const std::error_code unsynced = shared.sync(false);
     const bool is_provable =
-        !shared.sync(false) && !store_->sync() &&
-        (!path_device<typename Volume::device_type> || await_next_tick(*stamp));
+        !unsynced && !store_->sync() && (!has_paths || await_next_tick(*stamp));
     {
       const guard lock = state.lock();
+      if (unsynced && state.has_own_changes) state.sync_failure = unsynced;
       if (state.changes_under_way != 0 || state.changes_ended != ended) return;
       if (!is_provable) state.stamp.reset();
       state.is_clean = is_provable;
+      state.has_own_changes = false;
     }
     if (state.blocks_sent == 0) return;
     static_cast<void>(succeeds([&] { keep_or_write(state, typename Store::writer(*store_)); }));
@@ -215,6 +250,7 @@ class l2_manifests : immovable {
 
   Store* store_;
   std::mutex mutex_;
+  std::optional<open_watcher> watcher_;  ///< Made once, under the mutex, since a user has few.
   std::map<file*, std::uint64_t> open_;  ///< With the changes that the last look counted.
 };
 

@@ -95,6 +95,9 @@ class write_back : immovable {
     }
     std::vector<std::error_code> errors(taken.orders.size());
     const auto changing = core_->begin_change(*file_);
+    // Their writers may not have told L2 yet, and a checkpoint can follow this change at once.
+    for (const version& each : taken.versions)
+      core_->forget_on_l2(*file_, {each.block, each.block + 1});
     const bool is_async = kind == io_class::async_write;
     if (is_async) set_in_queue(errors.size());
     const std::error_code first = send(taken, kind, errors);

@@ -100,6 +100,9 @@ class file_writer {
     dirty_writer<Core> dirty(*core_, *file_, *name_);
     const std::uint64_t size = std::max(stored, dirty.end());
     dirty.prepare_cut(size);
+    // Past the end, L2 may have the zeros of a gap that an earlier run never wrote back.
+    if (core_->keeps_l2() && size > file_->size())
+      core_->forget_on_l2(*file_, layout_.blocks_of(file_->size(), size));
     forget_for_size(size);
     dirty.cut(size, stored);
     if (unwritten) raise_for_path(unwritten, file_->write_failure(), *name_);

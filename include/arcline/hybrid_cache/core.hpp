@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <exception>
@@ -19,20 +20,6 @@
 
 namespace arcline::detail {
 
-/// The result of a load that another call has begun. Empty if that was a read of L2, and failed.
-template <some_typed_engine Engine>
-std::optional<cache_handle<Engine>> unless_second_level_miss(const pending_load<Engine>& joined) {
-#if defined(__cpp_exceptions)
-  try {
-    return joined.get();
-  } catch (const second_level_miss&) {
-    return std::nullopt;
-  }
-#else
-  static_assert(sizeof(Engine) == 0, "arcline: hybrid_cache::get_or_load needs exceptions");
-#endif
-}
-
 /// The calls of a hybrid cache that go further than RAM. `hybrid_levels` has the protocol.
 template <some_hybrid_levels Levels>
 class hybrid_core : public Levels {
@@ -42,6 +29,7 @@ class hybrid_core : public Levels {
   using handle = typename ram_type::handle;
   using load_step = typename ram_type::load_step;
   using load_ticket = typename ram_type::load_ticket;
+  using pending_load = typename ram_type::pending_load;
   using decoded = std::optional<typename records_type::decoded>;
 
  public:
@@ -65,8 +53,21 @@ class hybrid_core : public Levels {
     if (step.ticket) fetch(step, on_l2, {.waits = waits, .will_load = false});
     if (!step.pending) return step;
     step.pending = as_lookup(std::move(step.pending));
-    if (waits) step.hit = std::exchange(step.pending, {}).get();
+    if (waits) step.hit = await(std::exchange(step.pending, {}));
     return step;
+  }
+
+  /// The result of a load that another call has begun. Empty if that was a read of L2, and failed.
+  std::optional<handle> join(const pending_load& other) {
+#if defined(__cpp_exceptions)
+    try {
+      return await(other);
+    } catch (const second_level_miss&) {
+      return std::nullopt;
+    }
+#else
+    static_assert(sizeof(Levels) == 0, "arcline: hybrid_cache::get_or_load needs exceptions");
+#endif
   }
 
   /// For a step with a ticket. It keeps that only if the loader is needed. If a read fails, it is
@@ -79,7 +80,7 @@ class hybrid_core : public Levels {
 
   /// `write_ram` is given the key, and returns the new value's handle.
   handle put(key_type key, std::invocable<key_type&&> auto write_ram) {
-    std::string bytes = records_type::encode_key(key);
+    const std::string bytes = records_type::encode_key(key);
     const hash_bits hash = this->ram.hash_of(key);
     typename Levels::queue_type::record_pointer rejected;
     begin_write(hash, bytes);
@@ -133,6 +134,11 @@ class hybrid_core : public Levels {
     bool waits;
     bool will_load;
   };
+
+  handle await(const pending_load& other) {
+    readers_.help_until([&](std::chrono::milliseconds limit) { return other.wait_for(limit); });
+    return other.get();
+  }
 
   /// True if the queue or L2 had a value.
   bool begin_write(hash_bits hash, const std::string& key) {

@@ -122,7 +122,8 @@ class eviction_queue : immovable {
     return is_being_written(home, hash);
   }
 
-  /// Null if it has none. With `will_load`, a value in transit is then refused, as for a write.
+  /// Null if it has none. With `will_load`, a value that is on its way here is then refused, as for
+  /// a write.
   [[nodiscard]] record_pointer find(hash_bits hash, l2_key key, bool will_load) noexcept {
     stripe& home = stripe_of(hash);
     const guard lock = lock_of(home);
@@ -131,7 +132,10 @@ class eviction_queue : immovable {
         bytes_as_text(found->record->key().bytes) == bytes_as_text(key.bytes)) {
       return found->record;
     }
-    if (will_load) refuse_in_transit(home, hash);
+    if (!will_load) return nullptr;
+    refuse_in_transit(home, hash);
+    if (const auto other = write_of(home, hash); other != home.writes.end())
+      other->is_alone = false;
     return nullptr;
   }
 

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <system_error>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -38,7 +39,7 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   /// RAM must evict nothing afterwards.
   ~hybrid_feed() {
     if (thread_) thread_->stop();
-    static_cast<void>(succeeds([&] { static_cast<void>(sync(true)); }));
+    static_cast<void>(succeeds([&] { std::ignore = sync(true); }));
   }
 
   /// RAM has a value that L2 may not have, or is loading one. With no such news and nothing queued,

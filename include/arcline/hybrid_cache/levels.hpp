@@ -85,7 +85,8 @@ class hybrid_levels : immovable {
 
   /// Hold L2's writer. The index is charged a step ahead, so that RAM's share seldom changes.
   void charge_index() noexcept {
-    const std::size_t step = capacity() / 128;
+    // A step evicts that much, which must fit in the queue.
+    const std::size_t step = std::min(capacity() / 128, queue_type::limit / 8);
     const std::size_t used = store.index_memory();
     const std::size_t charged = capacity() - std::min(ram.capacity(), capacity());
     if (ram.capacity() <= capacity() && charged >= used + (step / 2) &&

@@ -39,7 +39,7 @@ class new_values {
     });
     if (!is_whole) return std::nullopt;
     std::ranges::sort(all);
-    all.erase(std::unique(all.begin(), all.end()), all.end());
+    all.erase(std::ranges::unique(all).begin(), all.end());
     return all;
   }
 

@@ -49,7 +49,7 @@ struct hybrid_cache_options {
 namespace detail {
 
 template <class Key, class Value>
-const hybrid_cache_options<Key, Value>& checked(const hybrid_cache_options<Key, Value>& options) {
+hybrid_cache_options<Key, Value> checked(const hybrid_cache_options<Key, Value>& options) {
   require_within("l2_size", options.l2_size, l2_least_persistent_size, std::uint64_t{1} << 62U);
   require_within("l2_write_rate", options.l2_write_rate, 1);
   check(options.caching);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <system_error>
+#include <tuple>
 #include <vector>
 
 #include <arcline/l2_store/file.hpp>
@@ -112,6 +114,7 @@ class l2_directory : immovable {
   bool erase(std::uint64_t hash, const l2_copy* only = nullptr) noexcept {
     const auto is_meant = [&](const l2_slot& slot) { return !only || is_same(slot, *only); };
     if (!is_persistent) return index.erase_if(hash, is_meant);
+    if (is_dropped()) wipe_if_due();
     if (!find(hash, false)) return false;
 
     const guard lock(mutex_, lock_name);
@@ -151,7 +154,7 @@ class l2_directory : immovable {
     const l2_format::descriptor fields{
         own.sequence, own.data_size, own.entries, own.salt.load(relaxed), 0, 0};
     const guard lock(mutex_, lock_name);
-    write_index(layout.descriptor_offset(segment),
+    write_index(l2_format::descriptor_offset(segment),
                 bytes_of(l2_format::with_checksum(fields, descriptor_salt(segment))));
   }
 
@@ -162,9 +165,9 @@ class l2_directory : immovable {
     own.sequence = 0;
     if (is_persistent) {
       exclusively([&] {
-        write_index(layout.descriptor_offset(segment), bytes_of(l2_format::descriptor{}));
+        write_index(l2_format::descriptor_offset(segment), bytes_of(l2_format::descriptor{}));
       });
-      static_cast<void>(sync());
+      std::ignore = sync();
     }
     const std::uint32_t salt = own.salt.load(relaxed);
     own.moving_salt.store(salt, relaxed);
@@ -184,7 +187,7 @@ class l2_directory : immovable {
     std::vector<std::vector<std::byte>> bits;
     bits.reserve(segments.size());
     for (const l2_segment& each : segments) {
-      bits.emplace_back(each.sequence == 0 ? 0 : layout.used_bits_size(each.entries));
+      bits.emplace_back(each.sequence == 0 ? 0 : l2_format::used_bits_size(each.entries));
     }
     index.for_each([&](const l2_slot& slot) {
       if (!slot.is_used()) return;
@@ -194,7 +197,7 @@ class l2_directory : immovable {
     const guard lock(mutex_, lock_name);
     for (std::uint32_t number = 0; number < layout.segments; ++number) {
       if (bits[number].empty()) continue;
-      write_index(layout.start_of(number + 1) - layout.index_size(segments[number].entries),
+      write_index(layout.start_of(number + 1) - l2_format::index_size(segments[number].entries),
                   bits[number]);
     }
   }
@@ -221,7 +224,7 @@ class l2_directory : immovable {
 
   /// Relaxed: those who must not miss it hold the mutex.
   [[nodiscard]] bool is_dropped() const noexcept { return is_dropped_.load(relaxed); }
-  [[nodiscard]] bool is_wiped() const noexcept { return is_wiped_.load(relaxed); }
+  [[nodiscard]] bool is_wiped() const noexcept { return is_wiped_.load(std::memory_order_acquire); }
 
   [[nodiscard]] std::error_code error() noexcept {
     const guard lock(error_lock_, error_lock_name);
@@ -245,11 +248,13 @@ class l2_directory : immovable {
     is_dropped_.store(true, relaxed);
   }
 
-  /// For a device that has been dropped. It does nothing after the first attempt.
-  void wipe_once() noexcept {
-    exclusively([&] {
-      if (!has_tried_wipe_) wipe();
-    });
+  /// For a device that has been dropped. One that refuses is tried again, but seldom if it is slow
+  /// to refuse.
+  void wipe_if_due() noexcept {
+    if (is_wipe_due())
+      exclusively([&] {
+        if (is_wipe_due()) wipe();
+      });
   }
 
   const bool is_persistent;
@@ -262,6 +267,8 @@ class l2_directory : immovable {
   striped_counters<l2_event> counters;
 
  private:
+  using clock = std::chrono::steady_clock;
+
   static constexpr auto relaxed = std::memory_order_relaxed;
   static constexpr const char* lock_name = "l2.directory";
   static constexpr const char* error_lock_name = "l2.error";
@@ -269,6 +276,10 @@ class l2_directory : immovable {
   [[nodiscard]] std::uint32_t salt_of(const l2_slot& slot) const noexcept {
     const l2_segment& own = segments[layout.segment_at(slot.position())];
     return (slot.state() == l2_state::moving ? own.moving_salt : own.salt).load(relaxed);
+  }
+
+  [[nodiscard]] bool is_wipe_due() const noexcept {
+    return !is_wiped() && clock::now() >= next_wipe_.load(std::memory_order_acquire);
   }
 
   void note_error(std::error_code failure) noexcept {
@@ -292,17 +303,21 @@ class l2_directory : immovable {
       format_if_cut();
       if (const std::error_code failure = file.write_index(offset, bytes)) drop(failure);
     }
-    if (is_dropped() && !has_tried_wipe_) wipe();
+    if (is_dropped() && is_wipe_due()) wipe();
   }
 
   void wipe() noexcept {
-    has_tried_wipe_ = true;
-    if (is_persistent && !is_wiped()) is_wiped_.store(file.wipe(), relaxed);
+    const clock::time_point start = clock::now();
+    // Release, here and below: whoever skips a wipe for it goes on as if it had made the attempt.
+    if (!is_wiped() && (!is_persistent || file.wipe()))
+      is_wiped_.store(true, std::memory_order_release);
+    const clock::time_point end = clock::now();
+    next_wipe_.store(end + (20 * (end - start)), std::memory_order_release);
     index.erase_if([](std::uint64_t /*hash*/, l2_slot& /*any*/) { return true; });
   }
 
   std::mutex mutex_;
-  bool has_tried_wipe_ = false;
+  std::atomic<clock::time_point> next_wipe_{};
   std::atomic<bool> is_dropped_{false};
   std::atomic<bool> is_wiped_{false};
   std::atomic<std::size_t> failures_{0};  ///< Relaxed: a race miscounts one.

@@ -136,13 +136,21 @@ inline std::optional<std::uint32_t> version_in(std::span<const std::byte> start)
   return from_bytes<u32>(start.subspan(magic.size()));
 }
 
+inline constexpr std::uint64_t descriptors_offset = 512;
+
+constexpr std::uint64_t descriptor_offset(std::uint32_t segment) noexcept {
+  return descriptors_offset + (std::uint64_t{segment} * sizeof(descriptor));
+}
+
+/// Below a segment's entries is a bit for each, which says that its record is in use. They count
+/// only in a file that was closed, and have no checksum, since a wrong one does no harm.
+constexpr std::uint64_t used_bits_size(std::uint64_t entries) noexcept { return (entries + 7) / 8; }
+constexpr std::uint64_t index_size(std::uint64_t entries) noexcept {
+  return (entries * sizeof(entry)) + used_bits_size(entries);
+}
+
 /// Where everything lies.
 struct layout {
-  static constexpr std::uint64_t descriptors_offset = 512;
-
-  [[nodiscard]] static constexpr std::uint64_t descriptor_offset(std::uint32_t segment) noexcept {
-    return descriptors_offset + (std::uint64_t{segment} * sizeof(descriptor));
-  }
   [[nodiscard]] constexpr std::uint64_t start_of(std::uint32_t segment) const noexcept {
     return round_up(descriptor_offset(segments), page) + (segment * segment_size);
   }
@@ -152,15 +160,6 @@ struct layout {
   [[nodiscard]] constexpr std::uint64_t entry_offset(std::uint32_t segment,
                                                      std::uint32_t number) const noexcept {
     return start_of(segment + 1) - ((number + std::uint64_t{1}) * sizeof(entry));
-  }
-
-  /// Below a segment's entries is a bit for each, which says that its record is in use. They count
-  /// only in a file that was closed, and have no checksum, since a wrong one does no harm.
-  [[nodiscard]] static constexpr std::uint64_t used_bits_size(std::uint64_t entries) noexcept {
-    return (entries + 7) / 8;
-  }
-  [[nodiscard]] static constexpr std::uint64_t index_size(std::uint64_t entries) noexcept {
-    return (entries * sizeof(entry)) + used_bits_size(entries);
   }
 
   /// Records and the index never share a page.

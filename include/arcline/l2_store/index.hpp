@@ -85,7 +85,7 @@ class l2_index : immovable {
     }
   }
 
-  void for_each(std::invocable<const l2_slot&> auto visit) noexcept {
+  void for_each(std::invocable<l2_slot&> auto visit) noexcept {
     for (stripe& each : stripes_) {
       const guard lock = lock_of(each);
       each.table.for_each(visit);

@@ -9,6 +9,7 @@
 #include <optional>
 #include <span>
 #include <system_error>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -70,10 +71,11 @@ class l2_log : immovable {
   bool make_room(std::size_t key_size, std::size_t value_size) noexcept {
     if (!directory_->can_hold(key_size, value_size) || entry_limit_ == 0) return false;
     const std::size_t size = l2_format::record_size(key_size, value_size);
-    // After a whole turn of the ring, even the records that are in use must make way.
+    // If copying the records in use has left no room a few times, even they must make way.
+    constexpr std::uint32_t most_copied_segments = 4;
     for (std::uint32_t begun = 0; !directory_->is_dropped(); ++begun) {
       if (fits(size) && directory_->index.size() < entry_limit_) break;
-      begin_segment(begun < layout_.segments);
+      begin_segment(begun < most_copied_segments);
     }
     if (is_batch_full()) write_batch();
     return !directory_->is_dropped();
@@ -109,7 +111,7 @@ class l2_log : immovable {
     } else {
       std::ranges::reverse(batch_);
       directory_->list(head_, batch_);
-      if (is_resumed_) static_cast<void>(directory_->sync());
+      if (is_resumed_) std::ignore = directory_->sync();
       directory_->commit(head_);
       counters.add(l2_event::write_byte, value_bytes_);
     }
@@ -122,7 +124,7 @@ class l2_log : immovable {
   /// The same, and gives the first error since the last call.
   std::error_code flush() noexcept {
     write_batch();
-    if (directory_->is_dropped()) directory_->wipe_once();
+    if (directory_->is_dropped()) directory_->wipe_if_due();
     return std::exchange(failure_, {});
   }
 
@@ -242,10 +244,33 @@ class l2_log : immovable {
     }
   }
 
+  /// The segment to reuse. Those that are mostly in use are passed over, as if they had been
+  /// copied, since freeing them would gain little.
+  std::uint32_t next_segment() noexcept {
+    std::vector<std::uint64_t> used;
+    const std::uint32_t first = (head_ + 1) % layout_.segments;
+    if (directory_->segments[first].sequence == 0 ||
+        !succeeds([&] { used.resize(layout_.segments); }))
+      return first;
+    directory_->index.for_each([&](const l2_slot& each) {
+      if (each.is_used()) used[layout_.segment_at(each.position())] += each.size();
+    });
+    std::uint32_t passed = 0;
+    while (passed < layout_.segments &&
+           used[(first + passed) % layout_.segments] > layout_.segment_size / 4 * 3)
+      ++passed;
+    if (passed == 0) return first;
+    directory_->index.for_each([&](l2_slot& each) {
+      const std::uint32_t own = layout_.segment_at(each.position());
+      if ((own + layout_.segments - first) % layout_.segments < passed) each.mark_unused();
+    });
+    return (first + passed) % layout_.segments;
+  }
+
   void begin_segment(bool keeps_used) noexcept {
     write_batch();
     std::vector<l2_copy> survivors;
-    const std::uint32_t next = (head_ + 1) % layout_.segments;
+    const std::uint32_t next = keeps_used ? next_segment() : (head_ + 1) % layout_.segments;
     free(next, keeps_used ? &survivors : nullptr);
     free_oldest(entry_limit_ - entries_per_segment(), keeps_used ? &survivors : nullptr);
 

@@ -147,7 +147,7 @@ class l2_recovery {
     std::vector<std::uint32_t> live;
     for (std::uint32_t number = 0; number < layout.segments; ++number) {
       const auto found = from_bytes<l2_format::descriptor>(
-          table.bytes().subspan(static_cast<std::size_t>(layout.descriptor_offset(number))));
+          table.bytes().subspan(static_cast<std::size_t>(l2_format::descriptor_offset(number))));
       if (l2_format::is_zeros(bytes_of(found))) continue;
       if (!l2_format::is_intact(found, directory_->descriptor_salt(number)) ||
           found.sequence - 1 >= max_sequence || !layout.holds(found.data_size, found.entries)) {
@@ -167,7 +167,7 @@ class l2_recovery {
 
   void free_segment(std::uint32_t number) {
     directory_->segments[number].sequence = 0;
-    overwrite(l2_format::layout::descriptor_offset(number), bytes_of(l2_format::descriptor{}));
+    overwrite(l2_format::descriptor_offset(number), bytes_of(l2_format::descriptor{}));
   }
 
   void overwrite(std::uint64_t offset, std::span<const std::byte> bytes) {
@@ -183,9 +183,9 @@ class l2_recovery {
   void read_used_bits(std::uint32_t segment, std::span<std::byte> buffer) {
     const l2_format::layout& layout = directory_->layout;
     const std::uint32_t entries = directory_->segments[segment].entries;
-    used_bits_.assign(static_cast<std::size_t>(layout.used_bits_size(entries)), {});
+    used_bits_.assign(static_cast<std::size_t>(l2_format::used_bits_size(entries)), {});
     if (!was_closed() || entries == 0) return;
-    const std::uint64_t offset = layout.start_of(segment + 1) - layout.index_size(entries);
+    const std::uint64_t offset = layout.start_of(segment + 1) - l2_format::index_size(entries);
     const auto skipped = static_cast<std::size_t>(offset % layout.page);
     const auto pages = buffer.first(
         static_cast<std::size_t>(l2_format::round_up(skipped + used_bits_.size(), layout.page)));

@@ -12,6 +12,7 @@
 #include <span>
 #include <string>
 #include <system_error>
+#include <tuple>
 
 #include <arcline/l2_store/directory.hpp>
 #include <arcline/l2_store/log.hpp>
@@ -45,7 +46,7 @@ class l2_store : immovable {
    public:
     explicit writer(l2_store& owner) noexcept
         : turn_(owner.turn_, "l2.writer"), log_(&owner.log_) {}
-    ~writer() { static_cast<void>(log_->flush()); }
+    ~writer() { std::ignore = log_->flush(); }
 
     log_type* operator->() const noexcept { return log_; }
 
@@ -70,7 +71,7 @@ class l2_store : immovable {
       return;
     }
     static_cast<void>(succeeds([&] { directory_.write_used_bits(); }));
-    if (!directory_.sync()) static_cast<void>(directory_.file.set_state(l2_format::state::closed));
+    if (!directory_.sync()) std::ignore = directory_.file.set_state(l2_format::state::closed);
   }
 
   [[nodiscard]] l2_key key_of(std::span<const std::byte> bytes) const noexcept {
@@ -186,7 +187,7 @@ class l2_store : immovable {
     if (error == std::errc::not_enough_memory) raise(std::bad_alloc());
     if (directory_.segments.empty()) directory_.file.check(error, "cannot format");
     directory_.drop(error);
-    directory_.wipe_once();
+    directory_.wipe_if_due();
     if (!directory_.is_wiped()) directory_.file.check(error, "cannot write");
     return {.start = l2_start::discarded, .message = "L2 could not be opened."};
   }

@@ -60,6 +60,7 @@ class l2_slot {
             (static_cast<std::uint64_t>(next) << state_shift);
   }
   void mark_used() noexcept { word_ |= used_bit; }
+  void mark_unused() noexcept { word_ &= ~used_bit; }
 
  private:
   static constexpr unsigned number_bits = std::countr_zero(l2_format::max_segment_entries);
@@ -158,8 +159,8 @@ class l2_table {
     }
   }
 
-  void for_each(std::invocable<const l2_slot&> auto visit) const {
-    for (const l2_slot& each : slots_) {
+  void for_each(std::invocable<l2_slot&> auto visit) {
+    for (l2_slot& each : slots_) {
       if (each) visit(each);
     }
   }

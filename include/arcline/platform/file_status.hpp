@@ -89,6 +89,13 @@ inline bool await_next_tick(const file_stamp& stamp) noexcept {
   }
 }
 
+/// Syncs the file, unless its last change is so old that the kernel has written it back: that
+/// takes 35 seconds by default. False on an error.
+inline bool make_durable(int file, const file_stamp& stamp) noexcept {
+  const auto age = std::chrono::system_clock::now().time_since_epoch() - stamp.changed;
+  return age > std::chrono::minutes(15) || fdatasync(file) == 0;
+}
+
 inline bool is_block_device(int file) noexcept {
   struct stat status{};
   return fstat(file, &status) == 0 && S_ISBLK(status.st_mode);

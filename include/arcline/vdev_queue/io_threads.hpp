@@ -65,12 +65,34 @@ class io_threads : immovable {
     }
   }
 
+  [[nodiscard]] bool has_this_thread() const noexcept { return owner_of_thread() == this; }
+
+  /// For one of these threads, which would otherwise wait for a request in the line. False if that
+  /// is empty.
+  bool perform_next() noexcept {
+    device_request* request = nullptr;
+    {
+      const guard lock(mutex_, lock_name);
+      if (in_line_ == 0) return false;
+      --in_line_;
+      request = line_.pop_front();
+    }
+    perform_(*request);
+    request->finish();
+    return true;
+  }
+
  private:
   static constexpr const char* lock_name = "vdev.threads";
 
   struct idle {};
 
   static const io_threads*& about_to_be_free() noexcept {
+    thread_local constinit const io_threads* owner = nullptr;
+    return owner;
+  }
+
+  static const io_threads*& owner_of_thread() noexcept {
     thread_local constinit const io_threads* owner = nullptr;
     return owner;
   }
@@ -113,6 +135,7 @@ class io_threads : immovable {
   }
 
   void run() noexcept {
+    owner_of_thread() = this;
     for (device_request* request = next_request(true); request != nullptr;
          request = next_request(false)) {
       perform_(*request);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstddef>
 #include <functional>
@@ -47,6 +48,15 @@ class task_threads : immovable {
     added->owner = this;
     added->on_finish = &finish;
     threads_->start(*added.release());
+  }
+
+  /// Call it before waiting for the result of a task. In a callback it runs tasks until
+  /// `is_ready_within` holds, since every thread might otherwise wait for one that is in the line.
+  void help_until(std::predicate<std::chrono::milliseconds> auto is_ready_within) {
+    if (!threads_->has_this_thread()) return;
+    for (std::chrono::milliseconds limit{}; !is_ready_within(limit);) {
+      limit = std::chrono::milliseconds(threads_->perform_next() ? 0 : 1);
+    }
   }
 
   /// Waits for every callback, and for the reads that those submit. Later ones are refused.
