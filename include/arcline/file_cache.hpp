@@ -101,13 +101,14 @@ class file_cache : detail::immovable {
   /// with a `version`, it also tells the file from all others.
   [[nodiscard]] file open(const std::shared_ptr<typename Device::file>& adopted,
                           open_mode mode = open_mode::read_only,
-                          const std::string& name = "device file")
+                          const std::string& name = detail::unnamed_file)
     requires(!detail::path_device<Device>)
   {
     return open(adopted, file_open_options{.mode = mode}, name);
   }
   [[nodiscard]] file open(const std::shared_ptr<typename Device::file>& adopted,
-                          const file_open_options& how, const std::string& name = "device file")
+                          const file_open_options& how,
+                          const std::string& name = detail::unnamed_file)
     requires(!detail::path_device<Device>)
   {
     return {core_, name, how, [&]() -> auto& { return parts().files.adopt(adopted, how, name); }};

@@ -6,6 +6,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <exception>
 #include <optional>
 #include <system_error>
 #include <utility>
@@ -30,6 +31,7 @@ template <std::copy_constructible Key, std::move_constructible Value,
           detail::checked_codec<Key> KeyCodec = codec<Key>, storage_device Device = file_device,
           detail::checked_policy Policy = default_policy,
           detail::replacement_for<Policy> Replacement = lazy_arc>
+  requires detail::checked_hash<hash<Key>, Key> && detail::checked_equality<std::equal_to<>, Key>
 class hybrid_cache : detail::immovable {
   using levels = detail::hybrid_levels<detail::hybrid_records<Key, Value, ValueCodec, KeyCodec>,
                                        Device, Policy, Replacement>;
@@ -116,10 +118,19 @@ class hybrid_cache : detail::immovable {
     return step;
   }
 
+  /// These two are as for `cache`. A read of L2 counts as a load.
+  [[nodiscard]] std::size_t loads_in_flight() const noexcept {
+    return core_->ram.loads_in_flight();
+  }
+  std::size_t fail_loads(
+      const std::exception_ptr& error = std::make_exception_ptr(load_cancelled())) noexcept {
+    return core_->ram.fail_loads(error);
+  }
+
   // Writing. Once one of these has returned, the old value is not served, even if the process is
   // killed. If L2 has that value, this takes one small write to the kernel's page cache.
 
-  /// Inserts or replaces. A value that is too heavy for RAM goes straight to L2.
+  /// Inserts or replaces. A value that is too heavy for RAM goes to L2 alone.
   template <class K = Key, class V = Value>
     requires std::constructible_from<Key, K> && std::constructible_from<Value, V>
   handle put(K&& key, V&& value) {

@@ -262,7 +262,8 @@ class KeptObjects : public ::testing::Test {
 
   cache_type::file open(cache_type& files, const char* version,
                         const std::string& name = "bucket/object") {
-    return files.open(disk.default_file(), {.mode = open_mode::read_write, .version = version},
+    return files.open(disk.default_file(),
+                      {.mode = open_mode::read_write, .sole_writer = true, .version = version},
                       name);
   }
 
@@ -320,6 +321,26 @@ TEST_F(KeptObjects, OneVersionKeepsItsBlocksAcrossACloseAndARestartAndAnotherGet
   vdev_queue<recording_disk>(disk).write(0, patterned(size, 8));
   EXPECT_EQ(remote_reads(files, "v2"), 8U);
   EXPECT_EQ(remote_reads(files, "1", "bucket/objectv"), 8U);
+}
+
+TEST_F(KeptObjects, AVersionNeedsANameAndIsWrittenOnlyByASoleWriter) {
+  cache_type& files = restart();
+  const auto refuses = [&](const file_open_options& how, const auto&... name) {
+    EXPECT_THROW(static_cast<void>(files.open(disk.default_file(), how, name...)),
+                 std::invalid_argument);
+  };
+  refuses({.version = "v1"});
+  refuses({.version = "v1"}, std::string());
+  refuses({.mode = open_mode::read_write, .version = "v1"}, std::string("object"));
+}
+
+TEST_F(KeptObjects, AnIdleFeedGoesOnUntilL2HasAllThatRamHolds) {
+  options.l2_feed_thread = true;
+  options.l2_write_rate = 10 * block;
+  cache_type& files = restart();
+  remote_reads(files, "v1");
+  yield_until([&] { return files.stats().l2_write_bytes > size; });
+  EXPECT_EQ(files.stats().l2_size, size);
 }
 
 TEST_F(KeptObjects, AnObjectThatIsReadKeepsItsBlocksAndItsManifestAsTheRingTurns) {

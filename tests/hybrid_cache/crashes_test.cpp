@@ -222,6 +222,32 @@ struct child_progress {
   _exit(1);
 }
 
+// Nothing would be written to erase it again.
+TEST(HybridCrashes, WhatTheRingHasDroppedDoesNotComeBackAfterAPowerCut) {
+  recording_disk disk;
+  const hybrid_options options = by_hand(64 * kib, 256 * kib);
+  modelled_hybrid hybrid(options, disk);
+  hybrid.put(0, "old");
+  EXPECT_FALSE(hybrid.flush());
+  for (std::uint64_t key = 1; key < 400; ++key) {
+    hybrid.put(key, value_of(key, 0, 1000));
+    hybrid.feed_l2();
+  }
+  ASSERT_FALSE(hybrid.erase(0));
+  restarted later(disk, options, crash::power_cut);
+  EXPECT_FALSE(later.hybrid.get(0));
+}
+
+TEST(HybridCrashes, AnErasureThatCannotBeWrittenWipesTheFileBeforeItReturns) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(), disk);
+  hybrid.put(0, "old");
+  EXPECT_FALSE(hybrid.flush());
+  disk.fail(disk_operation::write, 8 * kib);
+  hybrid.erase(0);
+  EXPECT_EQ(disk.size(*disk.default_file()), 4 * kib);
+}
+
 TEST(HybridKills, AChildThatPutsAndErasesIsKilledAHundredTimesAndLeavesNoStaleValue) {
   const scratch_directory scratch;
   const hybrid_options options{

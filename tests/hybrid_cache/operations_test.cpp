@@ -88,6 +88,28 @@ TEST(Hybrid, ValuesOfEverySizeUpToTheLimitAreKeptEvenIfRamHasNoRoom) {
     EXPECT_EQ(count_served(hybrid, size, size + 1, size), size == 1 ? 0U : 1U) << size;
 }
 
+TEST(Hybrid, ALoadedValueThatRamHasNoRoomForGoesToL2UnlessItIsNotToBeCached) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(64 * kib, 8 * mib), disk);
+  const std::string heavy(100 * kib, 'x');
+  hybrid.get_or_load(1, [&](std::uint64_t /*key*/) { return std::string(heavy); });
+  hybrid.get_or_load(2, [&](std::uint64_t /*key*/) { return load_result{heavy, false}; });
+  hybrid.get_or_load(3, [&](std::uint64_t key) { return hybrid.erase(key), std::string(heavy); });
+  EXPECT_FALSE(hybrid.sync());
+  EXPECT_EQ(text_in(hybrid, 1), heavy);
+  EXPECT_FALSE(hybrid.get(2) || hybrid.get(3));
+}
+
+TEST(Hybrid, LoadsInFlightCanBeFailed) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(), disk);
+  const auto step = hybrid.begin_load(1);
+  const auto joined = hybrid.begin_load(1);
+  EXPECT_EQ(hybrid.loads_in_flight(), 1U);
+  EXPECT_EQ(hybrid.fail_loads(), 1U);
+  EXPECT_THROW(static_cast<void>(joined.pending.get()), load_cancelled);
+}
+
 TEST(Hybrid, TheLoaderRunsOnlyForWhatNeitherLevelHas) {
   recording_disk disk;
   modelled_hybrid hybrid(by_hand(), disk);

@@ -259,6 +259,14 @@ TEST(HybridThreads, NoReadSeesAValueOlderThanAWriteThatHadReturned) {
   }
 }
 
+TEST(HybridThreads, TheFeedThreadGoesOnWithValuesThatTheRateHasHeldBack) {
+  recording_disk disk;
+  modelled_hybrid hybrid({.l2_size = mib, .l2_write_rate = 20 * kib}, disk);
+  put_all(hybrid, 0, 100);
+  yield_until([&] { return hybrid.stats().l2_write_bytes == 10'000; });
+  EXPECT_GT(hybrid.stats().l2_writes_done, 1U);
+}
+
 TEST(HybridThreads, TheFeedThreadWritesEvictedValuesAndThenThoseThatStayInRam) {
   const scratch_directory scratch;
   real_hybrid hybrid({.capacity = 128 * kib, .l2_path = scratch.path / "l2", .l2_size = 4 * mib});

@@ -143,6 +143,23 @@ TEST(L2Ring, WhenTheIndexIsFullOnlyTheOldestGo) {
   EXPECT_EQ(count_served(hybrid, (5 * limit) - 700, 5 * limit), 700U);
 }
 
+TEST(L2Ring, ALowerCapacityDropsNoMoreThanItMustEvenFromOneSegment) {
+  constexpr std::size_t capacity = 96 * kib;
+  constexpr std::uint64_t limit = capacity / 2 / 24;
+  recording_disk disk;
+  const hybrid_options options = by_hand(16 * mib, 64 * mib);
+  modelled_hybrid hybrid(options, disk);
+  put_all(hybrid, 0, 5000);
+  EXPECT_FALSE(hybrid.flush());
+  hybrid.set_capacity(capacity);
+  EXPECT_EQ(hybrid.stats().l2_entries, limit);
+  put_all(hybrid, 5000, 5300);
+  EXPECT_FALSE(hybrid.flush());
+  EXPECT_GE(hybrid.stats().l2_entries, limit / 8 * 7);
+  restarted later(disk, options);
+  EXPECT_EQ(count_served(later.hybrid, 0, 5300), hybrid.stats().l2_entries);
+}
+
 TEST(L2Ring, TheRateLimitsTheFeedAndNotASync) {
   recording_disk disk;
   hybrid_options options = by_hand(128 * kib);

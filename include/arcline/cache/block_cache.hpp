@@ -97,21 +97,20 @@ class block_cache : public cache<Key, Value, Policy, Replacement, Hash, Equal> {
     });
   }
 
-  /// As `for_each`, but perhaps `only` for some hashes. It gives the hashes of the loads that it
+  /// As `for_each`, but perhaps `only` for one hash. It gives the hashes of the loads that it
   /// meets.
   std::vector<hash_bits> for_each_entry(std::invocable<const entry_view&> auto visit,
-                                        const std::vector<hash_bits>* only = nullptr) {
+                                        std::optional<hash_bits> only = std::nullopt) {
     std::vector<hash_bits> loading;
     const auto sort_out = [&](typename engine::item each) {
       each.entry() != nullptr ? visit(entry_view(*this, *each.entry()))
                               : loading.push_back(each.hash());
     };
-    if (only == nullptr) {
-      this->engine_->walk(on_load::visit, sort_out);
-    } else {
+    if (only) {
       std::vector<typename engine::load_start> held;
-      for (const hash_bits hash : *only)
-        this->engine_->walk_hash(hash, on_load::visit, held, sort_out);
+      this->engine_->walk_hash(*only, on_load::visit, held, sort_out);
+    } else {
+      this->engine_->walk(on_load::visit, sort_out);
     }
     return loading;
   }

@@ -135,6 +135,10 @@ class file_table : immovable {
     }
     arrival found{{{0, reinterpret_cast<std::uintptr_t>(adopted.get())}, std::nullopt}};
     if (how.version) {
+      require(!name.empty() && name != unnamed_file, "version is set, but the file has no name");
+      require(how.mode == open_mode::read_only || how.sole_writer,
+              "version is set, but a write would change the bytes that it stands for; set "
+              "sole_writer if it is to stand for the file as the cache leaves it");
       require_within("the size of name and version", name.size() + how.version->size(), 0,
                      max_name_size);
       found.manifest_key = manifest_key_of(name, *how.version);

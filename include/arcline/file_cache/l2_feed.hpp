@@ -21,7 +21,10 @@
 
 namespace arcline::detail {
 
-/// Copies blocks to L2 before RAM evicts them. It pins a block only while it copies it to L2's
+/// Copies blocks to L2 before RAM evicts them. If L2 is persistent, it also copies them as they
+/// arrive, since the hottest are never evicted, and would all be lost in a crash.
+///
+/// It pins a block only while it copies it to L2's
 /// batch, so eviction never waits for the device, and the write does not disturb the lists.
 template <some_block_store Store, some_l2_tier Tier>
 class l2_feed : immovable {
@@ -39,10 +42,12 @@ class l2_feed : immovable {
 
   /// A block has entered RAM. With no such news, and none of a change, the thread sleeps.
   void note_arrival(block_key key) noexcept {
-    if (store_->blocks.size() < store_->blocks.capacity()) {
+    const std::size_t capacity = store_->blocks.capacity();
+    const bool is_persistent = tier_->store.is_persistent();
+    if (is_persistent || store_->blocks.size() < capacity) {
       const guard lock(newest_mutex_, newest_lock_name);
       static_cast<void>(succeeds([&] { newest_.push_front(key); }));
-      if (newest_.size() > max_depth_) newest_.pop_back();
+      while (newest_.size() > (is_persistent ? capacity : max_depth_)) newest_.pop_back();
     }
     if (!thread_) return;
     arrivals_.fetch_add(1, std::memory_order_relaxed);
@@ -99,10 +104,12 @@ class l2_feed : immovable {
   static constexpr std::size_t max_depth_bytes = std::size_t{32} << 20U;
   /// A file gets a checkpoint once it has been left alone for this long, or at most twice that.
   static constexpr std::chrono::seconds idle_time{1};
+  static constexpr std::chrono::milliseconds backlog_delay{100};
 
   /// A pass looks as far as the next eight will evict. One that finds no memory is skipped.
   void take_turn() noexcept {
-    if (const std::size_t arrivals = arrivals_.exchange(0, std::memory_order_relaxed)) {
+    const std::size_t arrivals = arrivals_.exchange(0, std::memory_order_relaxed);
+    if (arrivals != 0 || has_backlog()) {
       static_cast<void>(succeeds([&] { pass(std::clamp(8 * arrivals, min_depth, max_depth_)); }));
     }
     if (has_changes_.load() && clock::now() >= next_checkpoint_) {
@@ -110,8 +117,17 @@ class l2_feed : immovable {
       if (!tier_->manifests.checkpoint_open_files(true)) has_changes_.store(true);
       next_checkpoint_ = clock::now() + idle_time;
     }
+    deadline next = has_changes_.load() ? deadline(next_checkpoint_) : std::nullopt;
+    if (has_backlog()) next = clock::now() + backlog_delay;
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): this is that thread
-    if (has_changes_.load()) thread_->set_alarm(next_checkpoint_);
+    thread_->set_alarm(next);
+  }
+
+  /// The write rate has held back some of the newest blocks.
+  [[nodiscard]] bool has_backlog() noexcept {
+    if (!tier_->store.is_persistent() || tier_->capacity() == 0) return false;
+    const guard lock(newest_mutex_, newest_lock_name);
+    return !newest_.empty();
   }
 
   std::size_t pass(std::size_t depth) {

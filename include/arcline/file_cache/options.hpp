@@ -99,9 +99,9 @@ struct file_open_options {
   /// before blocks are written, with the highest `log_position` among them.
   std::function<void(std::uint64_t)> sync_log = nullptr;
 
-  /// For a file without a path: a promise that the name and this version stand for these bytes,
-  /// until the cache itself changes them. Its blocks then stay across a close, and with
-  /// `l2_persistent` across a restart.
+  /// For a file without a path: a promise that the name and this version stand for these bytes. Its
+  /// blocks then stay across a close, and with `l2_persistent` across a restart. It can be written
+  /// only with `sole_writer`, and the version then stands for the file as the cache leaves it.
   std::optional<std::string> version = std::nullopt;
 };
 
@@ -125,6 +125,8 @@ struct file_write_options {
 };
 
 namespace detail {
+
+inline constexpr const char* unnamed_file = "device file";
 
 /// Leaves room for the end of the last block in a signed 64-bit offset.
 inline constexpr std::uint64_t max_file_size = std::uint64_t{1} << 62U;

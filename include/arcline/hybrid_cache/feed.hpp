@@ -73,7 +73,8 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
     const writer log(levels_->store);
     levels_->store.count(l2_event::feed);
     std::size_t sent = write_queued(log, log->allowance());
-    sent += write_resident(log, log->allowance(), false).sent;
+    list_unwritten(log);
+    sent += write_resident(log, log->allowance()).sent;
     return sent + write_queued(log, log->allowance());  // The index has grown, and evicted those.
   }
 
@@ -82,7 +83,12 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   std::error_code sync(bool is_last) {
     const writer log(levels_->store);
     write_queued(log, unlimited);
-    write_resident(log, unlimited, is_last && levels_->records.go_out_of_date());
+    if (is_last && levels_->records.go_out_of_date()) {
+      list_all(log, [](const entry_view& /*any*/) { return true; });
+      write_resident(log, unlimited, true);
+    } else {
+      write_all_resident(log);
+    }
     write_queued(log, unlimited);
     const std::error_code unwritten = log->flush();
     const std::error_code unsynced = levels_->store.sync();
@@ -98,11 +104,6 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   struct progress {
     std::size_t sent = 0;
     std::uint64_t bytes = 0;
-  };
-
-  struct walk {
-    bool keeps;
-    bool rewrites;
   };
 
   void begin(const node& victim) noexcept override {
@@ -127,12 +128,12 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   /// A pass that finds no memory is skipped.
   void take_turn() noexcept {
     const clock::time_point now = clock::now();
-    if (levels_->queue.memory() != 0 && !batch_due_) batch_due_ = now + batch_delay;
+    if (has_work() && !batch_due_) batch_due_ = now + batch_delay;
     if (has_news_.load() && !walk_due_) walk_due_ = now + walk_interval_;
     const bool walks = walk_due_ && now >= *walk_due_;
     if (walks || levels_->queue.memory() >= least_batch || (batch_due_ && now >= *batch_due_)) {
       static_cast<void>(succeeds([&] { pass(walks); }));
-      batch_due_ = levels_->queue.memory() == 0 ? deadline() : now + batch_delay;
+      batch_due_ = has_work() ? now + batch_delay : deadline();
     }
     const deadline next =
         batch_due_ && walk_due_ ? std::min(batch_due_, walk_due_) : std::max(batch_due_, walk_due_);
@@ -140,23 +141,28 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
     thread_->set_alarm(next);
   }
 
+  [[nodiscard]] bool has_work() const noexcept {
+    return levels_->queue.memory() != 0 || has_backlog_;
+  }
+
   void pass(bool walks) {
     if (walks) walk_due_.reset();
     const writer log(levels_->store);
     levels_->store.count(l2_event::feed);
+    if (walks) {
+      // If RAM holds more than L2, it must not go on for ever.
+      if (has_news_.exchange(false)) walk_budget_ = levels_->store.capacity() / 2;
+      const clock::time_point start = clock::now();
+      list_unwritten(log);
+      walk_interval_ = std::max<clock::duration>(least_walk_interval, 20 * (clock::now() - start));
+    }
     // Or a feed that the rate holds back would write a few records at a time.
-    const bool has_saved_up = log->allowance() >= least_batch || clock::now() >= batch_due_;
-    if (has_saved_up) write_queued(log, log->allowance());
-    if (!walks) return;
-
-    // If RAM holds more than L2, it must not go on for ever.
-    if (has_news_.exchange(false)) walk_budget_ = levels_->store.capacity() / 2;
-    const clock::time_point start = clock::now();
-    const std::uint64_t allowed = std::min(log->allowance(), walk_budget_);
-    const progress done = write_resident(log, allowed, false);
-    walk_budget_ -= std::min(walk_budget_, done.bytes);
-    walk_interval_ = std::max<clock::duration>(least_walk_interval, 20 * (clock::now() - start));
-    if (done.bytes >= allowed && walk_budget_ != 0) walk_due_ = clock::now() + walk_interval_;
+    if (walks || log->allowance() >= least_batch || clock::now() >= batch_due_) {
+      write_queued(log, log->allowance());
+      const progress done = write_resident(log, std::min(log->allowance(), walk_budget_));
+      walk_budget_ -= std::min(walk_budget_, done.bytes);
+    }
+    has_backlog_ = !unwritten_.empty() && walk_budget_ != 0;
   }
 
   /// Records stay queued until L2 can serve them.
@@ -173,49 +179,87 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
     return sent;
   }
 
-  /// The values in RAM that L2 lacks. Those are the new ones, unless L2 has dropped any since the
-  /// last look at them all.
-  progress write_resident(const writer& log, std::uint64_t most_bytes, bool rewrites) {
-    progress done;
-    if (most_bytes == 0 || levels_->store.is_dropped()) return done;
+  /// Adds the new values to those that L2 may lack. False if it has to look at all of RAM instead:
+  /// L2 has dropped records since the last such look, or the values are too many.
+  bool list_new(const writer& log) {
     const std::optional<std::uint64_t> known = std::exchange(epoch_of_walk_, std::nullopt);
     const std::optional<std::vector<hash_bits>> hashes = new_values_.take();
-    const auto visit = [&](const entry_view& each) {
-      if (done.bytes >= most_bytes) return;
-      const bool is_sync = most_bytes == unlimited;
-      if (levels_->queue.memory() >= Levels::queue_type::limit / 2) {
-        write_queued(log, is_sync ? unlimited : log->allowance());
-      }
-      // What a sync finds on L2 must not make way for the rest. A new value is in no such danger.
-      const bool keeps = is_sync && !(hashes && std::ranges::binary_search(*hashes, each.hash()));
-      write_if_absent(log, each, {keeps, rewrites}, done);
-    };
-    bool has_seen_all = hashes && known == log->epoch() && !rewrites;
-    if (has_seen_all) {
-      note_all(levels_->ram.for_each_entry(visit, &*hashes));
-      has_seen_all = known == log->epoch();
+    if (!hashes || known != log->epoch() || unwritten_.size() > levels_->ram.size()) return false;
+    unwritten_.insert(unwritten_.end(), hashes->begin(), hashes->end());
+    epoch_of_walk_ = known;
+    return true;
+  }
+
+  void list_all(const writer& log, std::predicate<const entry_view&> auto is_unwritten) {
+    epoch_of_walk_.reset();
+    unwritten_.clear();
+    if (levels_->store.is_dropped()) return;
+    note_all(levels_->ram.for_each_entry([&](const entry_view& each) {
+      if (is_unwritten(each)) unwritten_.push_back(each.hash());
+    }));
+    epoch_of_walk_ = log->epoch();
+  }
+
+  void list_unwritten(const writer& log) {
+    if (!list_new(log))
+      list_all(log, [&](const entry_view& each) { return lacks(hash_on_l2(each), false); });
+  }
+
+  /// What it finds on L2 is marked as used, or that might make way for the rest. What it has just
+  /// written is in no such danger.
+  void write_all_resident(const writer& log) {
+    std::vector<hash_bits> written;
+    if (list_new(log)) {
+      written = unwritten_;
+      write_resident(log, unlimited);
+      if (epoch_of_walk_ == log->epoch()) return;
+      std::ranges::sort(written);
     }
-    const std::uint64_t epoch = log->epoch();
-    if (!has_seen_all) note_all(levels_->ram.for_each_entry(visit));
-    if (done.bytes < most_bytes) epoch_of_walk_ = epoch;
+    list_all(log, [&](const entry_view& each) {
+      return lacks(hash_on_l2(each), !std::ranges::binary_search(written, each.hash()));
+    });
+    write_resident(log, unlimited);
+  }
+
+  /// Those that have been listed. With `rewrites`, even if L2 has them.
+  progress write_resident(const writer& log, std::uint64_t most_bytes, bool rewrites = false) {
+    progress done;
+    for (; !unwritten_.empty() && done.bytes < most_bytes; unwritten_.pop_back()) {
+      if (levels_->queue.memory() >= Levels::queue_type::limit / 2) {
+        write_queued(log, most_bytes == unlimited ? unlimited : log->allowance());
+      }
+      note_all(levels_->ram.for_each_entry(
+          [&](const entry_view& each) { write_if_absent(log, each, rewrites, done); },
+          unwritten_.back()));
+    }
+    if (unwritten_.empty()) unwritten_.shrink_to_fit();
     log->write_batch();
     levels_->charge_index();
     return done;
+  }
+
+  [[nodiscard]] std::uint64_t hash_on_l2(const entry_view& entry) const {
+    return levels_->store.key_of(text_as_bytes(Levels::records_type::encode_key(entry.key()))).hash;
+  }
+
+  [[nodiscard]] bool lacks(std::uint64_t hash, bool is_use) noexcept {
+    const auto found = is_use ? levels_->store.use(hash) : levels_->store.find(hash);
+    return !found || found->slot.state() == l2_state::damaged;
   }
 
   void note_all(const std::vector<hash_bits>& loading) noexcept {
     for (const hash_bits each : loading) note_new_value(each);
   }
 
-  void write_if_absent(const writer& log, const entry_view& entry, walk how, progress& done) {
+  void write_if_absent(const writer& log, const entry_view& entry, bool rewrites, progress& done) {
     std::string key = Levels::records_type::encode_key(entry.key());
     const std::uint64_t hash = levels_->store.key_of(text_as_bytes(key)).hash;
-    if (how.rewrites) levels_->store.erase(hash);
-    const auto found = how.keeps ? levels_->store.use(hash) : levels_->store.find(hash);
-    if (found && found->slot.state() != l2_state::damaged) return;
+    if (rewrites) levels_->store.erase(hash);
+    if (!lacks(hash, false)) return;
 
     typename Levels::queue_type::record_pointer record;
-    static_cast<void>(succeeds([&] { record = levels_->encode(entry, std::move(key)); }));
+    if (!succeeds([&] { record = levels_->encode(entry, std::move(key)); }))
+      levels_->counters.add(hybrid_event::rejection);
     // In this order: a write that has ended by the first look has taken the value out of RAM.
     const auto is_current = [&] {
       return !levels_->queue.is_being_written(entry.hash()) && entry.is_cached();
@@ -236,9 +280,12 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   Levels* levels_;
   std::atomic<bool> has_news_{false};  ///< Seq_cst, as `worker::ring` needs.
   new_values new_values_;
-  /// L2's, when it last had all that RAM held but the new values. Under its writer.
+  // These two are under L2's writer. While it has that epoch, L2 has all that RAM holds but the
+  // unwritten values and the new ones.
   std::optional<std::uint64_t> epoch_of_walk_ = 0;
-  // Only the thread uses these four.
+  std::vector<hash_bits> unwritten_;
+  // Only the thread uses these five.
+  bool has_backlog_ = false;
   deadline batch_due_;
   deadline walk_due_;
   clock::duration walk_interval_ = least_walk_interval;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <concepts>
@@ -180,6 +181,29 @@ class l2_directory : immovable {
     });
     // An erasure that began before the sweep may still be writing to the segment.
     exclusively([] {});
+  }
+
+  /// Erases the oldest `count` records of a segment, which has no unwritten ones. False, with
+  /// nothing done, if it has no more than that.
+  bool erase_oldest(std::uint32_t segment, std::size_t count) {
+    const auto is_own = [&](const l2_slot& slot) {
+      return layout.segment_at(slot.position()) == segment;
+    };
+    std::vector<std::uint32_t> numbers;
+    numbers.reserve(segments[segment].entries);
+    index.for_each([&](const l2_slot& slot) {
+      if (is_own(slot)) numbers.push_back(slot.number());
+    });
+    if (numbers.size() <= count) return false;
+    std::ranges::nth_element(numbers, numbers.begin() + static_cast<std::ptrdiff_t>(count));
+    const std::uint32_t end = numbers[count];
+    const std::vector<l2_format::entry> zeros(end - std::ranges::min(numbers));
+
+    const guard lock(mutex_, lock_name);
+    write_index(layout.entry_offset(segment, end - 1), std::as_bytes(std::span(zeros)));
+    index.erase_if(
+        [&](std::uint64_t /*hash*/, l2_slot& slot) { return is_own(slot) && slot.number() < end; });
+    return true;
   }
 
   /// At a close, so that the records in use still survive the ring's next turn.

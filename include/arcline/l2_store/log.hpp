@@ -128,7 +128,7 @@ class l2_log : immovable {
     return std::exchange(failure_, {});
   }
 
-  /// Drops the oldest segments, until that many bytes of memory can index the rest.
+  /// Drops the oldest records, until that many bytes of memory can index the rest.
   void set_index_limit(std::size_t bytes) noexcept {
     entry_limit_ = bytes / l2_index<Policy>::bytes_per_entry;
     write_batch();
@@ -239,9 +239,23 @@ class l2_log : immovable {
   /// Until at most `most` records are left, besides the survivors.
   void free_oldest(std::size_t most, std::vector<l2_copy>* survivors) noexcept {
     for (std::uint32_t step = 1; step <= layout_.segments; ++step) {
-      if (directory_->index.size() <= most + (survivors != nullptr ? survivors->size() : 0)) return;
-      free((head_ + step) % layout_.segments, survivors);
+      const std::size_t kept = most + (survivors != nullptr ? survivors->size() : 0);
+      const std::size_t size = directory_->index.size();
+      const std::uint32_t oldest = (head_ + step) % layout_.segments;
+      if (size <= kept || trim(oldest, size - kept)) return;
+      free(oldest, survivors);
     }
+  }
+
+  /// A segment that was filled under a much higher limit is too large a part to drop at once.
+  bool trim(std::uint32_t segment, std::size_t count) noexcept {
+    const l2_segment& own = directory_->segments[segment];
+    if (own.sequence == 0 || own.entries <= std::max(count, 2 * entries_per_segment()))
+      return false;
+    bool is_trimmed = false;
+    static_cast<void>(succeeds([&] { is_trimmed = directory_->erase_oldest(segment, count); }));
+    if (is_trimmed) ++epoch_;
+    return is_trimmed;
   }
 
   /// The segment to reuse. Those that are mostly in use are passed over, as if they had been

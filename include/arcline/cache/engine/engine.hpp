@@ -83,7 +83,7 @@ class engine {
 
   /// For a second level, which must know that a value is on its way out before any other call can
   /// find it gone. `begin` is called under the lock of the victim's chain, and `end` in place of a
-  /// listener.
+  /// listener. A loaded value that finds no room counts as evicted at once.
   class eviction_observer {
    public:
     virtual void begin(const node& victim) noexcept = 0;
@@ -135,6 +135,7 @@ class engine {
     bool has_no_room = false;
     bool keeps_old = false;
     bool is_forgone = false;
+    bool is_observed = false;     ///< It is a rejected load, for which the observer has begun.
     bool keeps_deadline = false;  ///< That of the value which it expects.
     key_match same_key;
     arrival plan;

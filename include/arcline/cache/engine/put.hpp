@@ -47,7 +47,9 @@ template <replacement_algorithm R>
   load* const completed = done.expected.load();
   if (completed != nullptr) stored = share_result(*completed, fresh, stored);
   finish(done, false);
-  if (completed != nullptr) close_load(*completed);
+  if (completed == nullptr) return stored;
+  if (done.is_observed) observer_->end(fresh);
+  close_load(*completed);
   return stored;
 }
 
@@ -223,6 +225,8 @@ template <replacement_algorithm R>
 auto engine<R>::reject(write& done, chain& locked, position at, node& fresh) noexcept -> pin {
   remove(done, locked, at, removal_cause::replaced);
   if (!done.is_forgone) counters_.add(cache_event::rejection);
+  done.is_observed = observer_ != nullptr && !done.is_forgone && done.expected.load() != nullptr;
+  if (done.is_observed) observer_->begin(fresh);
   fresh.status.hand_out_uncached();
   return {&fresh, nullptr};
 }

@@ -24,7 +24,12 @@ class load_abandoned : public std::runtime_error {
 
 namespace detail {
 /// The load was a read of a second level, which did not have the value after all.
-class second_level_miss : public load_abandoned {};
+class second_level_miss : public load_abandoned {
+ public:
+  [[nodiscard]] const char* what() const noexcept override {
+    return "arcline: the value on L2 had expired or could not be read; ask again";
+  }
+};
 }  // namespace detail
 
 /// The wait for a load was ended by a `std::stop_token`, or by `fail_loads`.
