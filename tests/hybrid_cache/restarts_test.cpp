@@ -230,6 +230,25 @@ TEST(HybridDamage, WhatCouldNotBeReadOnceDoesNotComeBackAfterItIsErased) {
   }
 }
 
+TEST(HybridDamage, NorDoesASegmentWhoseDescriptorWasMisreadOnce) {
+  const hybrid_options options = by_hand(mib, 64 * kib);
+  recording_disk disk;
+  leave_history(disk, options);
+  const auto flip_a_bit = [&] {
+    bytes one(1);
+    vdev_queue<recording_disk> behind_its_back(disk);
+    behind_its_back.read(detail::l2_format::descriptor_offset(0), one);
+    one[0] ^= std::byte{0x40};
+    behind_its_back.write(detail::l2_format::descriptor_offset(0), one);
+  };
+  flip_a_bit();
+  modelled_hybrid hybrid(options, disk);
+  ASSERT_EQ(hybrid.l2_status().damaged, 1U);
+  for (std::uint64_t key = 0; key < 80; ++key) hybrid.erase(key);
+  flip_a_bit();
+  EXPECT_EQ(restarted(disk, options).hybrid.l2_status().restored, 0U);
+}
+
 TEST(HybridDamage, ADiskThatFillsLeavesARamCacheThatSaysSoAndNothingOld) {
   for (const bool fails_at_erasure : {false, true}) {
     recording_disk disk;
