@@ -23,7 +23,7 @@ is_present() {
     /*) compgen -G "$1" >/dev/null ;;
     *.h | *.hpp)
       printf '#if !__has_include(<%s>)\n#error\n#endif\n' "$1" |
-        "$compiler" -std=c++20 -x c++ -E - >/dev/null 2>&1
+        "${host_compiler:-$compiler}" -std=c++20 -x c++ -E - >/dev/null 2>&1
       ;;
     *) command -v "$1" >/dev/null ;;
   esac
@@ -69,7 +69,7 @@ provide_basics() {
 }
 
 provide_replay() {
-  provide pkg-config=pkg-config CLI/CLI.hpp=libcli11-dev zlib.h=zlib1g-dev zstd.h=libzstd-dev
+  provide CLI/CLI.hpp=libcli11-dev archive.h=libarchive-dev nlohmann/json.hpp=nlohmann-json3-dev gzip=gzip
 }
 
 provide_model() {

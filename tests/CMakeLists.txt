@@ -114,6 +114,9 @@ arcline_add_tests(arcline_part_tests
 add_library(arcline_heap OBJECT EXCLUDE_FROM_ALL support/heap.cpp)
 target_link_libraries(arcline_heap PUBLIC arcline_test_support)
 target_compile_options(arcline_heap INTERFACE -O0)
+if(WIN32)
+  target_link_options(arcline_heap INTERFACE -static)  # A DLL would keep its own operator new.
+endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   # The operator new of clang's static runtime cannot be replaced, but that of its shared one can.
   execute_process(COMMAND "${CMAKE_CXX_COMPILER}" --print-resource-dir
@@ -132,7 +135,7 @@ arcline_add_tests(arcline_heap_tests
 # This one also replaces pthread_create, and counts the basic blocks that a call runs.
 add_library(arcline_hooks OBJECT EXCLUDE_FROM_ALL support/steps.cpp support/thread_starts.cpp)
 target_link_libraries(arcline_hooks PRIVATE arcline_test_support)
-if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+if(LINUX AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   set(counted_tests complexity_test.cpp cache/complexity_test.cpp)
   target_compile_definitions(arcline_hooks PUBLIC ARCLINE_COUNT_LOCKS)
   target_compile_options(arcline_hooks INTERFACE -fsanitize-coverage=trace-pc)
@@ -144,11 +147,13 @@ arcline_add_tests(arcline_system_tests
 
 arcline_add_tests(arcline_asio_tests SOURCES asio_test.cpp FLAGS -O0)
 
-arcline_add_tests(arcline_replay_tests
-  SOURCES replay/binary_test.cpp replay/command_test.cpp replay/lru_test.cpp
-          replay/patterns_test.cpp replay/text_test.cpp
-  FLAGS -O0
-  LIBRARIES arcline_traces)
+if(TARGET arcline_traces)
+  arcline_add_tests(arcline_replay_tests
+    SOURCES replay/binary_test.cpp replay/command_test.cpp replay/logs_test.cpp replay/lru_test.cpp
+            replay/patterns_test.cpp replay/rows_test.cpp replay/text_test.cpp
+    FLAGS -O0
+    LIBRARIES arcline_traces)
+endif()
 
 if(TARGET arcline_model_runtime)
   add_library(arcline_modelled_workloads OBJECT EXCLUDE_FROM_ALL model/workloads.cpp)

@@ -1,13 +1,12 @@
 #include "replay/bytes.hpp"
 
+#include <archive.h>
 #include <iconv.h>
-#define ZLIB_CONST
-#include <zlib.h>
-#include <zstd.h>
 
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
+#include <exception>
 #include <memory>
 #include <new>
 #include <system_error>
@@ -20,8 +19,6 @@
 namespace arcline::replay {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::size_t chunk_size = std::size_t{64} << 10U;
 constexpr std::string_view utf8_mark = "\xef\xbb\xbf";
 constexpr std::string_view utf16_little_mark = "\xff\xfe";
@@ -29,73 +26,72 @@ constexpr std::string_view utf16_big_mark = "\xfe\xff";
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-class gzip_decoder : detail::immovable {
+class decompressor : detail::immovable {
  public:
-  explicit gzip_decoder(byte_stream input) : input_(std::move(input)) {
-    constexpr int gzip_wrapper = 16;
-    if (inflateInit2(&state_, gzip_wrapper + MAX_WBITS) != Z_OK) throw std::bad_alloc();
+  explicit decompressor(byte_stream input) : input_(std::move(input)) {
+    if (!state_) throw std::bad_alloc();
+    // Not all filters: some would take text for an encoding. The archives
+    // are known only so that they can be refused.
+    for (const auto enable :
+         {archive_read_support_filter_bzip2, archive_read_support_filter_xz,
+          archive_read_support_filter_zstd, archive_read_support_filter_lz4,
+          archive_read_support_format_raw, archive_read_support_format_empty,
+          archive_read_support_format_tar, archive_read_support_format_zip_streamable}) {
+      enable(state_.get());
+    }
+    // Its own gzip filter does not verify the checksum, and would replay a damaged file.
+    archive_read_support_filter_program_signature(state_.get(), "gzip -d", "\x1f\x8b\x08", 3);
+    if (archive_read_open(state_.get(), this, nullptr, &supply, nullptr) != ARCHIVE_OK) fail();
+    archive_entry* entry = nullptr;
+    const int status = archive_read_next_header(state_.get(), &entry);
+    const int format = archive_format(state_.get()) & ARCHIVE_FORMAT_BASE_MASK;
+    if (format == ARCHIVE_FORMAT_ZIP)
+      throw trace_error("it is a zip archive or a workbook; extract the trace, or save it as CSV");
+    if (format == ARCHIVE_FORMAT_TAR)
+      throw trace_error("it is a tar archive; extract the trace, or pipe it in with tar -xO");
+    is_empty_ = status == ARCHIVE_EOF;
+    if (status != ARCHIVE_OK && !is_empty_) fail();
   }
-  ~gzip_decoder() { inflateEnd(&state_); }
 
   std::size_t read(std::span<char> into) {
-    state_.next_out = reinterpret_cast<Bytef*>(into.data());
-    state_.avail_out = static_cast<uInt>(into.size());
-    while (state_.avail_out == into.size()) {
-      const std::string_view packed = input_.peek();
-      if (packed.empty() && between_members_) break;
-      state_.next_in = reinterpret_cast<const Bytef*>(packed.data());
-      state_.avail_in = static_cast<uInt>(packed.size());
-      const int status = inflate(&state_, Z_NO_FLUSH);
-      input_.skip(packed.size() - state_.avail_in);
-      if (status == Z_BUF_ERROR) throw trace_error("the gzip data is truncated");
-      if (status != Z_OK && status != Z_STREAM_END) {
-        throw trace_error(std::string("the gzip data is damaged: ") +
-                          (state_.msg != nullptr ? state_.msg : zError(status)));
-      }
-      between_members_ = status == Z_STREAM_END;
-      if (between_members_) inflateReset(&state_);
+    const la_ssize_t got =
+        is_empty_ ? 0 : archive_read_data(state_.get(), into.data(), into.size());
+    if (got < 0) fail();
+    if (got == 0 &&
+        (archive_filter_bytes(state_.get(), -1) < supplied_ || !input_.peek().empty())) {
+      throw trace_error("other bytes follow the compressed data");
     }
-    return into.size() - state_.avail_out;
+    return static_cast<std::size_t>(got);
   }
 
  private:
-  byte_stream input_;
-  z_stream state_{};
-  bool between_members_ = false;
-};
-
-/// zstd's own limit on the window, 128 MiB, stays in force.
-class zstd_decoder : detail::immovable {
- public:
-  explicit zstd_decoder(byte_stream input) : input_(std::move(input)), state_(ZSTD_createDCtx()) {
-    if (state_ == nullptr) throw std::bad_alloc();
-  }
-  ~zstd_decoder() { ZSTD_freeDCtx(state_); }
-
-  std::size_t read(std::span<char> into) {
-    ZSTD_outBuffer out{into.data(), into.size(), 0};
-    while (out.pos == 0) {
-      const std::string_view packed = input_.peek();
-      if (packed.empty() && between_frames_) break;
-      ZSTD_inBuffer in{packed.data(), packed.size(), 0};
-      const std::size_t status = ZSTD_decompressStream(state_, &out, &in);
-      input_.skip(in.pos);
-      if (ZSTD_isError(status) != 0) {
-        throw trace_error(std::string("the zstd data cannot be read: ") +
-                          ZSTD_getErrorName(status));
-      }
-      between_frames_ = status == 0;
-      if (packed.empty() && out.pos == 0 && !between_frames_) {
-        throw trace_error("the zstd data is truncated");
-      }
+  static la_ssize_t supply(archive* /*state*/, void* owner, const void** bytes) noexcept {
+    auto& self = *static_cast<decompressor*>(owner);
+    try {
+      const std::string_view next = self.input_.peek();
+      self.input_.skip(next.size());
+      self.supplied_ += static_cast<la_int64_t>(next.size());
+      *bytes = next.data();
+      return static_cast<la_ssize_t>(next.size());
+    } catch (...) {
+      self.input_error_ = std::current_exception();
+      return -1;
     }
-    return out.pos;
   }
 
- private:
+  [[noreturn]] void fail() const {
+    if (input_error_) std::rethrow_exception(input_error_);
+    const char* const cause = archive_error_string(state_.get());
+    throw trace_error("the compressed data is damaged or truncated" +
+                      (cause == nullptr ? "" : " (" + printable(cause) + ')'));
+  }
+
   byte_stream input_;
-  ZSTD_DCtx* state_;
-  bool between_frames_ = false;
+  std::exception_ptr input_error_;
+  la_int64_t supplied_ = 0;
+  bool is_empty_ = false;
+  std::unique_ptr<archive, decltype(&archive_read_free)> state_{archive_read_new(),
+                                                                archive_read_free};
 };
 
 class utf16_decoder : detail::immovable {
@@ -150,36 +146,20 @@ std::string_view byte_stream::peek(std::size_t wanted) {
   return std::string_view(window_).substr(start_);
 }
 
-byte_stream open_file(const std::string& path) {
+byte_stream::source open_file(const std::string& path) {
   std::FILE* const opened = path == "-" ? stdin : std::fopen(path.c_str(), "rb");
   if (opened == nullptr) throw trace_error("cannot open: " + last_error());
   const std::shared_ptr<std::FILE> file(opened, [](std::FILE* done) {
     if (done != stdin) static_cast<void>(std::fclose(done));
   });
-  return byte_stream([file](std::span<char> into) {
+  return [file](std::span<char> into) {
     const std::size_t got = std::fread(into.data(), 1, into.size(), file.get());
     if (std::ferror(file.get()) != 0) throw trace_error("cannot read: " + last_error());
     return got;
-  });
+  };
 }
 
-byte_stream decompressed(byte_stream raw) {
-  const std::string_view head = raw.peek(6);
-  if (head.starts_with("\x1f\x8b\x08")) return through<gzip_decoder>(std::move(raw));
-  // pzstd begins with a skippable frame.
-  if (head.starts_with("\x28\xb5\x2f\xfd") || head.starts_with("\x50\x2a\x4d\x18")) {
-    return through<zstd_decoder>(std::move(raw));
-  }
-  for (const auto& [mark, name] :
-       {std::pair("\xfd\x37zXZ\0"sv, "xz"), std::pair("BZh91A"sv, "bzip2"),
-        std::pair("PK\x03\x04"sv, "zip (or a workbook)")}) {
-    if (head.starts_with(mark)) {
-      throw trace_error(std::string("it is packed as ") + name +
-                        "; only plain, gzip and zstd files are read");
-    }
-  }
-  return raw;
-}
+byte_stream decompressed(byte_stream raw) { return through<decompressor>(std::move(raw)); }
 
 byte_stream as_utf8(byte_stream text) {
   const std::string_view head = text.peek(utf8_mark.size());

@@ -29,9 +29,9 @@ class byte_stream {
 };
 
 /// A file, or standard input for "-".
-byte_stream open_file(const std::string& path);
+byte_stream::source open_file(const std::string& path);
 
-/// Undoes gzip or zstd if the stream begins with their mark.
+/// Undoes gzip, bzip2, xz, zstd or lz4, if that is what it is.
 byte_stream decompressed(byte_stream raw);
 
 /// Drops a byte order mark, and turns UTF-16 into UTF-8.

@@ -16,6 +16,12 @@ class trace_error : public std::runtime_error {
       : std::runtime_error("line " + std::to_string(line) + ": " + cause) {}
 };
 
+/// A fault in one row, past which the reading could go on.
+class row_error : public trace_error {
+ public:
+  row_error(std::uint64_t line, const std::string& cause) : trace_error(line, cause) {}
+};
+
 /// The user's text, with nothing in it that a terminal would obey.
 inline std::string printable(std::string_view text) {
   constexpr std::string_view digits = "0123456789abcdef";

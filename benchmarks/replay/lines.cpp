@@ -1,8 +1,6 @@
 #include "replay/lines.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <system_error>
 #include <utility>
 
 #include "replay/error.hpp"
@@ -16,8 +14,8 @@ bool is_blank(char each) { return each == ' ' || each == '\t'; }
 bool take_quoted(std::string_view& rest, std::string& field) {
   for (;;) {
     const std::size_t quote = rest.find('"');
-    if (quote == std::string_view::npos) return false;
     field += rest.substr(0, quote);
+    if (quote == std::string_view::npos) return false;
     rest.remove_prefix(quote + 1);
     if (!rest.starts_with('"')) return true;
     field += '"';
@@ -36,9 +34,11 @@ bool line_reader::next(line& into) {
 
 std::vector<line> line_reader::preview(std::size_t count) {
   std::vector<line> filled;
-  for (line each; filled.size() < count && read(each);) {
+  std::size_t bytes = 0;
+  for (line each; filled.size() < count && bytes < max_line_bytes && read(each);) {
     // Blank lines are not kept, so that no number of them can fill the memory.
     if (trimmed(each.text).empty()) continue;
+    bytes += each.text.size();
     filled.push_back(each);
     previewed_.push_back(each);
   }
@@ -63,9 +63,12 @@ bool line_reader::read_unlocated(std::string& into) {
         ahead, [](char each) { return each == '\n' || each == '\r' || each == '\0'; });
     into.append(ahead.begin(), stop);
     text_.skip(static_cast<std::size_t>(stop - ahead.begin()));
-    if (into.size() > max_line_bytes) throw trace_error("the line is longer than the limit, 1 MiB");
+    if (into.size() > max_line_bytes)
+      throw trace_error("the line is longer than the limit, 16 MiB");
     if (stop == ahead.end()) continue;
-    if (*stop == '\0') throw trace_error("a NUL byte: this is not text");
+    if (*stop == '\0')
+      throw trace_error(
+          "a NUL byte: this is not text; for raw keys, pass --format binary32 or binary64");
     text_.skip(text_.peek(2).starts_with("\r\n") ? 2 : 1);
     return true;
   }
@@ -102,18 +105,22 @@ split_result split(std::string_view record, char delimiter, fields& into) {
   return split_result::too_many_fields;
 }
 
+split_result split_more(std::string_view next_line, char delimiter, fields& into) {
+  fields more;
+  const split_result result = split('"' + std::string(next_line), delimiter, more);
+  into.back() += '\n' + more.front();
+  into.insert(into.end(), more.begin() + 1, more.end());
+  return into.size() > max_fields ? split_result::too_many_fields : result;
+}
+
+bool is_empty_row(const fields& row) {
+  return std::ranges::all_of(row, [](const std::string& cell) { return cell.empty(); });
+}
+
 std::string_view trimmed(std::string_view text) {
   while (!text.empty() && is_blank(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_blank(text.back())) text.remove_suffix(1);
   return text;
-}
-
-std::optional<std::uint64_t> whole_number(std::string_view text) {
-  std::uint64_t number = 0;
-  const char* const end = std::to_address(text.end());
-  const auto [stop, error] = std::from_chars(std::to_address(text.begin()), end, number);
-  if (error != std::errc{} || stop != end) return std::nullopt;
-  return number;
 }
 
 }  // namespace arcline::replay

@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,7 +11,7 @@
 
 namespace arcline::replay {
 
-inline constexpr std::size_t max_line_bytes = std::size_t{1} << 20U;
+inline constexpr std::size_t max_line_bytes = std::size_t{16} << 20U;
 inline constexpr std::size_t max_fields = 4096;
 
 struct line {
@@ -50,7 +49,10 @@ enum class split_result : std::uint8_t { complete, quote_open, text_after_quote,
 /// the delimiter, any run of blanks separates two fields.
 split_result split(std::string_view record, char delimiter, fields& into);
 
+/// Goes on with a record whose last line ended in `quote_open`.
+split_result split_more(std::string_view next_line, char delimiter, fields& into);
+
+bool is_empty_row(const fields& row);
 std::string_view trimmed(std::string_view text);
-std::optional<std::uint64_t> whole_number(std::string_view text);
 
 }  // namespace arcline::replay

@@ -45,6 +45,11 @@ struct tally {
   double cost = 0;
 };
 
+struct cache_features {
+  bool miss_cost = false;  ///< Adds the last algorithm.
+  bool lifetimes = false;
+};
+
 /// Serves one stream of requests through each algorithm at each capacity, from a cold start. A hit
 /// leaves the entry at the size and cost that it came with.
 class simulation {
@@ -58,7 +63,7 @@ class simulation {
   using server = std::function<void(std::span<const request>, tally&)>;
 
   explicit simulation(std::span<const std::size_t> capacities, turns taken = {},
-                      bool with_miss_cost = false);
+                      cache_features with = {});
 
   void serve(request next);
 

@@ -2,20 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <concepts>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "replay/error.hpp"
+#include "replay/quantities.hpp"
 
 namespace arcline::replay {
 namespace {
-
-constexpr std::array<std::string_view, 9> key_names{"key", "lbn",   "lba", "obj_id", "object_id",
-                                                    "id",  "block", "url", "keys"};
-constexpr std::array<std::string_view, 4> size_names{"size", "obj_size", "object_size", "bytes"};
 
 /// Titles and the header must end within this many rows.
 constexpr std::size_t max_heading_rows = 16;
@@ -26,28 +22,19 @@ struct row {
 };
 using rows = std::span<const row>;
 
-/// Lower case, with spaces and hyphens as underscores.
-std::string canonical(std::string_view name) {
-  std::string result;
-  for (const char each : trimmed(name)) {
-    const auto lower = static_cast<char>(std::tolower(static_cast<unsigned char>(each)));
-    result += each == ' ' || each == '-' ? '_' : lower;
-  }
-  return result;
-}
-
-bool is_among(std::string_view name, std::span<const std::string_view> names) {
-  return std::ranges::find(names, canonical(name)) != names.end();
-}
-
-/// Lines that do not split by themselves are left out: reading them later tells what they are.
+/// Lines that do not split are left out: reading them later tells what they are.
 std::vector<row> rows_of(std::span<const line> sample, char delimiter) {
   std::vector<row> result;
-  for (const line& each : sample) {
+  for (std::size_t first = 0, end = 1; first < sample.size(); first = end++) {
     fields cells;
-    if (split(each.text, delimiter, cells) == split_result::complete && !is_empty_row(cells)) {
-      result.push_back({each.number, std::move(cells)});
+    split_result outcome = split(sample[first].text, delimiter, cells);
+    // A title's quote need not be closed.
+    const bool may_span_lines = delimiter != no_delimiter && !result.empty();
+    while (may_span_lines && outcome == split_result::quote_open && end < sample.size()) {
+      outcome = split_more(sample[end++].text, delimiter, cells);
     }
+    if (outcome == split_result::complete && !is_empty_row(cells))
+      result.push_back({sample[first].number, std::move(cells)});
   }
   return result;
 }
@@ -105,16 +92,6 @@ char find_delimiter(std::span<const line> sample, const trace_options& options) 
   return delimiter;
 }
 
-bool names_a_column(const fields& cells, const trace_options& options) {
-  return std::ranges::any_of(cells, [&](const std::string& cell) {
-    if (cell.empty() || is_integer(cell)) return false;
-    return is_among(cell, key_names) || is_among(cell, size_names) ||
-           canonical(cell) == canonical(options.key_column) ||
-           canonical(cell) == canonical(options.size_column) ||
-           canonical(cell) == canonical(options.cost_column);
-  });
-}
-
 /// Words, with no number among them, right above a row that has a number in a numeric column.
 bool heads_numbers(const fields& cells, rows below) {
   if (below.empty() || std::ranges::any_of(cells, is_integer)) return false;
@@ -168,72 +145,39 @@ std::optional<std::size_t> find_header(rows table, std::size_t width,
   return std::nullopt;
 }
 
-struct column_request {
-  std::string_view choice;
-  std::span<const std::string_view> usual_names;
-  std::string role;
-};
+/// As "08:15:00".
+bool has_time_of_day(std::string_view text) {
+  for (std::size_t colon = text.find(':', 2);
+       colon != std::string_view::npos && colon + 6 <= text.size();
+       colon = text.find(':', colon + 1)) {
+    if (text[colon + 3] == ':' && whole_number(text.substr(colon - 2, 2)) &&
+        whole_number(text.substr(colon + 1, 2)) && whole_number(text.substr(colon + 4, 2)))
+      return true;
+  }
+  return false;
+}
 
-std::size_t find_column(const table_layout& layout, std::uint64_t line_number,
-                        const column_request& wanted) {
-  const std::string flag = "--" + wanted.role + "-column";
-  if (const auto number = whole_number(wanted.choice)) {
-    if (*number >= 1 && *number <= layout.columns) return *number - 1;
-    throw trace_error(line_number, flag + " is " + std::to_string(*number) +
-                                       ", but the columns are numbered 1 to " +
-                                       std::to_string(layout.columns));
+/// Several words to a line, among which is a time of day, or a first number that only rises.
+bool has_times(std::span<const line> sample) {
+  const std::vector<row> table = rows_of(sample, ' ');
+  if (!mostly(table, [](const fields& words) { return words.size() > 1; })) return false;
+  if (mostly(table,
+             [](const fields& words) { return std::ranges::any_of(words, has_time_of_day); }))
+    return true;
+  std::vector<long double> firsts;
+  for (const row& each : table) {
+    if (const auto number = decimal_number(each.cells.front())) firsts.push_back(*number);
   }
-  if (layout.columns == 1 && layout.header.empty()) {
-    throw trace_error(line_number, "no columns were found; pass --delimiter");
-  }
-  if (layout.header.empty()) {
-    throw trace_error(line_number, "no header names the " + wanted.role + " column" +
-                                       (wanted.choice.empty() ? "" : ' ' + excerpt(wanted.choice)) +
-                                       "; pass " + flag + " with a number from 1 to " +
-                                       std::to_string(layout.columns) +
-                                       ", or --format keys if each whole line is a key");
-  }
-  std::vector<std::size_t> matches;
-  std::string names;
-  for (std::size_t column = 0; column < layout.header.size(); ++column) {
-    const std::string& name = layout.header[column];
-    names += (column == 0 ? "" : ", ") + excerpt(name);
-    if (wanted.choice.empty() ? is_among(name, wanted.usual_names)
-                              : canonical(name) == canonical(wanted.choice)) {
-      matches.push_back(column);
-    }
-  }
-  if (matches.size() == 1) return matches.front();
-  throw trace_error(line_number,
-                    (matches.empty() ? "no column" : "more than one column") +
-                        (wanted.choice.empty() ? " looks like the " + wanted.role
-                                               : " is named " + excerpt(wanted.choice)) +
-                        "; pass " + flag + " with a number or one of " + names);
+  return firsts.size() > 1 && firsts.size() + 1 >= table.size() && std::ranges::is_sorted(firsts) &&
+         firsts.front() < firsts.back();
 }
 
 }  // namespace
 
 bool is_labelled_total(const fields& row) {
   constexpr std::array<std::string_view, 4> labels{"total", "totals", "grand_total", "sum"};
-  return row.size() > 1 && !is_integer(row.front()) && is_among(row.front(), labels);
-}
-
-std::string_view without_zero_fraction(std::string_view text) {
-  for (const std::string_view fraction : {".0", ".00"}) {
-    if (text.ends_with(fraction)) return text.substr(0, text.size() - fraction.size());
-  }
-  return text;
-}
-
-bool is_integer(std::string_view text) {
-  text = without_zero_fraction(text);
-  if (text.starts_with('-')) text.remove_prefix(1);
-  return !text.empty() &&
-         std::ranges::all_of(text, [](char each) { return each >= '0' && each <= '9'; });
-}
-
-bool is_empty_row(const fields& row) {
-  return std::ranges::all_of(row, [](const std::string& cell) { return cell.empty(); });
+  return row.size() > 1 && !is_integer(row.front()) &&
+         std::ranges::count(labels, canonical(row.front())) != 0;
 }
 
 bool looks_like_arc_trace(std::span<const line> sample) {
@@ -249,35 +193,30 @@ bool looks_like_arc_trace(std::span<const line> sample) {
 table_layout find_layout(std::span<const line> sample, const trace_options& options) {
   table_layout layout;
   layout.delimiter = find_delimiter(sample, options);
+  layout.has_guessed_whole_lines = layout.delimiter == no_delimiter &&
+                                   options.format != trace_format::keys && !options.text_keys;
+  if (layout.has_guessed_whole_lines && options.key_column.empty() && has_times(sample)) {
+    throw trace_error(sample.front().number,
+                      "each line seems to have a time, so whole lines are no keys; " +
+                          std::string(whole_lines_advice));
+  }
   const std::vector<row> table = rows_of(sample, layout.delimiter);
   if (table.empty()) return layout;
-  layout.columns = usual_width(table);
+  table_head& head = layout.head;
+  head.width = usual_width(table);
 
   rows body = table;
-  if (const auto header = find_header(table, layout.columns, options)) {
+  if (const auto header = find_header(table, head.width, options)) {
     layout.header_line = table[*header].line_number;
-    layout.header = table[*header].cells;
-    while (layout.header.size() > layout.columns && layout.header.back().empty()) {
-      layout.header.pop_back();
-    }
-    layout.columns = layout.header.size();
+    head.names = table[*header].cells;
+    while (head.names.size() > head.width && head.names.back().empty()) head.names.pop_back();
+    head.width = head.names.size();
     body = body.subspan(*header + 1);
   }
-
-  const std::uint64_t line_number = std::max(layout.header_line, table.front().line_number);
-  if (layout.columns > 1 || !options.key_column.empty()) {
-    layout.key_column = find_column(layout, line_number, {options.key_column, key_names, "key"});
+  head.line_number = std::max(layout.header_line, table.front().line_number);
+  for (std::size_t column = 0; column < head.width && !options.text_keys; ++column) {
+    head.is_numeric.push_back(is_numeric_column(body, column));
   }
-  if (options.sizes || !options.size_column.empty()) {
-    if (layout.columns == 1) throw trace_error(line_number, "there is one column, so no sizes");
-    layout.size_column =
-        find_column(layout, line_number, {options.size_column, size_names, "size"});
-  }
-  if (!options.cost_column.empty()) {
-    if (layout.columns == 1) throw trace_error(line_number, "there is one column, so no costs");
-    layout.cost_column = find_column(layout, line_number, {options.cost_column, {}, "cost"});
-  }
-  layout.numeric_keys = !options.text_keys && is_numeric_column(body, layout.key_column);
   return layout;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -9,7 +10,9 @@
 
 namespace arcline::replay {
 
-/// A trace has only the first; the generated patterns have them all.
+using duration = std::chrono::nanoseconds;
+
+/// Only the generated patterns have the second and the third.
 enum class operation : std::uint8_t {
   fetch,   ///< A read, and a write if that misses.
   get,     ///< A read alone.
@@ -27,31 +30,45 @@ struct request {
   std::uint64_t size = 1;
   double cost = 1;  ///< Of a miss.
   operation wanted = operation::fetch;
-  bool is_consumers = false;  ///< A thread that serves nothing else serves it.
+  bool is_consumers = false;            ///< A thread that serves nothing else serves it.
+  duration time{};                      ///< Since the first request. It never goes back.
+  duration lifetime = duration::max();  ///< Of the value, if this request stores one.
 };
 
 enum class trace_format : std::uint8_t {
   detect,
-  keys,    ///< One key a line.
-  arc,     ///< "first count ignored number", standing for `count` consecutive blocks.
-  csv,     ///< A table, with the key and perhaps the size in columns.
-  oracle,  ///< libCacheSim's oracleGeneral: packed records of 24 bytes.
+  keys,      ///< One key a line.
+  arc,       ///< "first count ignored number", standing for `count` consecutive blocks.
+  csv,       ///< A table, with the key and perhaps the size in columns.
+  oracle,    ///< libCacheSim's oracleGeneral: packed records of 24 bytes.
+  log,       ///< A web server's access log, common or combined.
+  json,      ///< One object a line.
+  binary32,  ///< These two are keys alone, of four or eight bytes.
+  binary64,
 };
 
 /// Whatever is left unset is worked out from the file, or refused as ambiguous.
 struct trace_options {
-  [[nodiscard]] bool chooses_columns() const {
-    return !key_column.empty() || !size_column.empty() || !cost_column.empty();
-  }
+  [[nodiscard]] bool has_lifetimes() const { return lifetime || !lifetime_column.empty(); }
 
   trace_format format = trace_format::detect;
-  std::string key_column{};  ///< A name, or a number from 1.
+  std::string key_column{};  ///< A name, or a number from 1; or several, between commas.
   std::string size_column{};
   std::string cost_column{};
   bool sizes = false;  ///< Implied by `size_column`.
   bool text_keys = false;
   std::optional<char> delimiter{};
   std::optional<bool> header{};
+  std::string operation_column{};
+  std::string count_column{};
+  std::string time_column{};
+  std::optional<duration> time_unit{};
+  std::string lifetime_column{};
+  std::optional<duration> lifetime{};  ///< Where the column gives none.
+  std::string offset_column{};         ///< It makes each row a range of blocks.
+  std::string length_column{};
+  std::uint64_t block_size = 4096;
+  bool skips_bad_rows = false;
 };
 
 struct trace_sink {
@@ -60,9 +77,18 @@ struct trace_sink {
   std::function<void(const std::string&)> note;
 };
 
-inline constexpr std::uint64_t max_blocks_a_line = std::uint64_t{1} << 20U;
+struct trace_summary {
+  std::uint64_t writes = 0;
+  std::uint64_t erasures = 0;
+  std::uint64_t skipped_rows = 0;
+  std::uint64_t distinct_keys = 0;
+  double distinct_bytes = 0;  ///< Each key counts with its first size.
+  bool is_estimate = false;   ///< The keys were too many to count them all.
+};
+
+inline constexpr std::uint64_t max_requests_a_row = std::uint64_t{1} << 20U;
 
 /// Reads a whole trace in one pass and in bounded memory. Throws `trace_error`.
-void read_trace(byte_stream raw, const trace_options& options, const trace_sink& sink);
+trace_summary read_trace(byte_stream raw, const trace_options& options, const trace_sink& sink);
 
 }  // namespace arcline::replay

@@ -6,6 +6,4 @@ set(CMAKE_SYSTEM_NAME Linux CACHE STRING "")
 set(CMAKE_SYSTEM_PROCESSOR aarch64 CACHE STRING "")
 set(CMAKE_PREFIX_PATH "${libraries}" CACHE PATH "")
 set(ARCLINE_BOOST_INCLUDE_DIR /usr/include CACHE PATH "")
-# The cross compiler's C library comes without iconv's modules.
-set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu
-    -E "GCONV_PATH=${libraries}/lib/aarch64-linux-gnu/gconv" CACHE STRING "")
+set(CMAKE_CROSSCOMPILING_EMULATOR qemu-aarch64 -L /usr/aarch64-linux-gnu CACHE STRING "")

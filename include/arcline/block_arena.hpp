@@ -19,6 +19,7 @@
 #include <arcline/block_arena/options.hpp>
 #include <arcline/block_arena/stats.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/fork.hpp>
 #include <arcline/platform/scope.hpp>
@@ -110,7 +111,7 @@ class block_arena : detail::immovable {
     free_list::push(locked, freed);
   }
 
-  [[gnu::noinline]] header& take_from_depot() {
+  [[ARCLINE_NOINLINE]] header& take_from_depot() {
     typename depot::queue batch;
     depot_.withdraw(batch);
     header& first = *batch.pop_front();

@@ -15,6 +15,7 @@
 #include <arcline/buffer_pool/stats.hpp>
 #include <arcline/buffer_pool/stocks.hpp>
 #include <arcline/buffer_pool/waiting_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/waiting.hpp>
@@ -65,12 +66,12 @@ class buffer_source : immovable {
  private:
   friend buffer;
 
-  [[gnu::always_inline]] buffer acquire_until(deadline until) {
+  [[ARCLINE_ALWAYS_INLINE]] buffer acquire_until(deadline until) {
     return obtain([&](auto& line) { return line.take(until); });
   }
 
   template <std::invocable<buffer_line&> TakeFrom>
-  [[gnu::always_inline]] buffer obtain(TakeFrom take_from) {
+  [[ARCLINE_ALWAYS_INLINE]] buffer obtain(TakeFrom take_from) {
     if (permits_ != nullptr && !take_from(*permits_)) return {};
     rollback unused([&] { return_permit(); });
     buffer taken(*this, take_from(*buffers_));

@@ -30,6 +30,7 @@
 #include <arcline/cache/typed/pending_load.hpp>
 #include <arcline/cache/typed/ticket.hpp>
 #include <arcline/cache/typed/typed_engine.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/fork.hpp>
 #include <arcline/policy.hpp>
 
@@ -93,7 +94,7 @@ class cache {
   /// The key's value, or an empty handle.
   template <class K = Key>
     requires finds<K>
-  [[nodiscard, gnu::always_inline]] handle get(const K& key) {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] handle get(const K& key) {
     const auto& sought = as_sought(key);
     return use<on_miss::count>(sought, engine_->mixed_hash(sought));
   }
@@ -233,7 +234,7 @@ class cache {
   /// Inserts or replaces.
   template <class K = Key, class V = Value>
     requires std::constructible_from<Key, K> && std::constructible_from<Value, V>
-  [[gnu::always_inline]] handle put(K&& key, V&& value) {
+  [[ARCLINE_ALWAYS_INLINE]] handle put(K&& key, V&& value) {
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): the value may be a string literal
     return store(std::forward<K>(key), [&] { return static_cast<Value>(std::forward<V>(value)); });
   }
@@ -416,7 +417,7 @@ class cache {
   }
 
   template <on_miss Miss, class K>
-  [[gnu::always_inline]] handle use(const K& key, std::uint32_t hashed) {
+  [[ARCLINE_ALWAYS_INLINE]] handle use(const K& key, std::uint32_t hashed) {
     const auto found = engine_->template find<Miss>(key, hashed);
     if (found) engine_->record_hit(found, purpose::use);
     return {*engine_, found, purpose::use};
@@ -453,7 +454,7 @@ class cache {
     return step;
   }
 
-  [[gnu::always_inline]] handle old_value_for(typename engine::load& mine) {
+  [[ARCLINE_ALWAYS_INLINE]] handle old_value_for(typename engine::load& mine) {
     return mine.is_refresh ? handle(*engine_, engine_->hit_stale(mine), purpose::use) : handle();
   }
 
@@ -479,8 +480,8 @@ class cache {
   }
 
   template <class K, std::invocable MakeValue>
-  [[gnu::always_inline]] handle store(K&& key, MakeValue make_value,
-                                      const cache_duration* lifetime = nullptr) {
+  [[ARCLINE_ALWAYS_INLINE]] handle store(K&& key, MakeValue make_value,
+                                         const cache_duration* lifetime = nullptr) {
     typename engine::fresh_entry fresh(*engine_, std::forward<K>(key), make_value);
     return {*engine_, engine_->put(fresh, false, lifetime).first, purpose::use};
   }

@@ -17,6 +17,7 @@
 #include <arcline/hybrid_cache/options.hpp>
 #include <arcline/hybrid_cache/stats.hpp>
 #include <arcline/l2_store/status.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/fork.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy.hpp>
@@ -66,7 +67,7 @@ class hybrid_cache : detail::immovable {
   /// The key's value, or an empty handle. It waits for the disk only if L2 has the key.
   template <class K = Key>
     requires finds<K>
-  [[nodiscard, gnu::always_inline]] handle get(const K& key) {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] handle get(const K& key) {
     if (handle found = core_->ram.get(key)) [[likely]] {
       return found;
     }
@@ -201,7 +202,7 @@ class hybrid_cache : detail::immovable {
   friend detail::cache_inspector;
 
   template <class K>
-  [[gnu::noinline]] handle get_from_l2(const K& key) {
+  [[ARCLINE_NOINLINE]] handle get_from_l2(const K& key) {
     return core_->look_further(static_cast<Key>(key), true).hit;
   }
 

@@ -22,6 +22,7 @@
 #include <arcline/multilist/cursor.hpp>
 #include <arcline/multilist/hook.hpp>
 #include <arcline/multilist/sublist.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/cpu.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/mix.hpp>
@@ -107,7 +108,7 @@ class multilist : detail::immovable {
   /// the sublist's lock. Null if it takes none.
   template <std::predicate<T&> Accept>
   T* take_old_if(Accept accept, site caller = site::current()) {
-    const std::size_t first = detail::thread_random() % sublist_count();
+    const auto first = static_cast<std::size_t>(detail::thread_random() % sublist_count());
     for (std::size_t step = 0; step < sublist_count(); ++step) {
       const std::size_t index = (first + step) % sublist_count();
       if (sublist_size(index) == 0) continue;
@@ -180,7 +181,7 @@ class multilist : detail::immovable {
     return index;
   }
 
-  [[noreturn, gnu::noinline]] void refuse(std::size_t index) const {
+  [[noreturn, ARCLINE_NOINLINE]] void refuse(std::size_t index) const {
     detail::raise(std::out_of_range("arcline: no sublist " + std::to_string(index) + " among " +
                                     std::to_string(sublist_count())));
   }

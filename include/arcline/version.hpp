@@ -3,7 +3,7 @@
 // The one version number, which CMake reads too. They are macros, so that `#if` can use them.
 // NOLINTBEGIN(modernize-macro-to-enum)
 #define ARCLINE_VERSION_MAJOR 0
-#define ARCLINE_VERSION_MINOR 1
+#define ARCLINE_VERSION_MINOR 2
 #define ARCLINE_VERSION_PATCH 0
 // NOLINTEND(modernize-macro-to-enum)
 

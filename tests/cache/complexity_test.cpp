@@ -56,7 +56,7 @@ TEST(Complexity, OfAPutDoesNotGrowWithTheEntriesInUse) {
 TEST(Complexity, OfACallDoesNotGrowWithTheEntriesThatExpireTogether) {
   const auto steps_at = [](std::uint64_t entries) {
     manual_clock clock;
-    numbers cache({.capacity = entries,
+    numbers cache({.capacity = static_cast<std::size_t>(entries),
                    .expire_after_access = std::chrono::seconds(2),
                    .clock = clock.reader()});
     fill(cache, entries);

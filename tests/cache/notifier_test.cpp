@@ -246,12 +246,16 @@ TYPED_TEST(Notifier, DestructionDeliversWhatIsDueAndJoinsBothThreads) {
       on_threads(3, [&](int thread) {
         for (int key = 0; key < 200; ++key) add((thread * 1'000) + key);
       });
+#if defined(__linux__)
       EXPECT_EQ(library_threads().size(), 2U);
+#endif
       evicted_while_alive = cache.stats().evictions;
     }
     EXPECT_EQ(alive, 0);
     EXPECT_GE(heard, evicted_while_alive);
+#if defined(__linux__)
     yield_until([] { return library_threads().empty(); });  // The kernel lists them a while longer.
+#endif
   }
 }
 

@@ -1,7 +1,4 @@
-#include <pthread.h>
-
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <chrono>
 #include <csignal>
@@ -9,7 +6,6 @@
 #include <cstdint>
 #include <mutex>
 #include <string>
-#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -30,21 +26,16 @@ using ::testing::ElementsAre;
 
 ARCLINE_SUITE_FOR_BOTH_FORMS(Reclaimer);
 
-bool is_reclaim_thread() {
-  std::array<char, 16> name{};
-  pthread_getname_np(pthread_self(), name.data(), name.size());
-  return std::string_view(name.data()) == "arcline-reclaim";
-}
-
 /// Lets a test stop the reclaim thread before any of its holds of a sublist, and counts them.
 class metered_lock {
  public:
+  static inline std::atomic<std::thread::id> metered_thread;
   static inline std::atomic<int> allowed = 0;  ///< Further holds; negative for any number.
   static inline std::atomic<int> holds = 0;
   static inline std::atomic<int> attempts = 0;
 
   void lock(const lock_site& site) {
-    if (site.name != "cache.ghosts" && is_reclaim_thread()) {
+    if (site.name != "cache.ghosts" && std::this_thread::get_id() == metered_thread) {
       ++attempts;
       yield_until([] { return allowed != 0; });
       if (allowed > 0) --allowed;
@@ -62,10 +53,16 @@ class metered_lock {
 };
 
 template <class Form>
-using metered_cache =
-    cache<int, std::size_t, policy<tailq, metered_lock, single>, typename Form::replacement>;
+struct metered_cache
+    : cache<int, std::size_t, policy<tailq, metered_lock, single>, typename Form::replacement> {
+  explicit metered_cache(const cache_options<int, std::size_t>& chosen)
+      : metered_cache::cache(chosen) {
+    metered_lock::metered_thread = inside::background(*this)->reclaim_thread();
+  }
+};
 
 cache_options<int, std::size_t> stalled(std::size_t capacity) {
+  metered_lock::metered_thread = std::thread::id();
   metered_lock::allowed = 0;
   metered_lock::holds = 0;
   metered_lock::attempts = 0;
@@ -202,6 +199,7 @@ TYPED_TEST(Reclaimer, ACacheThatIsAllPinnedReleasesItsWriters) {
   yield_until([&] { return cache.size() == 512; });
 }
 
+#if defined(__linux__)
 std::vector<std::string> wake_ups_of_library_threads() {
   std::vector<std::string> counts;
   for (const auto& status : library_threads()) {
@@ -244,6 +242,7 @@ TEST(Reclaimer, OnlyTheThreadsThatAreNeededAreStartedAndTheyTakeNoSignals) {
   EXPECT_NE(blocked & (1U << (SIGTERM - 1)), 0U);
   EXPECT_EQ(field_of("/proc/thread-self/status", "SigBlk:"), own_mask);
 }
+#endif
 
 }  // namespace
 }  // namespace arcline::test

@@ -292,6 +292,8 @@ class KeptObjects : public ::testing::Test {
     return read_from(object, 0, size) == contents_of(later_disk);
   }
 
+  void cut_the_power_at_each_command(cache_type& files);
+
   static constexpr std::size_t size = 8 * block;
   recording_disk disk;
   recording_disk l2_disk;
@@ -431,10 +433,8 @@ TEST_F(KeptObjects, ASyncThatFailsAtACheckpointIsReported) {
 }
 
 // An object has no times to show that it has changed. Either disk may keep its unsynced writes.
-TEST_F(KeptObjects, AfterAPowerCutAtAnyCommandTheCacheShowsWhatTheObjectHas) {
+void KeptObjects::cut_the_power_at_each_command(cache_type& files) {
   std::vector<std::pair<std::size_t, std::size_t>> moments;
-  remote_reads(restart(), "v1");
-  cache_type& files = restart();
   const auto note = [&] { moments.emplace_back(disk.commands(), l2_disk.commands()); };
   disk.after_command = l2_disk.after_command = note;
   {
@@ -449,7 +449,7 @@ TEST_F(KeptObjects, AfterAPowerCutAtAnyCommandTheCacheShowsWhatTheObjectHas) {
 
   int warm_starts = 0;
   for (const auto& [of_object, of_l2] : moments) {
-    for (int kinds = 0; kinds < 12; ++kinds) {
+    for (int kinds = 0; kinds < 24; ++kinds) {
       recording_disk later_disk;
       recording_disk later_l2_disk;
       l2_disk.seed = kinds;
@@ -463,6 +463,18 @@ TEST_F(KeptObjects, AfterAPowerCutAtAnyCommandTheCacheShowsWhatTheObjectHas) {
     }
   }
   EXPECT_GT(warm_starts, 20);
+}
+
+TEST_F(KeptObjects, AfterAPowerCutAtAnyCommandTheCacheShowsWhatTheObjectHas) {
+  cache_type& files = restart();
+  remote_reads(files, "v1");
+  EXPECT_FALSE(files.sync_l2());
+  cut_the_power_at_each_command(files);
+}
+
+TEST_F(KeptObjects, SoItDoesIfL2WasKeptFromAnEarlierRun) {
+  remote_reads(restart(), "v1");
+  cut_the_power_at_each_command(restart());
 }
 
 TEST_F(KeptObjects, AfterACleanRestartItHitsWithinTwoPointsOfOneThatNeverStopped) {

@@ -1,6 +1,8 @@
 // A trace is read or refused with a `trace_error`, and alike however its bytes arrive.
 
 #include <algorithm>
+#include <array>
+#include <chrono>
 #include <cstddef>
 #include <exception>
 #include <span>
@@ -8,10 +10,9 @@
 #include <string_view>
 #include <vector>
 
-#include <zstd.h>
-
 #include "fuzz/fuzzer.hpp"
 #include "replay/error.hpp"
+#include "replay/packing.hpp"
 #include "replay/trace.hpp"
 
 namespace arcline::test {
@@ -49,37 +50,44 @@ outcome read(std::string_view bytes, std::size_t piece, const replay::trace_opti
   return result;
 }
 
-replay::trace_options options_from(unsigned char choices) {
-  replay::trace_options options{.format = static_cast<replay::trace_format>(choices % 8 % 5)};
-  options.sizes = (choices & 8U) != 0;
+replay::trace_options options_from(unsigned char choices, unsigned char more) {
+  constexpr unsigned formats = static_cast<unsigned>(replay::trace_format::binary64) + 1;
+  replay::trace_options options{.format =
+                                    static_cast<replay::trace_format>(choices % 16U % formats)};
   options.text_keys = (choices & 16U) != 0;
-  if ((choices & 32U) != 0) options.key_column = "2";
+  if ((choices & 32U) != 0) options.key_column = (more & 1U) != 0 ? "1,2" : "2";
   if ((choices & 64U) != 0) options.delimiter = ' ';
   if ((choices & 128U) != 0) options.header = true;
+  options.sizes = (more & 2U) != 0;
+  options.skips_bad_rows = (more & 4U) != 0;
+  if ((more & 8U) != 0) options.lifetime = std::chrono::seconds(1);
+  if ((more & 16U) != 0) options.operation_column = "op";
+  if ((more & 32U) != 0) options.count_column = "2";
+  if ((more & 64U) != 0) options.offset_column = "1";
+  if ((more & 128U) != 0) options.lifetime_column = "2";
   return options;
 }
 
-std::string packed(std::string_view bytes) {
-  std::string frame(ZSTD_compressBound(bytes.size()), '\0');
-  frame.resize(ZSTD_compress(frame.data(), frame.size(), bytes.data(), bytes.size(), 1));
-  return frame;
+/// Those of gzip, zstd, xz, bzip2 and lz4.
+bool has_mark_of_compression(std::string_view bytes) {
+  constexpr std::array marks{"\x1f\x8b", "\x28\xb5", "\xfd\x37", "BZh", "\x04\x22", "\x02\x21"};
+  return bytes.find("\x2a\x4d\x18") == 1 ||
+         std::ranges::any_of(marks, [&](const char* each) { return bytes.starts_with(each); });
 }
 
 }  // namespace
 
 void fuzz(std::string_view input) {
-  if (input.empty()) return;
-  const replay::trace_options options = options_from(static_cast<unsigned char>(input.front()));
-  input.remove_prefix(1);
+  if (input.size() < 2) return;
+  const replay::trace_options options =
+      options_from(static_cast<unsigned char>(input[0]), static_cast<unsigned char>(input[1]));
+  input.remove_prefix(2);
   const outcome whole = read(input, input.size(), options);
-  // A damaged archive may yield enough requests before its fault shows, or not.
-  const bool may_be_packed = input.starts_with("\x1f\x8b") || input.starts_with("\x28\xb5") ||
-                             input.find("\x2a\x4d\x18") == 1;
   const outcome trickled = read(input, 3, options);
-  if (may_be_packed) return;
+  // A damaged archive may yield enough requests before its fault shows, or not.
+  if (has_mark_of_compression(input)) return;
   insist(whole == trickled);
-  // Other kinds of archive are refused by their marks, which packing hides.
-  insist(whole.is_refused || whole == read(packed(input), 64, options));
+  insist(whole.is_refused || whole == read(replay::packed(input, "zstd"), 64, options));
 }
 
 }  // namespace arcline::test

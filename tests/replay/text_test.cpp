@@ -101,9 +101,32 @@ TEST(TextTraces, RequestsAreNotMistakenForTitlesOrTotals) {
 
 TEST(TextTraces, AGuessThatMayBeWrongIsReported) {
   EXPECT_THAT(read("1700000000 42 512 0\n").notes, ElementsAre(HasSubstr("ARC trace")));
-  EXPECT_THAT(read("0 R 8\n1 R 8\n").notes, ElementsAre(HasSubstr("each whole line")));
+  EXPECT_THAT(read("R 8\nR 9\n").notes, ElementsAre(HasSubstr("each whole line")));
   EXPECT_THAT(read("key,title\n1,\"a\n2,b\n3,c\"\n1,d\n").notes,
               ElementsAre(HasSubstr("header"), StartsWith("line 2: taken as the first row whose")));
+}
+
+TEST(TextTraces, AGuessThatGivesNonsenseIsRefusedWithTheFlag) {
+  std::string phrases;
+  std::string numbered = "id,page\n";
+  for (int row = 0; row < 100; ++row) {
+    phrases += "GET /a took " + std::to_string(row) + '\n';
+    numbered += std::to_string(row) + ",home\n";
+  }
+  for (const std::string& text : {"0 R 8\n1 R 8\n"s, "Jan 5 08:00:00 get /a\n"s, phrases}) {
+    EXPECT_THAT(read(text).error, HasSubstr("--delimiter space and --key-column")) << text;
+    EXPECT_EQ(read(text, {.format = trace_format::keys}).error, "");
+  }
+  EXPECT_THAT(read(numbered).error, HasSubstr("pass --key-column"));
+  EXPECT_EQ(read(numbered, {.key_column = "id"}).error, "");
+}
+
+TEST(TextTraces, ACellMayHoldManyLinesOfIndentedJson) {
+  std::string cell = "\"{";
+  for (int field = 0; field < 20'000; ++field) cell += "\n\t\"\"a;b\"\": [1, 2],";
+  cell += "\n}\"";
+  EXPECT_EQ(read("key,body\n7," + cell + "\n8,x\n7,y\n").pattern(), "aba");
+  EXPECT_EQ(read("body,key\nx,7\n" + cell + ",8\ny,7\n").pattern(), "aba");
 }
 
 TEST(TextTraces, AFaultIsNamedWithItsLine) {

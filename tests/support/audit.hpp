@@ -14,8 +14,8 @@ namespace arcline::test {
 
 /// The byte by which the index tells the keys of a bucket apart.
 template <class Cache>
-std::uint64_t tag_in(Cache& cache, const typename Cache::key_type& key) {
-  return detail::control_word::tag_of(inside::hash(cache, key));
+std::uint8_t tag_in(Cache& cache, const typename Cache::key_type& key) {
+  return static_cast<std::uint8_t>(detail::control_word::tag_of(inside::hash(cache, key)));
 }
 
 /// Checks a quiet cache's counters against its index, and its index against its lists.

@@ -12,13 +12,29 @@ namespace {
 thread_local std::uint64_t allocations = 0;
 std::atomic<std::size_t> in_use{0};
 
+#if defined(_WIN32)
+// Windows cannot tell the size of an aligned block, so that is kept in front of it.
+void* take(std::size_t size, std::size_t boundary) noexcept {
+  void* const start = _aligned_offset_malloc(sizeof size + size, boundary, sizeof size);
+  return start == nullptr ? nullptr : new (start) std::size_t(size) + 1;
+}
+std::size_t size_of(void* memory) noexcept { return static_cast<std::size_t*>(memory)[-1]; }
+void give_back(void* memory) noexcept { _aligned_free(static_cast<std::size_t*>(memory) - 1); }
+#else
+void* take(std::size_t size, std::size_t boundary) noexcept {
+  void* memory = nullptr;
+  return posix_memalign(&memory, boundary, size) == 0 ? memory : nullptr;
+}
+std::size_t size_of(void* memory) noexcept { return malloc_usable_size(memory); }
+void give_back(void* memory) noexcept { std::free(memory); }
+#endif
+
 void* try_allocate(std::size_t size, std::align_val_t alignment) noexcept {
   ++allocations;
   if (arcline::test::heap::shortage.strikes()) return nullptr;
-  void* memory = nullptr;
   const std::size_t boundary = std::max(static_cast<std::size_t>(alignment), sizeof(void*));
-  if (posix_memalign(&memory, boundary, std::max<std::size_t>(size, 1)) != 0) return nullptr;
-  in_use.fetch_add(malloc_usable_size(memory), std::memory_order_relaxed);
+  void* const memory = take(std::max<std::size_t>(size, 1), boundary);
+  if (memory != nullptr) in_use.fetch_add(size_of(memory), std::memory_order_relaxed);
   return memory;
 }
 
@@ -29,8 +45,9 @@ void* allocate(std::size_t size, std::align_val_t alignment) {
 }
 
 void release(void* memory) noexcept {
-  if (memory != nullptr) in_use.fetch_sub(malloc_usable_size(memory), std::memory_order_relaxed);
-  std::free(memory);
+  if (memory == nullptr) return;
+  in_use.fetch_sub(size_of(memory), std::memory_order_relaxed);
+  give_back(memory);
 }
 
 constexpr std::align_val_t usual{alignof(std::max_align_t)};

@@ -1,7 +1,8 @@
-# The libraries that the tests use. Debian builds GoogleTest and RapidCheck for libstdc++, so under
-# libc++ the first is built from its source, and random sequences do without the second.
+# The libraries that the tests use. Debian builds GoogleTest and RapidCheck only for Linux and
+# libstdc++. Elsewhere the first is built from its source, and random sequences do without the second.
 
-if(CMAKE_CXX_FLAGS MATCHES "-stdlib=libc\\+\\+")
+option(ARCLINE_BUILD_GOOGLETEST "Build GoogleTest from its source" OFF)
+if(ARCLINE_BUILD_GOOGLETEST)
   set(ARCLINE_GOOGLETEST_SOURCE /usr/src/googletest CACHE PATH "GoogleTest's source")
   add_subdirectory("${ARCLINE_GOOGLETEST_SOURCE}" googletest EXCLUDE_FROM_ALL SYSTEM)
   foreach(library gtest gmock gmock_main)

@@ -8,6 +8,7 @@
 
 #include <arcline/block_arena/slab.hpp>
 #include <arcline/multilist.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/cpu.hpp>
 
 namespace arcline::detail {
@@ -43,8 +44,8 @@ class free_blocks {
 
   /// Takes from the caller's own stack, or else from another. Null only if all were empty at one
   /// moment. `popped` sees the stack, still locked.
-  [[gnu::always_inline]] header* take(std::invocable<const stack&> auto popped,
-                                      site caller = site::current()) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] header* take(std::invocable<const stack&> auto popped,
+                                         site caller = site::current()) noexcept {
     const std::size_t home = stacks_.select(thread_random());
     header* const own = take_from(home, popped, caller);
     return own != nullptr ? own : take_elsewhere(home, popped, caller);
@@ -54,18 +55,18 @@ class free_blocks {
   [[nodiscard]] std::size_t size() const noexcept { return stacks_.size(); }
 
  private:
-  [[gnu::always_inline]] header* take_from(std::size_t index,
-                                           std::invocable<const stack&> auto popped,
-                                           site caller) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] header* take_from(std::size_t index,
+                                              std::invocable<const stack&> auto popped,
+                                              site caller) noexcept {
     stack locked = lock(index, caller);
     header* const top = pop(locked);
     popped(locked);
     return top;
   }
 
-  [[gnu::noinline]] header* take_elsewhere(std::size_t home,
-                                           std::invocable<const stack&> auto popped,
-                                           site caller) noexcept {
+  [[ARCLINE_NOINLINE]] header* take_elsewhere(std::size_t home,
+                                              std::invocable<const stack&> auto popped,
+                                              site caller) noexcept {
     do {
       for (std::size_t step = 1; step <= stack_count(); ++step) {
         const std::size_t index = (home + step) % stack_count();

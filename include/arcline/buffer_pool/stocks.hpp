@@ -9,6 +9,7 @@
 
 #include <arcline/block_arena/free_blocks.hpp>
 #include <arcline/block_arena/slab.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline::detail {
 
@@ -36,11 +37,11 @@ class buffer_stock {
       static_cast<void>(free_.lock(index));
   }
 
-  [[gnu::always_inline]] item try_take() noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] item try_take() noexcept {
     return free_.take([](const stack& /*locked*/) {});
   }
 
-  [[gnu::always_inline]] bool try_put(item buffer) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] bool try_put(item buffer) noexcept {
     stack locked = free_.lock_home(*buffer);
     if (closed_.load(std::memory_order_relaxed)) return false;
     free_list::push(locked, *buffer);

@@ -9,6 +9,7 @@
 
 #include <arcline/multilist/wait_queue.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/waiting.hpp>
 #include <arcline/policy/guard.hpp>
 
@@ -50,12 +51,12 @@ class waiting_line {
   ~waiting_line() { const guard lock(mutex_, name_); }
 
   /// None if the deadline comes first.
-  [[gnu::always_inline]] item take(deadline until) {
+  [[ARCLINE_ALWAYS_INLINE]] item take(deadline until) {
     const item ready = stock.try_take();
     return ready ? ready : wait(until);
   }
 
-  [[gnu::always_inline]] void put(item returned) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] void put(item returned) noexcept {
     if (!stock.try_put(returned)) hand_over(returned);
   }
 
@@ -71,7 +72,7 @@ class waiting_line {
     item given{};
   };
 
-  [[gnu::noinline]] item wait(deadline until) {
+  [[ARCLINE_NOINLINE]] item wait(deadline until) {
     const guard lock(mutex_, name_);
     if (waiters_.size() == 0) {
       if (const item ready = stock.take_or_close()) return ready;
@@ -86,7 +87,7 @@ class waiting_line {
     return self.given;
   }
 
-  [[gnu::noinline]] void hand_over(item returned) noexcept {
+  [[ARCLINE_NOINLINE]] void hand_over(item returned) noexcept {
     const guard lock(mutex_, name_);
     // The stock is open if the last waiter has left meanwhile.
     if (stock.try_put(returned)) return;

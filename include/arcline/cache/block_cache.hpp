@@ -9,6 +9,7 @@
 #include <vector>
 
 #include <arcline/cache.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
@@ -71,7 +72,7 @@ class block_cache : public cache<Key, Value, Policy, Replacement, Hash, Equal> {
   }
 
   /// Counts a handle from `peek` as a hit after all, and perhaps as a use.
-  [[gnu::always_inline]] static void count_hit(handle& peeked, bool is_use) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] static void count_hit(handle& peeked, bool is_use) noexcept {
     count_as_hit(peeked, is_use ? pin_purpose::use : pin_purpose::look);
   }
 

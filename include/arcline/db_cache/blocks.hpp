@@ -12,6 +12,7 @@
 
 #include <arcline/cache/block_cache.hpp>
 #include <arcline/db_cache/block.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline::detail {
 
@@ -148,7 +149,7 @@ class db_blocks : immovable {
     }
   }
 
-  [[gnu::noinline]] bool part_with(lease& given, bool erase_if_last) noexcept {
+  [[ARCLINE_NOINLINE]] bool part_with(lease& given, bool erase_if_last) noexcept {
     const bool is_last = store_.is_only_handle(given.held);
     if ((is_last && erase_if_last) || given.is_only_for_this_lease) store_.erase(given.held);
     if (given.is_uncached) {

@@ -9,6 +9,7 @@
 #include <arcline/block_arena/slab.hpp>
 #include <arcline/file_cache/blocks.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/mix.hpp>
 #include <arcline/platform/pages.hpp>
 
@@ -32,7 +33,7 @@ class address_hints {
   }
 
   /// More lines than these were measured to gain nothing.
-  [[gnu::always_inline]] void prefetch(block_key key, extent part) const noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] void prefetch(block_key key, extent part) const noexcept {
     const std::intptr_t distance = hint_for(key).load(std::memory_order_relaxed) * unit;
     const std::uintptr_t start = anchor() + static_cast<std::uintptr_t>(distance) + part.begin;
     for (const std::size_t at : {std::size_t{0}, fetch_size, usual_page_size}) {
@@ -53,7 +54,8 @@ class address_hints {
   }
 
   /// A file's blocks lie in a row, and the golden ratio spreads the rows evenly.
-  [[nodiscard, gnu::always_inline]] std::atomic_ref<hint> hint_for(block_key key) const noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] std::atomic_ref<hint> hint_for(
+      block_key key) const noexcept {
     const std::uint64_t place = ((key.file * golden_step) >> (64 - bits_)) + key.block;
     return std::atomic_ref(
         reinterpret_cast<hint*>(table_.bytes().data())[place & ((std::uint64_t{1} << bits_) - 1)]);

@@ -17,6 +17,7 @@
 #include <arcline/file_cache/cached_block.hpp>
 #include <arcline/file_cache/options.hpp>
 #include <arcline/file_cache/stats.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/memory.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
@@ -55,7 +56,7 @@ class block_store : immovable {
   }
 
   /// For a reader of `part`. Empty on a miss.
-  [[nodiscard, gnu::always_inline]] handle get(block_key key, extent part, bool may_be_use) {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] handle get(block_key key, extent part, bool may_be_use) {
     hints_.prefetch(key, part);
     handle found = blocks.peek(key);
     if (found) count_hit(found, part, may_be_use);
@@ -63,8 +64,8 @@ class block_store : immovable {
   }
 
   /// For a block that `blocks.peek` gave.
-  [[gnu::always_inline]] static void count_hit(handle& found, extent part,
-                                               bool may_be_use) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] static void count_hit(handle& found, extent part,
+                                                  bool may_be_use) noexcept {
     block_cache::count_hit(found, may_be_use && found->use.revisits(part));
   }
 

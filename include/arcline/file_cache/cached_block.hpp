@@ -12,6 +12,7 @@
 
 #include <arcline/file_cache/block_list.hpp>
 #include <arcline/file_cache/blocks.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline::detail {
 
@@ -31,7 +32,7 @@ class footprint {
   [[nodiscard]] bool is_reused() const noexcept { return spanned() == everything; }
 
   /// Records a call, and says whether it is a reuse.
-  [[nodiscard, gnu::always_inline]] bool revisits(extent part) noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] bool revisits(extent part) noexcept {
     const extent before = spanned();
     if (before == everything) [[likely]] {
       return true;

@@ -20,6 +20,7 @@
 #include <arcline/file_cache/pinned_block.hpp>
 #include <arcline/file_cache/reader.hpp>
 #include <arcline/file_cache/writer.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/fork.hpp>
 #include <arcline/platform/scope.hpp>
@@ -249,7 +250,7 @@ class cached_file {
     std::filesystem::path path;
   };
 
-  [[nodiscard, gnu::always_inline]] const opening& open() const {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] const opening& open() const {
     if (!opening_) [[unlikely]] {
       raise(std::logic_error("arcline: the file is not open"));
     }
@@ -275,8 +276,8 @@ class cached_file {
     if (!open().is_writable) refuse_read_only(path().native());
   }
 
-  [[gnu::noinline]] std::size_t read_from_miss(std::uint64_t begin, std::uint64_t end,
-                                               std::byte* into, file_read_options how) const {
+  [[ARCLINE_NOINLINE]] std::size_t read_from_miss(std::uint64_t begin, std::uint64_t end,
+                                                  std::byte* into, file_read_options how) const {
     return reader(how).read(begin, end,
                             [&](const pin_type& got) { into = copy_bytes(got.bytes(), into); });
   }

@@ -13,6 +13,7 @@
 
 #include <arcline/l2_store/options.hpp>
 #include <arcline/multilist.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/vdev_queue/disk_file.hpp>
 #include <arcline/vdev_queue/io.hpp>
@@ -166,7 +167,7 @@ inline file_cache_options checked(const file_cache_options& options) {
   return options;
 }
 
-[[gnu::always_inline]] inline void check_class(io_class kind, io_direction direction) {
+[[ARCLINE_ALWAYS_INLINE]] inline void check_class(io_class kind, io_direction direction) {
   if (suits(kind, direction)) [[likely]] {
     return;
   }

@@ -8,12 +8,13 @@
 
 #include <arcline/file_cache/block_store.hpp>
 #include <arcline/file_cache/blocks.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline::detail {
 
 /// A block is shorter than its reader expects if the file has been truncated meanwhile.
-[[gnu::always_inline]] inline std::span<const std::byte> clip(std::span<const std::byte> block,
-                                                              extent part) noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline std::span<const std::byte> clip(std::span<const std::byte> block,
+                                                                 extent part) noexcept {
   const std::size_t end = std::min<std::size_t>(part.end, block.size());
   return block.first(end).subspan(std::min<std::size_t>(part.begin, end));
 }

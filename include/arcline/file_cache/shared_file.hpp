@@ -20,6 +20,7 @@
 #include <arcline/file_cache/streams.hpp>
 #include <arcline/multilist/hook.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/file_status.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/locks.hpp>
@@ -41,7 +42,7 @@ template <some_volume Volume>
 class flusher;
 
 /// The file whose `sync_log` this thread is in; null for none.
-[[gnu::visibility("default")]] inline const void*& file_in_sync_log() noexcept {
+[[ARCLINE_VISIBLE]] inline const void*& file_in_sync_log() noexcept {
   thread_local constinit const void* file = nullptr;
   return file;
 }

@@ -14,6 +14,7 @@
 #include <arcline/hybrid_cache/feed.hpp>
 #include <arcline/hybrid_cache/levels.hpp>
 #include <arcline/hybrid_cache/stats.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/vdev_queue/task_threads.hpp>
@@ -42,7 +43,7 @@ class hybrid_core : public Levels {
   ~hybrid_core() { readers_.stop(); }
 
   /// For a key that RAM has just missed. With `waits`, the step is a hit or nothing.
-  [[gnu::noinline]] load_step look_further(const key_type& key, bool waits) {
+  [[ARCLINE_NOINLINE]] load_step look_further(const key_type& key, bool waits) {
     const std::string bytes = records_type::encode_key(key);
     const l2_key on_l2 = this->store.key_of(text_as_bytes(bytes));
     if (!this->queue.find(this->ram.hash_of(key), on_l2, false) && !this->store.find(on_l2.hash)) {
@@ -72,7 +73,7 @@ class hybrid_core : public Levels {
 
   /// For a step with a ticket. It keeps that only if the loader is needed. If a read fails, it is
   /// empty with `waits`; without, its pending load throws `second_level_miss`.
-  [[gnu::noinline]] void load_from_l2(load_step& step, bool waits) {
+  [[ARCLINE_NOINLINE]] void load_from_l2(load_step& step, bool waits) {
     const std::string bytes = records_type::encode_key(step.ticket.key());
     fetch(step, this->store.key_of(text_as_bytes(bytes)), {.waits = waits, .will_load = true});
     if (step.ticket) feed.note_new_value(this->ram.hash_of(step.ticket.key()));

@@ -14,6 +14,7 @@
 
 #include <arcline/lockstat/registry.hpp>
 #include <arcline/lockstat/wait_meter.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/concepts.hpp>
@@ -154,7 +155,7 @@ class thread_profile {
 };
 
 /// Visible, since one shared library may unlock what another has locked.
-[[gnu::visibility("default")]] inline thread_profile& this_thread_profile() noexcept {
+[[ARCLINE_VISIBLE]] inline thread_profile& this_thread_profile() noexcept {
   thread_local constinit thread_profile profile;
   return profile;
 }

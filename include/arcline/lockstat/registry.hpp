@@ -17,6 +17,7 @@
 #include <utility>
 
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/function_name.hpp>
 #include <arcline/platform/histogram.hpp>
 #include <arcline/platform/mix.hpp>
@@ -147,7 +148,7 @@ class lock_registry {
 
 /// Never destroyed, as locks are taken in the destructors of globals. Visible, so that shared
 /// libraries agree on one.
-[[gnu::visibility("default")]] inline lock_registry& the_lock_registry() {
+[[ARCLINE_VISIBLE]] inline lock_registry& the_lock_registry() {
   static lock_registry& registry = *new lock_registry;
   return registry;
 }

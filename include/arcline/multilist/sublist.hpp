@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include <arcline/multilist/hook.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/policy.hpp>
 #include <arcline/policy/guard.hpp>
 
@@ -35,7 +36,7 @@ struct sublist {
   std::atomic<std::size_t> insertions{0};
   std::atomic<std::size_t> removals{0};
   bookmark<T>* bookmarks = nullptr;
-  [[no_unique_address]] sublist_summary<T> summary;
+  [[ARCLINE_NO_UNIQUE_ADDRESS]] sublist_summary<T> summary;
 };
 
 enum class direction : bool { to_newest, to_oldest };

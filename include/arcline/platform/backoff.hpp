@@ -4,6 +4,8 @@
 #include <concepts>
 #include <thread>
 
+#include <arcline/platform/compiler.hpp>
+
 namespace arcline::detail {
 
 /// Paces a wait for another thread: spins for twice as long each time, then yields, then sleeps.
@@ -11,10 +13,10 @@ namespace arcline::detail {
 /// it the round begins again, since one look in a millisecond would seldom find a busy lock free.
 class backoff {
  public:
-  [[gnu::noinline]] void pause() noexcept {
+  [[ARCLINE_NOINLINE]] void pause() noexcept {
     const unsigned step = steps_++;
     if (step < spinning_steps) {
-      for (unsigned spin = 0; spin < (1U << step); ++spin) relax();
+      for (unsigned spin = 0; spin < (1U << step); ++spin) pause_cpu();
     } else if (step < spinning_steps + yielding_steps) {
       std::this_thread::yield();
     } else {
@@ -36,14 +38,6 @@ class backoff {
   static constexpr unsigned spinning_steps = 7;
   static constexpr unsigned yielding_steps = 16;
   static constexpr unsigned max_doublings = 5;  // A millisecond.
-
-  static void relax() noexcept {
-#if defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__))
-    __builtin_ia32_pause();
-#elif defined(__GNUC__) && defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
-  }
 
   unsigned steps_ = 0;
   unsigned doublings_ = 0;

@@ -12,6 +12,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include <arcline/platform/compiler.hpp>
+
 namespace arcline::detail {
 
 /// A number with its least significant byte first. It has no alignment, so a struct of these has no
@@ -59,8 +61,8 @@ inline std::string_view bytes_as_text(std::span<const std::byte> bytes) noexcept
 }
 
 /// Gives the end of the copy. `std::ranges::copy` goes a byte at a time in libstdc++ 12.
-[[gnu::always_inline]] inline std::byte* copy_bytes(std::span<const std::byte> from,
-                                                    std::byte* to) noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline std::byte* copy_bytes(std::span<const std::byte> from,
+                                                       std::byte* to) noexcept {
   return std::copy_n(from.data(), from.size(), to);
 }
 

@@ -20,22 +20,5 @@ struct alignas(cache_line_size) padded {
   T value{};
 };
 
-/// These two start to fetch a line. The address need not be valid.
-[[gnu::always_inline]] inline void prefetch_to_read([[maybe_unused]] const void* address) noexcept {
-#if defined(__GNUC__)
-  __builtin_prefetch(address, 0);
-#endif
-}
-
-[[gnu::always_inline]] inline void prefetch_to_write(
-    [[maybe_unused]] const void* address) noexcept {
-#if defined(__GNUC__) && defined(__x86_64__)
-  // Unless the build names a CPU, the builtin only fetches for reading, and the write still waits.
-  __asm__ volatile("prefetchw (%0)" : : "r"(address));
-#elif defined(__GNUC__)
-  __builtin_prefetch(address, 1);
-#endif
-}
-
 }  // namespace detail
 }  // namespace arcline

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/mix.hpp>
 
 #if defined(__linux__)
@@ -43,7 +44,7 @@ struct thread_hints {
   std::uint64_t random_state = 0;
 };
 
-[[gnu::noinline, gnu::cold]] inline void assign_hints(thread_hints& hints) noexcept {
+[[ARCLINE_NOINLINE, ARCLINE_COLD]] inline void assign_hints(thread_hints& hints) noexcept {
 #if defined(__linux__)
   // The kernel numbers threads consecutively, which spreads a pool of them perfectly.
   const auto number = static_cast<std::uint32_t>(syscall(SYS_gettid));
@@ -57,12 +58,12 @@ struct thread_hints {
 }
 
 /// All zeros if the thread has not yet called `this_thread_hints`.
-[[gnu::always_inline]] inline thread_hints& unchecked_thread_hints() noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline thread_hints& unchecked_thread_hints() noexcept {
   thread_local constinit thread_hints hints;
   return hints;
 }
 
-[[gnu::always_inline]] inline thread_hints& this_thread_hints() noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline thread_hints& this_thread_hints() noexcept {
   thread_hints& hints = unchecked_thread_hints();
   if (hints.identity == 0) [[unlikely]] {
     assign_hints(hints);

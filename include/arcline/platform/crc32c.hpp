@@ -8,6 +8,8 @@
 #include <cstring>
 #include <span>
 
+#include <arcline/platform/compiler.hpp>
+
 #if defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
@@ -38,8 +40,8 @@ inline std::uint32_t crc32c_steps_by_table(std::uint32_t state,
 
 inline bool has_crc32c_instruction() noexcept { return __builtin_cpu_supports("sse4.2"); }
 
-[[gnu::always_inline]] inline std::uint32_t crc32c_step(std::uint32_t state,
-                                                        std::uint64_t word) noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline std::uint32_t crc32c_step(std::uint32_t state,
+                                                           std::uint64_t word) noexcept {
   std::uint64_t wide = state;
   __asm__("crc32q %1, %0" : "+r"(wide) : "r"(word));
   return static_cast<std::uint32_t>(wide);
@@ -49,8 +51,8 @@ inline bool has_crc32c_instruction() noexcept { return __builtin_cpu_supports("s
 
 inline bool has_crc32c_instruction() noexcept { return (getauxval(AT_HWCAP) & HWCAP_CRC32) != 0; }
 
-[[gnu::always_inline]] inline std::uint32_t crc32c_step(std::uint32_t state,
-                                                        std::uint64_t word) noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline std::uint32_t crc32c_step(std::uint32_t state,
+                                                           std::uint64_t word) noexcept {
   __asm__(".arch_extension crc\n\tcrc32cx %w0, %w0, %x1" : "+r"(state) : "r"(word));
   return state;
 }

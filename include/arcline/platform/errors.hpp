@@ -13,6 +13,8 @@
 #include <string_view>
 #include <system_error>
 
+#include <arcline/platform/compiler.hpp>
+
 namespace arcline::detail {
 
 /// Throws the error or, in a build without exceptions, aborts with its message.
@@ -29,12 +31,13 @@ template <std::derived_from<std::exception> Error>
 inline std::error_code errno_code(int number) noexcept { return {number, std::generic_category()}; }
 
 /// Refuses an option. The complaint begins with its name.
-[[gnu::cold]] inline void require(bool holds, std::string_view complaint) {
+[[ARCLINE_COLD]] inline void require(bool holds, std::string_view complaint) {
   if (!holds) raise(std::invalid_argument("arcline: " + std::string(complaint)));
 }
 
-[[gnu::cold]] inline void require_within(std::string_view option, std::uintmax_t value,
-                                         std::uintmax_t least, std::uintmax_t most = UINTMAX_MAX) {
+[[ARCLINE_COLD]] inline void require_within(std::string_view option, std::uintmax_t value,
+                                            std::uintmax_t least,
+                                            std::uintmax_t most = UINTMAX_MAX) {
   if (value >= least && value <= most) return;
   std::array<char, 96> fault{};
   static_cast<void>(std::snprintf(fault.data(), fault.size(), " is %ju, but %s %ju", value,
@@ -60,9 +63,9 @@ decltype(auto) observing_errors(Action action, [[maybe_unused]] Observe observe)
 
 /// Runs `action`. If that throws and `can_recover` says so, the result is `fallback`'s.
 template <std::invocable Action, std::predicate CanRecover, std::invocable Fallback>
-[[gnu::always_inline]] inline decltype(auto) recovering(Action action,
-                                                        [[maybe_unused]] CanRecover can_recover,
-                                                        [[maybe_unused]] Fallback fallback) {
+[[ARCLINE_ALWAYS_INLINE]] inline decltype(auto) recovering(Action action,
+                                                           [[maybe_unused]] CanRecover can_recover,
+                                                           [[maybe_unused]] Fallback fallback) {
 #if defined(__cpp_exceptions)
   try {
     return action();

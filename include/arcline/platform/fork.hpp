@@ -7,9 +7,10 @@
 #include <optional>
 #include <utility>
 
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/scope.hpp>
 
-#if __has_include(<unistd.h>)
+#if !defined(_WIN32)
 #include <unistd.h>
 #endif
 
@@ -17,7 +18,7 @@ namespace arcline::detail {
 
 /// 0 where there is no `fork`.
 inline int this_process() noexcept {
-#if __has_include(<unistd.h>)
+#if !defined(_WIN32)
   return getpid();
 #else
   return 0;
@@ -48,9 +49,9 @@ class process_owned : immovable {
   /// it.
   void allow_in_children() noexcept { object_.owning_process.reset(); }
 
-  [[gnu::always_inline]] T& operator*() noexcept { return object_; }
-  [[gnu::always_inline]] T* operator->() noexcept { return &object_; }
-  [[gnu::always_inline]] const T* operator->() const noexcept { return &object_; }
+  [[ARCLINE_ALWAYS_INLINE]] T& operator*() noexcept { return object_; }
+  [[ARCLINE_ALWAYS_INLINE]] T* operator->() noexcept { return &object_; }
+  [[ARCLINE_ALWAYS_INLINE]] const T* operator->() const noexcept { return &object_; }
 
  private:
   /// It is derived, so that the number can lie in the padding of an object that is aligned.

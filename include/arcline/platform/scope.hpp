@@ -5,15 +5,6 @@
 
 namespace arcline::detail {
 
-/// Tells the optimiser what it cannot work out, so that it leaves out the tests for null.
-template <class T>
-[[gnu::always_inline]] inline T* not_null(T* pointer) noexcept {
-#if defined(__GNUC__)
-  if (pointer == nullptr) __builtin_unreachable();
-#endif
-  return pointer;
-}
-
 /// A base for types whose address others hold.
 class immovable {
  public:

@@ -9,6 +9,7 @@
 #include <new>
 #include <type_traits>
 
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/memory.hpp>
 #include <arcline/platform/scope.hpp>
 
@@ -22,7 +23,7 @@ namespace arcline::detail {
 inline constexpr std::size_t least_huge_table = 2 * huge_page_size;
 
 /// A huge page makes every access quicker, but the first takes up to milliseconds.
-enum class table_pages : bool { small, huge };
+enum class table_pages : bool { base, huge };
 
 /// Memory for a table, or null. A large one is mapped, so that the request for huge pages ends with
 /// it and the heap is left alone.
@@ -71,13 +72,14 @@ class segmented_array : immovable {
     }
   }
 
-  [[gnu::always_inline]] T& operator[](std::size_t index) const noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] T& operator[](std::size_t index) const noexcept {
     return around((index * sizeof(T)) + (sizeof(T) / 2), leading_zeros(index | first_mask));
   }
 
   /// The element whose middle is so many bytes into the array, for a caller who knows how many
   /// leading zeros its index has as a number of 32 bits.
-  [[nodiscard, gnu::always_inline]] T& around(std::size_t bytes, std::size_t zeros) const noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] T& around(std::size_t bytes,
+                                                 std::size_t zeros) const noexcept {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): an origin lies outside its segment
     return *not_null(reinterpret_cast<T*>(origins_[zeros] + bytes));
   }
@@ -121,7 +123,7 @@ class segmented_array : immovable {
   static constexpr std::size_t stride = 1024;
   static constexpr std::align_val_t alignment{alignof(T)};
 
-  [[gnu::always_inline]] static std::size_t leading_zeros(std::size_t index) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] static std::size_t leading_zeros(std::size_t index) noexcept {
     return static_cast<unsigned>(std::countl_zero(static_cast<std::uint32_t>(index)));
   }
 

@@ -11,6 +11,7 @@
 #include <type_traits>
 
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/cpu.hpp>
 #include <arcline/platform/scope.hpp>
 
@@ -36,19 +37,19 @@ class striped : immovable {
 
   /// Any number of threads may call it, any number of times. Until then, there are no stripes for
   /// `for_each` to visit, and `local` must not be called.
-  [[gnu::always_inline]] void build() {
+  [[ARCLINE_ALWAYS_INLINE]] void build() {
     if (!is_built()) [[unlikely]] {
       allocate();
     }
   }
   [[nodiscard]] bool is_built() const noexcept { return all() != nullptr; }
 
-  [[gnu::always_inline]] T& of(const thread_hints& thread) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] T& of(const thread_hints& thread) noexcept {
     const std::size_t offset = (thread.stripe & mask_) * (sizeof(padded<T>) / cache_line_size);
     return not_null(reinterpret_cast<padded<T>*>(reinterpret_cast<std::byte*>(all()) + offset))
         ->value;
   }
-  [[gnu::always_inline]] T& local() noexcept { return of(this_thread_hints()); }
+  [[ARCLINE_ALWAYS_INLINE]] T& local() noexcept { return of(this_thread_hints()); }
   [[nodiscard]] std::size_t size() const noexcept { return (mask_ / cache_line_size) + 1; }
 
   void for_each(std::invocable<T&> auto visit) {
@@ -60,7 +61,7 @@ class striped : immovable {
 
  private:
   /// Acquire, of the release in `allocate`: the stripes are built.
-  [[nodiscard, gnu::always_inline]] padded<T>* all() const noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] padded<T>* all() const noexcept {
     return stripes_.load(std::memory_order_acquire);
   }
 
@@ -69,7 +70,7 @@ class striped : immovable {
     return {first, first == nullptr ? 0 : size()};
   }
 
-  [[gnu::noinline]] void allocate() {
+  [[ARCLINE_NOINLINE]] void allocate() {
     auto* const made = new padded<T>[size()];
     padded<T>* none = nullptr;
     if (!stripes_.compare_exchange_strong(none, made, std::memory_order_acq_rel)) delete[] made;
@@ -92,7 +93,7 @@ class striped_counters {
 
   void build() { rows_.build(); }
 
-  [[gnu::always_inline]] void add(Event event, std::uint64_t amount = 1) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] void add(Event event, std::uint64_t amount = 1) noexcept {
     rows_.local()[static_cast<std::size_t>(event)].fetch_add(amount, std::memory_order_relaxed);
   }
 

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/waiting.hpp>
@@ -56,7 +57,7 @@ class worker : immovable {
   /// The longest that routine work waits.
   static constexpr std::chrono::milliseconds doze{1};
 
-  [[gnu::cold]] worker(const char* name, std::function<void()> pass)
+  [[ARCLINE_COLD]] worker(const char* name, std::function<void()> pass)
       : pass_(std::move(pass)),
         thread_(start_thread(name, [this] { run(); })),
         id_(thread_.get_id()) {}
@@ -105,7 +106,7 @@ class worker : immovable {
   }
 
  private:
-  [[gnu::noinline]] void raise_to(urgency level) noexcept {
+  [[ARCLINE_NOINLINE]] void raise_to(urgency level) noexcept {
     {
       const std::lock_guard lock(mutex_);
       if (level_.load() >= level) return;

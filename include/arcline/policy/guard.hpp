@@ -6,6 +6,7 @@
 #include <string_view>
 #include <utility>
 
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/concepts.hpp>
 
@@ -14,13 +15,13 @@ namespace arcline::detail {
 /// Of every kind of lock, for one thread. The tests define ARCLINE_COUNT_LOCKS, to see that the
 /// user's code runs under none; otherwise nothing is counted.
 struct lock_count {
-  [[gnu::always_inline]] static void acquired() noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] static void acquired() noexcept {
 #if defined(ARCLINE_COUNT_LOCKS)
     ++held;
     ++taken;
 #endif
   }
-  [[gnu::always_inline]] static void released() noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] static void released() noexcept {
 #if defined(ARCLINE_COUNT_LOCKS)
     --held;
 #endif
@@ -62,7 +63,7 @@ class guard {
   guard(guard&& other) noexcept : held_(std::exchange(other.held_, nullptr)) {}
   guard& operator=(guard&&) = delete;
 
-  [[gnu::always_inline]] ~guard() {
+  [[ARCLINE_ALWAYS_INLINE]] ~guard() {
     if (held_ == nullptr) return;
     held_->unlock();
     lock_count::released();

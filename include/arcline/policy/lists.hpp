@@ -6,6 +6,7 @@
 #include <boost/intrusive/list.hpp>
 #include <boost/intrusive/slist.hpp>
 
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/scope.hpp>
 
 namespace arcline {

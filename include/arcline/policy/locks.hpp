@@ -5,6 +5,7 @@
 
 #include <arcline/platform/backoff.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/policy/complaints.hpp>
 #include <arcline/policy/concepts.hpp>
 
@@ -16,7 +17,7 @@ class spinlock {
  public:
   static constexpr std::string_view name = "spinlock";
 
-  [[gnu::always_inline]] void lock() noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] void lock() noexcept {
     // The exchange acquires what the last unlock released.
     if (held_.exchange(true, std::memory_order_acquire)) [[unlikely]] {
       wait_and_lock();
@@ -33,7 +34,7 @@ class spinlock {
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
  private:
-  [[gnu::noinline]] void wait_and_lock() noexcept {
+  [[ARCLINE_NOINLINE]] void wait_and_lock() noexcept {
     for (detail::backoff waiting; !try_lock();) waiting.pause();
   }
 

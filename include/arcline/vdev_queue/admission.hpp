@@ -8,6 +8,7 @@
 #include <utility>
 
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/cpu.hpp>
 #include <arcline/platform/striped.hpp>
 #include <arcline/platform/waiting.hpp>
@@ -153,7 +154,7 @@ class alignas(cache_line_size) admission {
     return false;
   }
 
-  [[gnu::noinline]] void leave_watched(count& entered, std::size_t requests) noexcept {
+  [[ARCLINE_NOINLINE]] void leave_watched(count& entered, std::size_t requests) noexcept {
     const guard lock(mutex_, lock_name);
     entered.word_.fetch_sub(requests * one_request);
     left_since_call_ += requests;

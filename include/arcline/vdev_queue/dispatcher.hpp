@@ -13,6 +13,7 @@
 #include <utility>
 
 #include <arcline/platform/backoff.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/striped.hpp>
@@ -346,7 +347,8 @@ struct dispatcher : immovable {
     return sum;
   }
 
-  [[gnu::noinline]] admission::count* wait_and_enter(admission& full, std::size_t bytes) noexcept {
+  [[ARCLINE_NOINLINE]] admission::count* wait_and_enter(admission& full,
+                                                        std::size_t bytes) noexcept {
     events.add(vdev_event::wait);
     admission::count* entered = nullptr;
     wait_until([&] { return (entered = full.try_enter(bytes)) != nullptr; },
@@ -354,7 +356,7 @@ struct dispatcher : immovable {
     return entered;
   }
 
-  [[gnu::noinline]] void obey_throttle() noexcept {
+  [[ARCLINE_NOINLINE]] void obey_throttle() noexcept {
     wait_while_too_dirty();
     const std::chrono::nanoseconds delay = throttle.rules().delay(throttle.level());
     if (delay.count() == 0) return;

@@ -11,6 +11,8 @@
 #include <system_error>
 #include <type_traits>
 
+#include <arcline/platform/compiler.hpp>
+
 namespace arcline {
 
 /// In order of priority.
@@ -118,7 +120,7 @@ constexpr std::string_view to_string(io_class kind) noexcept {
 }
 
 /// Categories compare by address, so libraries that hide their symbols must still share this one.
-[[gnu::visibility("default")]] inline std::error_code make_error_code(io_errc code) noexcept {
+[[ARCLINE_VISIBLE]] inline std::error_code make_error_code(io_errc code) noexcept {
   static const detail::io_error_category category;
   return {static_cast<int>(code), category};
 }

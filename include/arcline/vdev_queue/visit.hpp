@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/vdev_queue/admission.hpp>
 #include <arcline/vdev_queue/io.hpp>
@@ -39,7 +40,7 @@ class visit : immovable {
 
  private:
   /// One for the process, even among libraries that hide their symbols.
-  [[gnu::visibility("default")]] static visit*& innermost() noexcept {
+  [[ARCLINE_VISIBLE]] static visit*& innermost() noexcept {
     thread_local constinit visit* latest = nullptr;
     return latest;
   }

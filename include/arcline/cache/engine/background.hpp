@@ -12,6 +12,7 @@
 #include <arcline/cache/engine/budget.hpp>
 #include <arcline/cache/load/waiting_room.hpp>
 #include <arcline/multilist/wait_queue.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/function_ref.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/platform/threads.hpp>
@@ -44,8 +45,8 @@ class background : immovable {
     void (*free_entries)(void* engine);
   };
 
-  [[gnu::cold]] background(budget& weights, duties work, bool has_user_code,
-                           const engine_options& options)
+  [[ARCLINE_COLD]] background(budget& weights, duties work, bool has_user_code,
+                              const engine_options& options)
       : budget_(&weights),
         work_(work),
         batch_limit_(options.evict_batch_limit),
@@ -69,8 +70,8 @@ class background : immovable {
 
   /// Follows each change. It takes the removed entries, if there is a callback thread. A writer
   /// waits for the backlog only now, when its load is finished and it holds nothing of the cache's.
-  [[gnu::noinline]] void after_change(node_queue<Node>& removed, std::size_t added_weight,
-                                      waiting_room& loads) noexcept {
+  [[ARCLINE_NOINLINE]] void after_change(node_queue<Node>& removed, std::size_t added_weight,
+                                         waiting_room& loads) noexcept {
     // Half the overflow is left for the writers to run on in while the thread wakes.
     if (const std::size_t excess = added_weight == 0 ? 0 : budget_->excess(); excess != 0) {
       reclaimer_.ring(excess > budget_->overflow() / 2 ? urgency::urgent : urgency::routine);
@@ -95,20 +96,20 @@ class background : immovable {
   void after_earlier_deadline() noexcept { reclaimer_.ring(urgency::routine); }
 
   /// Returns once the excess that there is now has gone, but for what is pinned.
-  [[gnu::cold]] void await_trim() noexcept {
+  [[ARCLINE_COLD]] void await_trim() noexcept {
     note_work();
     reclaimer_.await_pass();
   }
 
   /// Destroys retired entries and frees their memory, on the thread that may run the destructors.
-  [[gnu::cold]] void free_entries() noexcept {
+  [[ARCLINE_COLD]] void free_entries() noexcept {
     if (!notifier_ || notifier_->is_this_thread()) return work_.free_entries(work_.engine);
     is_freeing_wanted_.store(true);  // Seq_cst, for `worker::ring`.
     notifier_->ring(urgency::routine);
   }
 
   /// Returns once the work that was deferred before the call is done.
-  [[gnu::cold]] void finish_deferred_work() noexcept {
+  [[ARCLINE_COLD]] void finish_deferred_work() noexcept {
     if (!notifier_ || notifier_->is_this_thread()) {
       free_entries();  // Those values may hold the handles that stop the trim.
       await_trim();
@@ -126,7 +127,7 @@ class background : immovable {
   }
 
   /// Ends both threads, and gives back what was posted too late to be delivered.
-  [[gnu::cold]] void stop(node_queue<Node>& leftovers) noexcept {
+  [[ARCLINE_COLD]] void stop(node_queue<Node>& leftovers) noexcept {
     if (notifier_) {
       finish_deferred_work();
       notifier_->stop();  // First, since the listener's writes need the other.
@@ -142,6 +143,8 @@ class background : immovable {
     const guard lock(mutex_, lock_name);
     stats.reclaim_waits = waits_;
   }
+
+  [[nodiscard]] std::thread::id reclaim_thread() const noexcept { return reclaimer_.id(); }
 
   [[nodiscard]] std::size_t waiting_writers() noexcept {
     const guard lock(mutex_, lock_name);

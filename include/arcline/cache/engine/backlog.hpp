@@ -12,6 +12,7 @@
 #include <arcline/cache/engine/budget.hpp>
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/cache/stats.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/function_ref.hpp>
 #include <arcline/platform/waiting.hpp>
 #include <arcline/policy/guard.hpp>
@@ -42,7 +43,8 @@ class backlog {
   /// Waits until the backlog is under its bound or, however long that is, has fallen by this
   /// writer's share after those of earlier ones. `is_excused` is asked now and then, with no lock
   /// held.
-  [[gnu::cold]] void wait_for_share(std::size_t weight, function_ref<bool()> is_excused) noexcept {
+  [[ARCLINE_COLD]] void wait_for_share(std::size_t weight,
+                                       function_ref<bool()> is_excused) noexcept {
     amount turn;
     {
       const guard lock(mutex_, lock_name);

@@ -25,6 +25,7 @@
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/replacement/replacement.hpp>
 #include <arcline/cache/stats.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/function_ref.hpp>
 #include <arcline/platform/scope.hpp>
 
@@ -150,7 +151,7 @@ class engine {
   [[nodiscard]] std::uint64_t seed() const noexcept { return seed_; }
 
   // lookup.hpp
-  [[nodiscard, gnu::always_inline]] const bucket& home_of(hash_bits hash) const noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] const bucket& home_of(hash_bits hash) const noexcept {
     return index_.home_of(hash);
   }
   template <std::predicate<const node&> Matches>
@@ -169,7 +170,7 @@ class engine {
 
   // put.hpp
   /// Memory in which to build an entry.
-  [[nodiscard, gnu::noinline, gnu::flatten]] void* allocate() {
+  [[nodiscard, ARCLINE_NOINLINE, ARCLINE_FLATTEN]] void* allocate() {
     void* const memory = entries_.try_allocate();
     return memory != nullptr ? memory : allocate_slowly(false);
   }
@@ -178,11 +179,11 @@ class engine {
   pin put(node& fresh, write& done);
 
   // loads.hpp
-  [[nodiscard, gnu::noinline, gnu::flatten]] void* allocate_load() {
+  [[nodiscard, ARCLINE_NOINLINE, ARCLINE_FLATTEN]] void* allocate_load() {
     void* const memory = loads_.try_allocate();
     return memory != nullptr ? memory : allocate_slowly(true);
   }
-  [[gnu::noinline]] void deallocate_load(void* unused) noexcept { loads_.deallocate(unused); }
+  [[ARCLINE_NOINLINE]] void deallocate_load(void* unused) noexcept { loads_.deallocate(unused); }
   bool begin_load(load& mine, const key_match& same_key, load_start& other);
   pin hit_stale(load& mine);
   void cancel_load(load& mine, bool failed, std::exception_ptr error) noexcept;
@@ -202,7 +203,7 @@ class engine {
 
   // expire.hpp
   /// Null unless the cache has deadlines or refreshes.
-  [[nodiscard, gnu::always_inline]] const deadlines<node>* expiry() const noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] const deadlines<node>* expiry() const noexcept {
     return expiry_.get();
   }
   template <on_miss Miss>
@@ -300,7 +301,7 @@ class engine {
   void let_go_of_stale(node& stale) noexcept;
   void drop_load(load& owned) noexcept;
   /// Entries and loads.
-  [[nodiscard, gnu::noinline]] std::size_t items() const noexcept {
+  [[nodiscard, ARCLINE_NOINLINE]] std::size_t items() const noexcept {
     return budget_.entries() + loads_in_flight();
   }
   bool collect_expired(change& done, expiry_goal aim) noexcept;
@@ -337,7 +338,7 @@ class engine {
   index index_;
 
   budget budget_;
-  [[no_unique_address]] Replacement replacement_;  // What follows may use its padding.
+  [[ARCLINE_NO_UNIQUE_ADDRESS]] Replacement replacement_;  // What follows may use its padding.
   entry_store<node> entries_;
   cell_pool loads_;
   std::mutex eviction_mutex_;

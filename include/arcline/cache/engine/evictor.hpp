@@ -5,12 +5,14 @@
 #include <span>
 
 #include <arcline/cache/engine/engine.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline::detail {
 
 /// Marks the next victims, and starts to fetch the lines that their eviction will write.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::flatten]] void engine<R>::mark_evictable(node_queue<node>& locked) noexcept {
+[[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] void engine<R>::mark_evictable(
+    node_queue<node>& locked) noexcept {
   // Enough to make the scan of the hazard pointers cheap for each, and few enough that most are
   // evicted before a hit undoes the mark.
   std::array<void*, 40> window;
@@ -67,13 +69,13 @@ class engine<R>::evictor {
       : engine_(owner), done_(done), aim_(aim) {}
 
   /// In the replacement's order. False if it runs out of victims first.
-  [[gnu::noinline]] bool run(arrival plan, sweep& last_resort) noexcept {
+  [[ARCLINE_NOINLINE]] bool run(arrival plan, sweep& last_resort) noexcept {
     return engine_.replacement_.evict(plan, *this, last_resort);
   }
 
   [[nodiscard]] removal_cause cause() const noexcept { return aim_.cause; }
 
-  [[gnu::noinline]] verdict judge(node& oldest, node_queue<node>& sublist) noexcept {
+  [[ARCLINE_NOINLINE]] verdict judge(node& oldest, node_queue<node>& sublist) noexcept {
     if (aim_.cause == removal_cause::erased) {
       chain locked = engine_.index_.try_lock(oldest.hash);
       if (!locked) return verdict::busy;

@@ -9,6 +9,7 @@
 #include <arcline/cache/engine/engine.hpp>
 #include <arcline/cache/engine/long_job.hpp>
 #include <arcline/cache/engine/put.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline::detail {
 
@@ -22,7 +23,7 @@ inline constexpr unsigned most_nested_expiries = 8;
 /// For a lookup that has found an entry. For a load, one that is due a refresh will not do either.
 template <replacement_algorithm R>
 template <on_miss Miss>
-[[gnu::always_inline]] inline bool engine<R>::may_serve(const node& found) noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline bool engine<R>::may_serve(const node& found) noexcept {
   const deadlines<node>& times = *expiry_;
   const instant refresh = Miss == on_miss::load ? times.refresh_time_of(found) : never;
   const instant event = std::min(times.deadline_of(found), refresh);
@@ -37,7 +38,7 @@ template <on_miss Miss>
 
 /// `unfit` is such an entry; or it is empty, and then the miss has been counted.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::end_expiring_miss(pin unfit, on_miss kind) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::end_expiring_miss(pin unfit, on_miss kind) noexcept {
   if (unfit) {
     const hash_bits hash = unfit.entry->hash;
     release(unfit, pin_purpose::look);
@@ -47,7 +48,8 @@ template <replacement_algorithm R>
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] std::chrono::nanoseconds engine<R>::time_left(const node& pinned) const noexcept {
+[[ARCLINE_NOINLINE]] std::chrono::nanoseconds engine<R>::time_left(
+    const node& pinned) const noexcept {
   constexpr auto most = std::chrono::nanoseconds::max();
   if (!expiry_ || expiry_->deadline_of(pinned) == never) return most;
   const instant now = clock_.now();
@@ -66,8 +68,8 @@ std::chrono::nanoseconds engine<R>::write_time_left(const node& pinned) const no
 /// Precedes `put`. Expired entries make room before any live one does, unless so many timers are
 /// early that the write would take over a millisecond to find them.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::begin_expiring_write(node& fresh, write& done,
-                                                       lifetimes given) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::begin_expiring_write(node& fresh, write& done,
+                                                          lifetimes given) noexcept {
   done.now = clock_.now();
   done.fresh = &fresh;
   if (done.keeps_deadline)
@@ -89,7 +91,7 @@ template <replacement_algorithm R>
 
 /// Moves expired entries into a change. False if they ran out before the goal was reached.
 template <replacement_algorithm R>
-[[gnu::noinline]] bool engine<R>::collect_expired(change& done, expiry_goal aim) noexcept {
+[[ARCLINE_NOINLINE]] bool engine<R>::collect_expired(change& done, expiry_goal aim) noexcept {
   for (; aim.entries > 0 && done.reserved < aim.weight; --aim.entries) {
     const auto due = expiry_->take_expired(done.now, aim.early_timers);
     if (!due) return aim.early_timers == 0;
@@ -106,7 +108,7 @@ template <replacement_algorithm R>
 
 /// The same, as a change of its own.
 template <replacement_algorithm R>
-[[gnu::noinline]] bool engine<R>::expire(instant now, expiry_goal aim) noexcept {
+[[ARCLINE_NOINLINE]] bool engine<R>::expire(instant now, expiry_goal aim) noexcept {
   change done;
   done.now = now;
   const bool has_more = collect_expired(done, aim);
@@ -116,14 +118,14 @@ template <replacement_algorithm R>
 
 /// For calls that write nothing. Those that the listener makes are left out, or they would nest.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::expire_some() noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::expire_some() noexcept {
   const instant next = expiry_->next_event();
   if (next == never || long_job::depth() != 0) return;
   if (const instant now = clock_.now_beside(next); now >= next) expire(now, routine_expiry);
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::expire_all() noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::expire_all() noexcept {
   if (!expiry_) return;
   const instant now = clock_.now();
   const long_job job;
@@ -142,7 +144,7 @@ deadline engine<R>::expire_on_time() noexcept {
 /// For a change that is complete. An entry that had expired leaves for that cause, whichever call
 /// has removed it; but one that was counted as evicted stays so.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::update_timers(change& done) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::update_timers(change& done) noexcept {
   if (done.added_weight != 0 && expiry_->start_timer(*done.fresh, done.now) && background_) {
     background_->after_earlier_deadline();
   }

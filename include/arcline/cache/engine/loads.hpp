@@ -17,6 +17,7 @@
 
 #include <arcline/cache/engine/engine.hpp>
 #include <arcline/cache/engine/put.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 
 namespace arcline::detail {
@@ -24,8 +25,9 @@ namespace arcline::detail {
 /// For a key that a lookup has just missed. True if `mine` begins: the caller must then complete
 /// or cancel it, and either of those frees it. Otherwise it fills `other`.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::flatten]] bool engine<R>::begin_load(load& mine, const key_match& same_key,
-                                                           load_start& other) {
+[[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] bool engine<R>::begin_load(load& mine,
+                                                                 const key_match& same_key,
+                                                                 load_start& other) {
   const hash_bits hash = mine.hash;
   mine.began = clock_.now_for_loads();
   {
@@ -64,8 +66,8 @@ template <replacement_algorithm R>
 
 /// What serves a key that has an entry: that, or its reload. If neither does, `mine` is to.
 template <replacement_algorithm R>
-[[gnu::noinline]] auto engine<R>::unless_stale(const chain& locked, node& entry,
-                                               load& mine) noexcept -> item {
+[[ARCLINE_NOINLINE]] auto engine<R>::unless_stale(const chain& locked, node& entry,
+                                                  load& mine) noexcept -> item {
   const item reload = reload_of(locked, entry).item();
   if (expiry_->is_expired(entry, mine.began)) {
     if (reload) return reload;
@@ -80,7 +82,7 @@ template <replacement_algorithm R>
 
 /// For the ticket of a refresh: the old value, as a hit.
 template <replacement_algorithm R>
-[[gnu::noinline]] auto engine<R>::hit_stale(load& mine) -> pin {
+[[ARCLINE_NOINLINE]] auto engine<R>::hit_stale(load& mine) -> pin {
   const pin old = pin_by_count(*mine.stale);
   record_hit(old, pin_purpose::use);
   return old;
@@ -88,7 +90,7 @@ template <replacement_algorithm R>
 
 /// Pins an entry of a locked chain, or joins a load.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::share(item current, load_start& held) {
+[[ARCLINE_NOINLINE]] void engine<R>::share(item current, load_start& held) {
   if (node* const entry = current.entry()) {
     held.hit = pin_in_place(*entry);
   } else {
@@ -99,7 +101,7 @@ template <replacement_algorithm R>
 /// The caller owns the load already, or has locked its chain. Relaxed: it cannot be freed
 /// meanwhile.
 template <replacement_algorithm R>
-[[gnu::noinline]] auto engine<R>::join_load(load& joined) noexcept -> load* {
+[[ARCLINE_NOINLINE]] auto engine<R>::join_load(load& joined) noexcept -> load* {
   joined.owners.fetch_add(1, std::memory_order_relaxed);
   pending_loads_.fetch_add(1, std::memory_order_relaxed);
   waiting_.enrol(joined);
@@ -121,8 +123,8 @@ auto engine<R>::share_result(load& mine, node& fresh, pin stored) noexcept -> pi
 
 /// If it has not failed, there is no such value, and a stale one goes too.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::cancel_load(load& mine, bool failed,
-                                              std::exception_ptr error) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::cancel_load(load& mine, bool failed,
+                                                 std::exception_ptr error) noexcept {
   change done;
   if (mine.stale != nullptr) done.now = clock_.now();
   {
@@ -140,7 +142,7 @@ template <replacement_algorithm R>
 /// Gives the error to those who wait for any load, and keeps those loads from being cached. Their
 /// tickets stay valid. The index alone would not do: a write may have taken a load out of it.
 template <replacement_algorithm R>
-[[gnu::cold]] std::size_t engine<R>::fail_loads(const std::exception_ptr& error) noexcept {
+[[ARCLINE_COLD]] std::size_t engine<R>::fail_loads(const std::exception_ptr& error) noexcept {
   for (index_cursor cursor; cursor;) {
     index_.visit_next(cursor, [&](const chain& locked) {
       locked.for_each([&](item each) {
@@ -167,7 +169,7 @@ template <replacement_algorithm R>
 
 /// For a load that has finished. Empty if there was no such value. It throws the load's error.
 template <replacement_algorithm R>
-[[gnu::noinline]] auto engine<R>::result_of(load& joined) -> pin {
+[[ARCLINE_NOINLINE]] auto engine<R>::result_of(load& joined) -> pin {
   if (joined.waiters().error) std::rethrow_exception(joined.waiters().error);
   if (joined.waiters().failed) raise(load_abandoned());
   return joined.result == nullptr ? pin{} : pin_by_count(*joined.result);
@@ -193,13 +195,13 @@ void engine<R>::close_load(load& mine) noexcept {
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::let_go_of_stale(node& stale) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::let_go_of_stale(node& stale) noexcept {
   if (!stale.status.is_removed()) expiry_->postpone_refresh(stale, clock_.now());
   release({&stale, nullptr}, pin_purpose::look);
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::leave_load(load& joined) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::leave_load(load& joined) noexcept {
   pending_loads_.fetch_sub(1, std::memory_order_relaxed);
   drop_load(joined);
 }

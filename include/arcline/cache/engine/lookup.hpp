@@ -6,6 +6,7 @@
 
 #include <arcline/cache/engine/engine.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {
@@ -14,8 +15,8 @@ namespace arcline::detail {
 /// bucket, which may have been freed meanwhile. If it fails, ask `find`.
 template <replacement_algorithm R>
 template <std::predicate<const typename R::node&> Matches>
-[[gnu::always_inline]] inline auto engine<R>::try_find(const bucket& any, hash_bits hash,
-                                                       Matches matches) -> pin {
+[[ARCLINE_ALWAYS_INLINE]] inline auto engine<R>::try_find(const bucket& any, hash_bits hash,
+                                                          Matches matches) -> pin {
   const std::atomic<item>* const place = any.likely_slot(hash);
   node* const candidate = place == nullptr ? nullptr : entry_in(*place);
   if (candidate != nullptr) prefetch_to_read(&candidate->status);
@@ -32,7 +33,8 @@ template <std::predicate<const typename R::node&> Matches>
 
 /// For a key that `try_find` did not find. It takes a lock only after meeting a change in progress.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::flatten]] auto engine<R>::find(hash_bits hash, key_match matches) -> pin {
+[[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] auto engine<R>::find(hash_bits hash, key_match matches)
+    -> pin {
   pin found;
   const search_result result = index_.search(hash, [&](const std::atomic<item>& place) {
     node* const candidate = entry_in(place);
@@ -52,7 +54,7 @@ template <replacement_algorithm R>
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] auto engine<R>::find_under_lock(hash_bits hash, key_match matches) -> pin {
+[[ARCLINE_NOINLINE]] auto engine<R>::find_under_lock(hash_bits hash, key_match matches) -> pin {
   const chain locked = index_.lock(hash);
   node* const held = locate(locked, hash, matches).item().entry();
   return held == nullptr ? pin{} : pin_in_place(*held);
@@ -60,7 +62,7 @@ template <replacement_algorithm R>
 
 /// Null if the index slot is empty, or has a load. The entry may already be destroyed.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline auto engine<R>::entry_in(const std::atomic<item>& place) noexcept
+[[ARCLINE_ALWAYS_INLINE]] inline auto engine<R>::entry_in(const std::atomic<item>& place) noexcept
     -> node* {
   // Acquire: if the slot has been emptied by a move, the search must then see its version.
   return place.load(std::memory_order_acquire).entry();
@@ -68,8 +70,8 @@ template <replacement_algorithm R>
 
 /// The heart of a hit: whether the hazard pointer that was just set came in time.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline bool engine<R>::is_still_in(const std::atomic<item>& place,
-                                                          node& candidate) noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline bool engine<R>::is_still_in(const std::atomic<item>& place,
+                                                             node& candidate) noexcept {
   // Seq_cst: if the entry is still here, whoever removes it will see the hazard pointer.
   return place.load(std::memory_order_seq_cst) == item(candidate);
 }
@@ -110,7 +112,8 @@ void engine<R>::record_miss(hash_bits hash) noexcept {
 }
 
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline void engine<R>::record_hit(pin found, pin_purpose purpose) noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline void engine<R>::record_hit(pin found,
+                                                            pin_purpose purpose) noexcept {
   hazards_.count_hit(found.hazard);
   if (purpose == pin_purpose::use) replacement_.on_pin(*found.entry);
 }
@@ -128,14 +131,14 @@ auto engine<R>::pin_in_place(node& held) -> pin {
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] auto engine<R>::pin_by_count(node& held) -> pin {
+[[ARCLINE_NOINLINE]] auto engine<R>::pin_by_count(node& held) -> pin {
   held.status.add_pin();
   return {&held, nullptr};
 }
 
 /// Ends a handle. Hold no lock: it may destroy the value, and evict what the pin kept in the cache.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline void engine<R>::release(pin held, pin_purpose purpose) noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline void engine<R>::release(pin held, pin_purpose purpose) noexcept {
   if (purpose == pin_purpose::use) replacement_.on_release(*held.entry);
   if (held.hazard == nullptr) [[unlikely]] {
     return release_counted(*held.entry);
@@ -147,7 +150,7 @@ template <replacement_algorithm R>
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::release_counted(node& held) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::release_counted(node& held) noexcept {
   using after = entry_status::after_unpin;
   const after next = unpin(held);
   if (next == after::destroy) entries_.destroy(held);
@@ -156,7 +159,7 @@ template <replacement_algorithm R>
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] entry_status::after_unpin engine<R>::unpin(node& counted) noexcept {
+[[ARCLINE_NOINLINE]] entry_status::after_unpin engine<R>::unpin(node& counted) noexcept {
   for (;; replacement_.unpark(counted)) {
     const entry_status::after_unpin next = counted.status.drop_pin();
     if (next != entry_status::after_unpin::unpark_first) return next;
@@ -165,7 +168,7 @@ template <replacement_algorithm R>
 
 /// Only for a prefetch: the entry may be gone, so the load is relaxed.
 template <replacement_algorithm R>
-[[gnu::always_inline]] inline auto engine<R>::likely_entry(hash_bits hash) const noexcept
+[[ARCLINE_ALWAYS_INLINE]] inline auto engine<R>::likely_entry(hash_bits hash) const noexcept
     -> const node* {
   const std::atomic<item>* const place = home_of(hash).likely_slot(hash);
   return place == nullptr ? nullptr : place->load(std::memory_order_relaxed).entry();

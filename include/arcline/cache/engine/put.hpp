@@ -13,6 +13,7 @@
 #include <arcline/cache/engine/long_job.hpp>
 #include <arcline/cache/engine/lookup.hpp>
 #include <arcline/platform/backoff.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 
 namespace arcline::detail {
@@ -23,7 +24,7 @@ namespace arcline::detail {
 /// A write that expects a load ends that load. It takes `fresh` even if the load had been
 /// cancelled, and it does not throw: the load is found by its address, and its slot is reused.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::flatten]] auto engine<R>::put(node& fresh, write& done) -> pin {
+[[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] auto engine<R>::put(node& fresh, write& done) -> pin {
   const hash_bits hash = fresh.hash;
   const std::size_t weight = fresh.weight();
   const auto address = index_.address_of(hash);
@@ -116,7 +117,7 @@ auto engine<R>::store(write& done, node& fresh, std::size_t weight, typename ind
 /// For a heavier value, or for a key that only the lock showed to be new. The pin on the key's old
 /// value keeps that from being evicted for its own successor.
 template <replacement_algorithm R>
-[[gnu::noinline]] auto engine<R>::make_room_and_put(node& fresh, write& done, node* incumbent)
+[[ARCLINE_NOINLINE]] auto engine<R>::make_room_and_put(node& fresh, write& done, node* incumbent)
     -> pin {
   if (!done.is_planned) {
     done.is_planned = incumbent == nullptr;
@@ -159,7 +160,7 @@ bool engine<R>::reserve(change& done, std::size_t needed, ceiling up_to) noexcep
 
 /// The victims are this change's, even when the reclaim thread takes them.
 template <replacement_algorithm R>
-[[gnu::noinline]] bool engine<R>::make_room_slowly(write& done, std::size_t needed) noexcept {
+[[ARCLINE_NOINLINE]] bool engine<R>::make_room_slowly(write& done, std::size_t needed) noexcept {
   if (!background_) return evict_for(done, needed);
   settle(done);  // The thread may be waiting for this weight, on behalf of an earlier writer.
   background_->serve([&] { evict_for(done, needed); });
@@ -247,7 +248,7 @@ void engine<R>::finish(change& done, bool promptly) noexcept {
 
 /// It counts as a job, so that the listener's own calls expire no more than they must.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::finish_expiring(change& done, bool promptly) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::finish_expiring(change& done, bool promptly) noexcept {
   update_timers(done);
   const long_job job;
   hand_over(done, promptly);
@@ -255,24 +256,24 @@ template <replacement_algorithm R>
 
 /// Passes the removed entries on, towards the listener and their destruction.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::hand_over(change& done, bool promptly) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::hand_over(change& done, bool promptly) noexcept {
   if (background_) background_->after_change(done.removed, done.added_weight, waiting_);
   if (done.removed.front() != nullptr) deliver(done.removed, promptly);
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::finish_slowly(change& done, bool promptly) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::finish_slowly(change& done, bool promptly) noexcept {
   finish(done, promptly);
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::settle(change& done) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::settle(change& done) noexcept {
   budget_.settle(std::exchange(done.entries, 0), std::exchange(done.reserved, 0));
 }
 
 /// Counting the loads reads every stripe, so that is left until the index would shrink.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::resize(change& done) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::resize(change& done) noexcept {
   settle(done);
   const std::size_t entries = budget_.entries();
   if (index_.is_crowded(entries)) index_.resize_towards(entries);
@@ -282,8 +283,8 @@ template <replacement_algorithm R>
 
 /// Tells the listener, and retires the entries.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::flatten]] void engine<R>::deliver(node_queue<node>& removed,
-                                                        bool promptly) noexcept {
+[[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] void engine<R>::deliver(node_queue<node>& removed,
+                                                              bool promptly) noexcept {
   for (node* each = removed.front(); on_removal_ != nullptr && each != nullptr;
        each = removed.next(*each)) {
     if (!succeeds([&] { on_removal_(*this, *each); })) counters_.add(cache_event::listener_error);

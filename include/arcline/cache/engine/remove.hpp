@@ -7,13 +7,14 @@
 #include <arcline/cache/engine/evictor.hpp>
 #include <arcline/cache/engine/long_job.hpp>
 #include <arcline/cache/engine/put.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline::detail {
 
 /// Removes the entry, or cancels the load, that `matches` finds. True if there was a value that had
 /// not expired.
 template <replacement_algorithm R>
-[[gnu::noinline]] bool engine<R>::erase(hash_bits hash, key_match matches, on_value treatment) {
+[[ARCLINE_NOINLINE]] bool engine<R>::erase(hash_bits hash, key_match matches, on_value treatment) {
   change done;
   if (expiry_) done.now = clock_.now();
   bool had_value = false;
@@ -41,7 +42,7 @@ void engine<R>::remove(change& done, chain& locked, position at, removal_cause c
 }
 
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::cancel_reload(chain& locked, const node& old) noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::cancel_reload(chain& locked, const node& old) noexcept {
   if (const position at = reload_of(locked, old)) locked.remove(at);
 }
 
@@ -57,7 +58,7 @@ void engine<R>::withdraw(change& done, node& old, removal_cause cause) noexcept 
 /// through the index, which has what the sweep could not take: loads, entries that pins keep off
 /// their lists, and those that other threads have moved.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::cold]] void engine<R>::remove_all(removal_cause cause) noexcept {
+[[ARCLINE_NOINLINE, ARCLINE_COLD]] void engine<R>::remove_all(removal_cause cause) noexcept {
   const bool is_erasing = cause == removal_cause::erased;
   const long_job job;
   sweep place;

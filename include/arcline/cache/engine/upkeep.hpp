@@ -13,6 +13,7 @@
 #include <arcline/cache/engine/expire.hpp>
 #include <arcline/cache/engine/remove.hpp>
 #include <arcline/platform/backoff.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/cpu.hpp>
 
 namespace arcline::detail {
@@ -24,7 +25,7 @@ inline std::uint64_t fresh_seed(const void* address) noexcept {
 }
 
 template <replacement_algorithm R>
-[[gnu::cold]] engine<R>::engine(const engine_options& options, user_code code)
+[[ARCLINE_COLD]] engine<R>::engine(const engine_options& options, user_code code)
     : seed_(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
       clock_(options.clock, static_cast<bool>(options.expiry)),
       destroy_load_(code.destroy_load),
@@ -75,14 +76,14 @@ void engine<R>::observe_evictions(eviction_observer& observer) noexcept {
 
 /// An empty cache does without its counters.
 template <replacement_algorithm R>
-[[gnu::noinline]] void* engine<R>::allocate_slowly(bool is_load) {
+[[ARCLINE_NOINLINE]] void* engine<R>::allocate_slowly(bool is_load) {
   counters_.build();
   return is_load ? loads_.allocate() : entries_.allocate();
 }
 
 /// Leaves the cache in caller mode, with no listener.
 template <replacement_algorithm R>
-[[gnu::cold]] void engine<R>::stop_threads() noexcept {
+[[ARCLINE_COLD]] void engine<R>::stop_threads() noexcept {
   for (backoff waiting; holds_ != 0;) waiting.pause();
   node_queue<node> leftovers;
   if (background_) background_->stop(leftovers);
@@ -93,7 +94,7 @@ template <replacement_algorithm R>
 }
 
 template <replacement_algorithm R>
-[[gnu::cold]] void engine<R>::destroy_everything() noexcept {
+[[ARCLINE_COLD]] void engine<R>::destroy_everything() noexcept {
   change_capacity(0);
   remove_all(removal_cause::erased);
   free_entries();
@@ -104,7 +105,7 @@ template <replacement_algorithm R>
 }
 
 template <replacement_algorithm R>
-[[gnu::cold]] void engine<R>::set_capacity(std::size_t capacity) noexcept {
+[[ARCLINE_COLD]] void engine<R>::set_capacity(std::size_t capacity) noexcept {
   expire_all();
   change_capacity(capacity);
   if (background_) {
@@ -127,7 +128,7 @@ void engine<R>::change_capacity(std::size_t capacity) noexcept {
 }
 
 template <replacement_algorithm R>
-[[gnu::cold]] void engine<R>::reclaim() noexcept {
+[[ARCLINE_COLD]] void engine<R>::reclaim() noexcept {
   expire_all();
   if (!background_) trim();
   release_memory();
@@ -137,7 +138,8 @@ template <replacement_algorithm R>
 /// Evicts up to `most` entries of the excess. Those who do so take turns, and each returns the
 /// weight within its turn: otherwise they would all evict for the same excess.
 template <replacement_algorithm R>
-[[gnu::noinline]] trim_step engine<R>::evict_excess(std::size_t most, bool is_last_look) noexcept {
+[[ARCLINE_NOINLINE]] trim_step engine<R>::evict_excess(std::size_t most,
+                                                       bool is_last_look) noexcept {
   change done;
   trim_step step;
   {
@@ -165,7 +167,7 @@ template <replacement_algorithm R>
 
 /// In caller mode: returns once the cache is within its capacity, or all that is left is pinned.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::cold]] void engine<R>::trim() noexcept {
+[[ARCLINE_NOINLINE, ARCLINE_COLD]] void engine<R>::trim() noexcept {
   budget_.set_overdue(false);
   if (budget_.excess() != 0) entries_.destroy_retired();  // They may hold handles, as below.
   const long_job job;
@@ -180,13 +182,13 @@ template <replacement_algorithm R>
 
 /// For the release of a pin that may have been keeping the cache over its capacity.
 template <replacement_algorithm R>
-[[gnu::noinline]] void engine<R>::trim_after_release() noexcept {
+[[ARCLINE_NOINLINE]] void engine<R>::trim_after_release() noexcept {
   background_ ? background_->after_release() : trim();
 }
 
 /// Shrinks the index, the ghosts and the entries' memory to suit what the cache holds now.
 template <replacement_algorithm R>
-[[gnu::noinline, gnu::cold]] void engine<R>::release_memory() noexcept {
+[[ARCLINE_NOINLINE, ARCLINE_COLD]] void engine<R>::release_memory() noexcept {
   background_ ? background_->free_entries() : free_entries();
   index_.trim([&] { return items(); });
   replacement_.trim();
@@ -194,13 +196,13 @@ template <replacement_algorithm R>
 }
 
 template <replacement_algorithm R>
-[[gnu::cold]] void engine<R>::free_entries() noexcept {
+[[ARCLINE_COLD]] void engine<R>::free_entries() noexcept {
   entries_.destroy_retired();
   entries_.trim();
 }
 
 template <replacement_algorithm R>
-[[gnu::cold]] cache_stats engine<R>::stats() noexcept {
+[[ARCLINE_COLD]] cache_stats engine<R>::stats() noexcept {
   cache_stats all = counted_stats(counters_);
   all.entries = budget_.entries();
   all.weight = budget_.weight();

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <limits>
 
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 
 namespace arcline::detail {
@@ -11,11 +12,11 @@ namespace arcline::detail {
 inline constexpr float log_of_zero = -4096;
 
 /// What an entry keeps of its `miss_cost`. The builtin spares programs the global names of <cmath>.
-[[gnu::noinline]] inline float log_cost_of(double cost, std::size_t weight) {
+[[ARCLINE_NOINLINE]] inline float log_cost_of(double cost, std::size_t weight) {
   require(cost >= 0 && cost <= std::numeric_limits<double>::max(),
           "miss_cost must give a finite number, 0 or more");
   const double per_weight = cost / static_cast<double>(weight);
-  return per_weight > 0 ? static_cast<float>(__builtin_log2(per_weight)) : log_of_zero;
+  return per_weight > 0 ? static_cast<float>(log2_of(per_weight)) : log_of_zero;
 }
 
 }  // namespace arcline::detail

@@ -10,6 +10,7 @@
 
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/cache/stats.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/cpu.hpp>
 #include <arcline/platform/striped.hpp>
 
@@ -25,7 +26,7 @@ class hazard_pointer {
   friend class hazard_table;
 
   /// Seq_cst, against `entry_status::set_evictable` and the clearing of an index slot.
-  [[gnu::always_inline]] bool try_set(const void* entry) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] bool try_set(const void* entry) noexcept {
     const void* vacant = nullptr;
     return entry_.compare_exchange_strong(vacant, entry, std::memory_order_seq_cst,
                                           std::memory_order_relaxed);
@@ -59,7 +60,7 @@ class hazard_table {
 
   /// The usual case of `protect`: null unless this thread used its line last, and the first pointer
   /// is free.
-  [[nodiscard, gnu::always_inline]] hazard_pointer* try_protect(const void* entry) noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] hazard_pointer* try_protect(const void* entry) noexcept {
     const thread_hints& thread = unchecked_thread_hints();
     line& mine = lines_.of(thread);
     hazard_pointer& first = mine.hazards.front();
@@ -69,7 +70,7 @@ class hazard_table {
   }
 
   /// The entry may already be gone: it is not read here, nor by those who scan the pointers.
-  [[nodiscard, gnu::always_inline]] claim protect(const void* entry) noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] claim protect(const void* entry) noexcept {
     hazard_pointer* const first = try_protect(entry);
     return first != nullptr ? claim{first} : protect_slowly(entry);
   }
@@ -77,7 +78,7 @@ class hazard_table {
   /// Shows `visit` what each pointer names, which may already be gone.
   void scan(std::invocable<const void*> auto visit) const {
     lines_.for_each([&](const line& each) {
-#pragma GCC unroll 7
+      ARCLINE_UNROLL
       for (const hazard_pointer& hazard : each.hazards) {
         // Seq_cst: the other half of `try_set`. It also acquires `release`.
         if (const void* const named = hazard.entry_.load(std::memory_order_seq_cst)) visit(named);
@@ -86,7 +87,7 @@ class hazard_table {
   }
 
   /// Moves the entries that some pointer names to the end of the batch, and returns the others.
-  [[nodiscard, gnu::noinline]] std::span<void*> unnamed_among(
+  [[nodiscard, ARCLINE_NOINLINE]] std::span<void*> unnamed_among(
       std::span<void*> batch) const noexcept {
     scan([&](const void* named) { batch = without(named, batch); });
     return batch;
@@ -97,7 +98,7 @@ class hazard_table {
   }
 
   /// `held` is the hit's own pointer, or null for a counted pin.
-  [[gnu::always_inline]] void count_hit(hazard_pointer* held) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] void count_hit(hazard_pointer* held) noexcept {
     if (held != nullptr) [[likely]] {
       // Only the holder writes this count, and the pointer's own hand-over orders the holders.
       held->hits_.store(held->hits_.load(relaxed) + 1, relaxed);
@@ -141,7 +142,7 @@ class hazard_table {
   };
   static_assert(sizeof(line) <= cache_line_size);
 
-  [[gnu::noinline]] claim protect_slowly(const void* entry) noexcept {
+  [[ARCLINE_NOINLINE]] claim protect_slowly(const void* entry) noexcept {
     const thread_hints& thread = this_thread_hints();
     line& mine = lines_.of(thread);
     if (mine.last_user.load(relaxed) != thread.identity &&
@@ -157,8 +158,8 @@ class hazard_table {
     return {};
   }
 
-  [[gnu::noinline]] static std::span<void*> without(const void* named,
-                                                    std::span<void*> batch) noexcept {
+  [[ARCLINE_NOINLINE]] static std::span<void*> without(const void* named,
+                                                       std::span<void*> batch) noexcept {
     const auto found = std::ranges::find(batch, named);
     if (found == batch.end()) return batch;
     std::swap(*found, batch.back());

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <stdexcept>
 
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 
 namespace arcline::detail {
@@ -37,10 +38,10 @@ class entry_status {
 
   /// Either of these follows the setting of a hazard pointer. If the first is true, the pointer
   /// protects the entry. The second is false only if the entry left before that.
-  [[nodiscard, gnu::always_inline]] bool is_plain() const noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] bool is_plain() const noexcept {
     return (word_.load(std::memory_order_seq_cst) & (evictable | removed)) == 0;
   }
-  [[nodiscard, gnu::always_inline]] bool confirm_hazard() noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] bool confirm_hazard() noexcept {
     if (is_plain()) [[likely]] {
       return true;
     }
@@ -120,7 +121,7 @@ class entry_status {
   static constexpr std::uint32_t weighed = 1U << 4U;
   static constexpr std::uint32_t one_pin = 1U << 5U;
 
-  [[noreturn, gnu::noinline]] static void refuse_pin() {
+  [[noreturn, ARCLINE_NOINLINE]] static void refuse_pin() {
     raise(std::length_error("arcline: one entry may have at most 100,000,000 handles"));
   }
 

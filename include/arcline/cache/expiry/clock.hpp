@@ -8,6 +8,7 @@
 
 #include <arcline/cache/options.hpp>
 #include <arcline/platform/clock.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/waiting.hpp>
 
 namespace arcline::detail {
@@ -41,17 +42,17 @@ class cache_clock {
   cache_clock(std::function<time_point()> source, bool has_deadlines) noexcept
       : source_(std::move(source)), are_loads_exact_(source_ || has_deadlines) {}
 
-  [[nodiscard, gnu::noinline]] instant now() const noexcept {
+  [[nodiscard, ARCLINE_NOINLINE]] instant now() const noexcept {
     return std::min(instant_of(source_ ? source_() : std::chrono::steady_clock::now()), never - 1);
   }
 
   /// With no deadlines to compare, a rough reading will do: its errors cancel out in a total.
-  [[nodiscard, gnu::always_inline]] instant now_for_loads() const noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] instant now_for_loads() const noexcept {
     return are_loads_exact_ ? now() : instant_of(coarse_now());
   }
 
   /// A reading that may be rough, but is on the right side of `event`.
-  [[nodiscard, gnu::always_inline]] instant now_beside(instant event) const noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] instant now_beside(instant event) const noexcept {
     if (source_) return now();
     const instant rough = instant_of(coarse_now());
     return rough + span_of(most_coarse_lag) < event ? rough : now();

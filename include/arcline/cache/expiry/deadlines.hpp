@@ -10,6 +10,7 @@
 #include <arcline/cache/expiry/clock.hpp>
 #include <arcline/cache/expiry/timer_wheel.hpp>
 #include <arcline/cache/options.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline::detail {
 
@@ -77,7 +78,7 @@ class deadlines {
 
   /// For a read at `now`. It writes only if that gains a 32nd of the lifetime, or all that is left
   /// to gain, so the line of a hot entry stays in every reader's cache.
-  [[gnu::always_inline]] void extend(const Node& entry, instant now) const noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] void extend(const Node& entry, instant now) const noexcept {
     if (after_access_ == never) return;
     const instant limit = has_both_deadlines_ ? field<instant>(entry, limit_offset()) : never;
     // Not `never`, which would say that it has no timer.

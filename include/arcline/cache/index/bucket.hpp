@@ -11,6 +11,7 @@
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/cache/index/item.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 
 #if defined(__SSE2__)
 #include <emmintrin.h>
@@ -39,7 +40,8 @@ constexpr std::uint64_t tag_of(hash_bits hash) noexcept { return hash & 0xffU; }
 /// a higher one may not be.
 #if defined(__SSE2__)
 inline constexpr unsigned match_stride = 1;
-[[gnu::always_inline]] inline std::uint32_t matches(std::uint64_t word, hash_bits hash) noexcept {
+[[ARCLINE_ALWAYS_INLINE]] inline std::uint32_t matches(std::uint64_t word,
+                                                       hash_bits hash) noexcept {
   const __m128i tags = _mm_set_epi64x(0, static_cast<long long>(word));
   const __m128i whole = _mm_cvtsi32_si128(static_cast<int>(hash));
   const __m128i sought = _mm_shufflelo_epi16(_mm_unpacklo_epi8(whole, whole), 0);
@@ -73,7 +75,7 @@ struct alignas(fetch_size) index_bucket {
   // These two are for readers, whose loads are all acquire: see `hash_index`.
 
   /// The slot that most likely holds this hash, or null. It can change at any time.
-  [[nodiscard, gnu::always_inline]] const std::atomic<Item>* likely_slot(
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] const std::atomic<Item>* likely_slot(
       hash_bits hash) const noexcept {
     const auto hits = control_word::matches(control.load(std::memory_order_acquire), hash);
     return hits == 0 ? nullptr : not_null(&slots[control_word::first_slot(hits)]);

@@ -11,6 +11,7 @@
 #include <arcline/cache/index/bucket.hpp>
 #include <arcline/cache/index/item.hpp>
 #include <arcline/cache/memory/cell_pool.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/watch.hpp>
@@ -185,7 +186,7 @@ class locked_chain {
   }
 
   /// A reader may still be in the cell from its last use, so it is emptied by atomic stores.
-  [[gnu::noinline]] static bucket* extend(bucket& last, chain_context& context) noexcept {
+  [[ARCLINE_NOINLINE]] static bucket* extend(bucket& last, chain_context& context) noexcept {
     bucket* added = nullptr;
     const auto allocate = [&] {
       added = static_cast<bucket*>(context.overflow_buckets.allocate());
@@ -199,8 +200,8 @@ class locked_chain {
   }
 
   /// Returns the overflow bucket that this has freed, if it has.
-  [[gnu::noinline]] static const bucket* remove_and_close_gap(position at, bucket& home,
-                                                              chain_context& context) noexcept {
+  [[ARCLINE_NOINLINE]] static const bucket* remove_and_close_gap(position at, bucket& home,
+                                                                 chain_context& context) noexcept {
     const auto change_version = [&] {
       const std::uint64_t word = home.control.load(relaxed) + control_word::one_version;
       const bool wraps = word < control_word::one_version;
@@ -231,7 +232,7 @@ class locked_chain {
 
   bucket* home_;
   chain_context* context_;
-  [[no_unique_address]] Watch watch_;
+  [[ARCLINE_NO_UNIQUE_ADDRESS]] Watch watch_;
 };
 
 }  // namespace arcline::detail

@@ -14,6 +14,7 @@
 #include <arcline/cache/index/chain.hpp>
 #include <arcline/cache/index/item.hpp>
 #include <arcline/platform/backoff.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/function_ref.hpp>
 #include <arcline/platform/segmented_array.hpp>
@@ -60,12 +61,12 @@ class hash_index {
     return {&home_of(hash), before};
   }
 
-  [[nodiscard, gnu::always_inline]] bucket& home_of(hash_bits hash) const noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] bucket& home_of(hash_bits hash) const noexcept {
     // The start of a range, less its trailing zeros and the 1 before them, counts the buckets of
     // its round; and the leading 1 those of all earlier rounds.
     const std::uint64_t start = (hash & shape().mask_for(hash)) | (std::uint64_t{1} << 32U);
     const auto zeros = static_cast<unsigned>(std::countr_zero(start));
-    return buckets_.around((start >> zeros) * (sizeof(bucket) / 2), zeros);
+    return buckets_.around(static_cast<std::size_t>(start >> zeros) * (sizeof(bucket) / 2), zeros);
   }
 
   /// Shows `visit` each slot that may hold this hash, until it answers other than `absent`. The
@@ -98,7 +99,7 @@ class hash_index {
   }
 
   /// The same for any chain.
-  [[nodiscard, gnu::noinline]] bool lacks(hash_bits hash) const noexcept {
+  [[nodiscard, ARCLINE_NOINLINE]] bool lacks(hash_bits hash) const noexcept {
     const auto any = [](const std::atomic<Item>& /*slot*/) { return search_result::found; };
     return search(hash, any) == search_result::absent;
   }
@@ -151,7 +152,7 @@ class hash_index {
 
   /// Takes a few steps towards the size that suits this many items, unless another thread is doing
   /// so. Hold no chain.
-  [[gnu::noinline]] void resize_towards(std::size_t items) noexcept {
+  [[ARCLINE_NOINLINE]] void resize_towards(std::size_t items) noexcept {
     const guard lock(std::try_to_lock, resize_lock_, resize_lock_name);
     if (!lock) return;
     // Far more than one write needs, to catch up after a thread was preempted here.
@@ -162,7 +163,7 @@ class hash_index {
   }
 
   /// Shrinks all the way, and gives back free overflow buckets. Hold no chain.
-  [[gnu::cold]] void trim(function_ref<std::size_t()> count_items) noexcept {
+  [[ARCLINE_COLD]] void trim(function_ref<std::size_t()> count_items) noexcept {
     for (bool has_more = true; has_more;) {
       const guard lock(resize_lock_, resize_lock_name);
       const std::size_t items = count_items();
@@ -182,7 +183,7 @@ class hash_index {
   [[nodiscard]] std::uint64_t epoch() const noexcept { return context_.epoch.load(acquire); }
 
   /// Acquire: the buckets that a shape counts are built and filled.
-  [[nodiscard, gnu::always_inline]] index_shape shape() const noexcept {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] index_shape shape() const noexcept {
     return shape_.load(acquire);
   }
 
@@ -195,7 +196,7 @@ class hash_index {
     return false;
   }
 
-  [[gnu::noinline]] bucket* wait_for_home(hash_bits hash, Watch& watch) noexcept {
+  [[ARCLINE_NOINLINE]] bucket* wait_for_home(hash_bits hash, Watch& watch) noexcept {
     for (backoff waiting;; waiting.pause()) {
       if (const address known = address_of(hash); try_lock_at(known)) return known.home;
       watch.waiting();
@@ -228,7 +229,7 @@ class hash_index {
     return false;
   }
 
-  [[gnu::cold]] bool try_merge() noexcept {
+  [[ARCLINE_COLD]] bool try_merge() noexcept {
     const index_shape smaller = index_shape::of(bucket_count() - 1);
     {
       chain parent = lock(smaller.next_parent());
@@ -242,8 +243,8 @@ class hash_index {
 
   /// Moves the items from hash `first` up, and changes the number of buckets. Without memory it
   /// changes nothing.
-  [[gnu::noinline]] bool try_move(chain& from, chain& to, hash_bits first,
-                                  std::uint32_t buckets) noexcept {
+  [[ARCLINE_NOINLINE]] bool try_move(chain& from, chain& to, hash_bits first,
+                                     std::uint32_t buckets) noexcept {
     const auto moves = [&](Item item) { return item.hash() >= first; };
     bool copied = true;
     from.for_each([&](Item item) {

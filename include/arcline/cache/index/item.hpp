@@ -6,6 +6,7 @@
 
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/scope.hpp>
 
 namespace arcline::detail {

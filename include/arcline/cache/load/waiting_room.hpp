@@ -13,6 +13,7 @@
 #include <arcline/cache/load/errors.hpp>
 #include <arcline/cache/load/load.hpp>
 #include <arcline/multilist/wait_queue.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 #include <arcline/platform/links.hpp>
 #include <arcline/platform/waiting.hpp>
@@ -131,7 +132,7 @@ class waiting_room {
   }
 
   /// False if the deadline or an `interrupt` came first.
-  [[gnu::cold]] bool sleep(sleeper& self, load_progress& load, deadline until) {
+  [[ARCLINE_COLD]] bool sleep(sleeper& self, load_progress& load, deadline until) {
     if (load.is_finished()) return true;
     const guard lock(mutex_, lock_name);
     if (load.is_finished() || self.is_interrupted) return load.is_finished();
@@ -160,8 +161,8 @@ class waiting_room {
   // Finishing an enrolled load, which must be out of the index so that nobody else can join it
 
   /// False if it had been finished already.
-  [[gnu::noinline]] bool finish(load_progress& load, bool failed,
-                                std::exception_ptr error) noexcept {
+  [[ARCLINE_NOINLINE]] bool finish(load_progress& load, bool failed,
+                                   std::exception_ptr error) noexcept {
     const guard lock(mutex_, lock_name);
     if (load.is_finished()) return false;
     load.waiters().failed = failed;
@@ -196,7 +197,7 @@ class waiting_room {
     return first;
   }
 
-  [[gnu::noinline]] void deliver(unlinkable_list<continuation>& ready) noexcept {
+  [[ARCLINE_NOINLINE]] void deliver(unlinkable_list<continuation>& ready) noexcept {
     delivery at_the_latest(*this);  // NOLINT(misc-const-correctness): the room changes it
     const guard lock(mutex_, lock_name);
     unlinkable_list<continuation>& queue = own_delivery()->queue_;

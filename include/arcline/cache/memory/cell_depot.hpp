@@ -12,6 +12,7 @@
 #include <vector>
 
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/memory.hpp>
 #include <arcline/platform/scope.hpp>
 #include <arcline/policy/guard.hpp>
@@ -77,7 +78,7 @@ class cell_depot : immovable {
   }
 
   /// It also trims one chunk above `highest_taken` that has lost half of its cells.
-  [[gnu::noinline]] void give_back(std::span<void* const> cells) noexcept {
+  [[ARCLINE_NOINLINE]] void give_back(std::span<void* const> cells) noexcept {
     const std::byte* emptying = nullptr;
     {
       const guard lock(lock_, lock_name);
@@ -101,7 +102,7 @@ class cell_depot : immovable {
   }
 
   /// Gives back the free pages of each chunk that has lost an eighth of its cells.
-  [[gnu::cold]] void trim() noexcept {
+  [[ARCLINE_COLD]] void trim() noexcept {
     for (const std::byte* from = nullptr; (from = trim_next_chunk(from)) != nullptr;) {
       highest_taken_.store(0, std::memory_order_relaxed);
     }
@@ -159,7 +160,7 @@ class cell_depot : immovable {
   }
 
   /// Chunks grow with the depot, so that a small cache stays small.
-  [[gnu::cold]] void add_chunk() {
+  [[ARCLINE_COLD]] void add_chunk() {
     const auto bytes = std::clamp(cells_ * cell_size_ / 16, least_chunk_bytes, most_chunk_bytes);
     chunk added{.cells = std::clamp<std::size_t>(bytes / cell_size_, 1, 64 * most_chunk_words)};
     chunks_.reserve(std::bit_ceil(chunks_.size() + 1));
@@ -175,7 +176,7 @@ class cell_depot : immovable {
   }
 
   /// Trims the first chunk from this address on that is worth it. Returns its end, or null.
-  [[gnu::cold]] const std::byte* trim_next_chunk(const std::byte* from) noexcept {
+  [[ARCLINE_COLD]] const std::byte* trim_next_chunk(const std::byte* from) noexcept {
     // The free cells count as used meanwhile, so that nobody takes them or frees their chunk.
     std::array<std::uint64_t, most_chunk_words> taken{};
     chunk trimmed;

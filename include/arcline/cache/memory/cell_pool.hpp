@@ -8,6 +8,7 @@
 #include <span>
 
 #include <arcline/cache/memory/cell_depot.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/memory.hpp>
 #include <arcline/platform/striped.hpp>
 #include <arcline/policy/guard.hpp>
@@ -29,7 +30,7 @@ class cell_pool {
             late_readers readers = late_readers::none) noexcept
       : depot_(cell_size, alignment, readers) {}
 
-  [[nodiscard, gnu::noinline]] void* allocate() {
+  [[nodiscard, ARCLINE_NOINLINE]] void* allocate() {
     stripes_.build();
     stripe& local = stripes_.local();
     const guard lock(local.lock, lock_name);
@@ -75,7 +76,7 @@ class cell_pool {
   }
 
   /// Gives free memory back to the system.
-  [[gnu::noinline, gnu::cold]] void trim() noexcept {
+  [[ARCLINE_NOINLINE, ARCLINE_COLD]] void trim() noexcept {
     stripes_.for_each([&](stripe& each) {
       std::array<void*, 3 * max_batch> cells;
       std::size_t count = 0;

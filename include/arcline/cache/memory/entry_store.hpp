@@ -11,6 +11,7 @@
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/cache/entry/hazard_table.hpp>
 #include <arcline/cache/memory/cell_pool.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/striped.hpp>
 #include <arcline/policy/guard.hpp>
 #include <arcline/policy/locks.hpp>
@@ -58,7 +59,9 @@ class entry_store {
     return cell == nullptr ? nullptr : not_null(cell + prefix_);
   }
 
-  [[gnu::noinline]] void deallocate(void* unused) noexcept { cells_.deallocate(cell_of(unused)); }
+  [[ARCLINE_NOINLINE]] void deallocate(void* unused) noexcept {
+    cells_.deallocate(cell_of(unused));
+  }
 
   /// For an entry that no other thread can reach.
   void destroy(Node& entry) noexcept {
@@ -88,7 +91,7 @@ class entry_store {
 
   /// Destroys every retired entry that has no pin, and those that only they kept pinned. Each round
   /// after the first must free one that was pinned, so other writers cannot keep this going.
-  [[gnu::noinline]] void destroy_retired() noexcept {
+  [[ARCLINE_NOINLINE]] void destroy_retired() noexcept {
     swept round = sweep_all();
     for (std::size_t left = round.pinned; left > 0 && round.freed > 0; --left) round = sweep_all();
   }
@@ -130,7 +133,7 @@ class entry_store {
 
   /// It takes all that it will destroy before it unlocks. So the caller's own entries stay its own,
   /// and a destructor that retires another does not find the rest, and nest.
-  [[gnu::noinline, gnu::flatten]] swept sweep(stripe& own, guard<spinlock> lock) noexcept {
+  [[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] swept sweep(stripe& own, guard<spinlock> lock) noexcept {
     std::array<void*, batch_size> batch;
     std::size_t doomed = 0;
     node_queue<Node> more_doomed;

@@ -14,6 +14,7 @@
 #include <arcline/cache/replacement/replacement.hpp>
 #include <arcline/cache/replacement/resident_list.hpp>
 #include <arcline/cache/replacement/summary.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/function_ref.hpp>
 #include <arcline/platform/striped.hpp>
 
@@ -77,7 +78,7 @@ class arc_lists {
     return sweep_lists(evictor, place, false);
   }
 
-  [[gnu::noinline]] void remove(Node& member) noexcept { lock_member(member).expel(member); }
+  [[ARCLINE_NOINLINE]] void remove(Node& member) noexcept { lock_member(member).expel(member); }
 
   /// `may_go` runs under the sublist's lock. The entry leaves no ghost.
   bool evict_if(Node& member, function_ref<bool()> may_go) noexcept {
@@ -240,7 +241,7 @@ class arc_lists {
   static std::size_t number_of(arc_list name) noexcept { return static_cast<std::size_t>(name); }
   Algorithm& self() noexcept { return static_cast<Algorithm&>(*this); }
 
-  [[gnu::noinline]] void set_scale(std::size_t entries) noexcept {
+  [[ARCLINE_NOINLINE]] void set_scale(std::size_t entries) noexcept {
     scale_.store(entries, relaxed);
     const std::size_t batch = entries / std::max<std::size_t>(1024, 8 * sublist_count());
     clock_batch_.store(static_cast<std::uint32_t>(std::min<std::size_t>(batch, most_clock_batch)),
@@ -302,7 +303,7 @@ class arc_lists {
     return false;
   }
 
-  [[gnu::noinline]] tail choose_tail(arrival plan, setbacks met) noexcept {
+  [[ARCLINE_NOINLINE]] tail choose_tail(arrival plan, setbacks met) noexcept {
     const std::uint32_t time = now(plan.home);
     arc_list name =
         met.avoided != arc_list::none ? other_than(met.avoided) : self().victim_list(plan);
@@ -328,7 +329,8 @@ class arc_lists {
 
   /// Recent's sublist comes before frequent's, so that an entry cannot slip past by being promoted.
   template <evictor_for<Node> Evictor>
-  [[gnu::noinline]] bool sweep_lists(Evictor& evictor, sweep& place, bool leaves_ghosts) noexcept {
+  [[ARCLINE_NOINLINE]] bool sweep_lists(Evictor& evictor, sweep& place,
+                                        bool leaves_ghosts) noexcept {
     while (place.sublists_done < 2 * sublist_count()) {
       view locked = lists_[place.sublists_done % 2].lock(place.sublists_done / 2);
       for (std::size_t steps = hold_limit_; steps > 0; --steps, --place.unseen) {
@@ -375,7 +377,7 @@ class arc_lists {
   }
 
   /// True if the entry will be met again.
-  [[gnu::noinline]] bool pass_over(view& locked, Node& oldest, verdict answer) noexcept {
+  [[ARCLINE_NOINLINE]] bool pass_over(view& locked, Node& oldest, verdict answer) noexcept {
     locked.unlink(oldest);
     if (answer != verdict::parked) locked.link(oldest, now(locked.index()));
     return answer != verdict::parked;

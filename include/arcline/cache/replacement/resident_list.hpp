@@ -14,6 +14,7 @@
 #include <arcline/cache/stats.hpp>
 #include <arcline/multilist.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/striped.hpp>
 
 namespace arcline::detail {
@@ -193,8 +194,8 @@ class alignas(cache_line_size) resident_list {
   /// sublists whose stamps share one line. They are kept while they win, so that the sublist of a
   /// thread that has gone idle is drained at once. Otherwise they give way to the next line's,
   /// after a few victims that are well within the slack.
-  [[nodiscard, gnu::noinline]] std::size_t old_enough(std::size_t home,
-                                                      std::uint32_t now) noexcept {
+  [[nodiscard, ARCLINE_NOINLINE]] std::size_t old_enough(std::size_t home,
+                                                         std::uint32_t now) noexcept {
     const std::uint32_t own = oldest_stamp(home).load(relaxed);
     if (own == no_stamp) return oldest_of_all(now);
     if (is_still_old_enough(home)) return home;
@@ -279,7 +280,7 @@ class alignas(cache_line_size) resident_list {
     return oldest;
   }
 
-  [[gnu::noinline]] void report(sublist_summary<Node>& locked) noexcept {
+  [[ARCLINE_NOINLINE]] void report(sublist_summary<Node>& locked) noexcept {
     const auto entries = static_cast<std::uint32_t>(locked.entries.load(relaxed));
     const auto added = static_cast<std::int32_t>(entries - locked.reported_entries);
     locked.reported_entries = entries;

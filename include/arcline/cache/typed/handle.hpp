@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <arcline/cache/typed/typed_engine.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline::detail {
 
@@ -34,7 +35,7 @@ class cache_handle {
     return *this;
   }
 
-  [[gnu::always_inline]] ~cache_handle() { reset(); }
+  [[ARCLINE_ALWAYS_INLINE]] ~cache_handle() { reset(); }
 
   explicit operator bool() const noexcept { return static_cast<bool>(pin_); }
 
@@ -61,7 +62,7 @@ class cache_handle {
   }
 
   /// Releases the pin, and leaves the handle empty.
-  [[gnu::always_inline]] void reset() noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] void reset() noexcept {
     if (!pin_ || engine_ == nullptr) return;  // The second test quiets a false warning of g++ 12.
     engine_->release(std::exchange(pin_, {}), purpose_);
   }
@@ -72,8 +73,8 @@ class cache_handle {
   }
 
   /// Counts a look as a hit after all, and perhaps as a use.
-  [[gnu::always_inline]] friend void count_as_hit(cache_handle& look,
-                                                  pin_purpose purpose) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] friend void count_as_hit(cache_handle& look,
+                                                     pin_purpose purpose) noexcept {
     look.engine_->record_hit(look.pin_, purpose);
     look.purpose_ = purpose;
   }

@@ -11,6 +11,7 @@
 #include <type_traits>
 #include <utility>
 
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/hash_bytes.hpp>
 #include <arcline/platform/mix.hpp>
 
@@ -29,8 +30,8 @@ template <class Hash>
 concept seeded_hash = std::same_as<typename Hash::seeded_as, Hash>;
 
 template <class Hash, class Key>
-[[gnu::always_inline]] inline std::uint64_t hash_with(const Hash& hasher, const Key& key,
-                                                      hash_seed seed) {
+[[ARCLINE_ALWAYS_INLINE]] inline std::uint64_t hash_with(const Hash& hasher, const Key& key,
+                                                         hash_seed seed) {
   if constexpr (seeded_hash<Hash>) {
     return hasher(key, seed);
   } else {

@@ -8,6 +8,7 @@
 #include <arcline/cache/typed/handle.hpp>
 #include <arcline/cache/typed/pending_load.hpp>
 #include <arcline/cache/typed/typed_engine.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
 
 namespace arcline::detail {
@@ -89,8 +90,8 @@ class load_ticket {
 
  private:
   template <std::invocable MakeValue>
-  [[gnu::always_inline]] handle store(MakeValue make_value, bool is_cacheable,
-                                      const cache_duration* lifetime = nullptr) {
+  [[ARCLINE_ALWAYS_INLINE]] handle store(MakeValue make_value, bool is_cacheable,
+                                         const cache_duration* lifetime = nullptr) {
     const auto& loaded_key = key();
     Engine& owner = *engine_;
     const auto build_and_store = [&] {
@@ -106,7 +107,7 @@ class load_ticket {
     return *load_;
   }
 
-  [[noreturn, gnu::noinline]] static void refuse() {
+  [[noreturn, ARCLINE_NOINLINE]] static void refuse() {
     raise(std::logic_error("arcline: the load_ticket is empty or already finished"));
   }
 

@@ -22,6 +22,7 @@
 #include <arcline/cache/entry/cost.hpp>
 #include <arcline/cache/options.hpp>
 #include <arcline/cache/typed/keys.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/mix.hpp>
 #include <arcline/platform/scope.hpp>
 
@@ -64,7 +65,8 @@ class typed_engine : public engine<Algorithm> {
   class fresh_entry : immovable {
    public:
     template <class KeySource, std::invocable MakeValue>
-    [[gnu::always_inline]] fresh_entry(typed_engine& owner, KeySource&& key, MakeValue make_value)
+    [[ARCLINE_ALWAYS_INLINE]] fresh_entry(typed_engine& owner, KeySource&& key,
+                                          MakeValue make_value)
         : owner_(&owner) {
       void* const memory = owner.allocate();
       rollback free_memory([&] { owner.deallocate(memory); });
@@ -72,7 +74,7 @@ class typed_engine : public engine<Algorithm> {
       free_memory.keep();
     }
 
-    [[gnu::always_inline]] ~fresh_entry() {
+    [[ARCLINE_ALWAYS_INLINE]] ~fresh_entry() {
       if (entry_ != nullptr) owner_->destroy(*entry_);
     }
 
@@ -85,7 +87,7 @@ class typed_engine : public engine<Algorithm> {
     entry* entry_ = nullptr;
   };
 
-  [[gnu::cold]] typed_engine(cache_options<Key, Value>& options, Hash hasher, Equal equal)
+  [[ARCLINE_COLD]] typed_engine(cache_options<Key, Value>& options, Hash hasher, Equal equal)
       : untyped(checked({options.capacity,
                          options.sublists,
                          options.reclaim,
@@ -129,12 +131,12 @@ class typed_engine : public engine<Algorithm> {
 
   /// The inlined hit saves the step of `with_tag`, and so leaves 1 key in 256 to the slower search.
   template <class K>
-  [[nodiscard, gnu::always_inline]] std::uint32_t mixed_hash(const K& key) const {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] std::uint32_t mixed_hash(const K& key) const {
     return mix_to_32(hash_with(hasher_, key, hash_seed{this->seed()}) ^ this->seed());
   }
 
   template <class K>
-  [[nodiscard, gnu::always_inline]] hash_bits hash_of(const K& key) const {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] hash_bits hash_of(const K& key) const {
     return with_tag(mixed_hash(key));
   }
 
@@ -149,7 +151,7 @@ class typed_engine : public engine<Algorithm> {
   }
 
   template <on_miss Miss, class K>
-  [[nodiscard, gnu::always_inline]] pin find(const K& key, std::uint32_t mixed) {
+  [[nodiscard, ARCLINE_ALWAYS_INLINE]] pin find(const K& key, std::uint32_t mixed) {
     // A cache with deadlines shares the call of a miss: one of its own would slow every other hit.
     if (this->expiry() == nullptr) [[likely]] {
       const auto& home = this->home_of(mixed);
@@ -166,8 +168,8 @@ class typed_engine : public engine<Algorithm> {
   }
 
   /// Returns the pin, and whether the value got in. With `keeps_old`, the pin may be on that.
-  [[gnu::always_inline]] std::pair<pin, bool> put(fresh_entry& fresh, bool keeps_old = false,
-                                                  const cache_duration* lifetime = nullptr) {
+  [[ARCLINE_ALWAYS_INLINE]] std::pair<pin, bool> put(fresh_entry& fresh, bool keeps_old = false,
+                                                     const cache_duration* lifetime = nullptr) {
     entry& made = *fresh.entry_;
     made.hash = hash_of(made.key);
     const auto matches = same_key(made.key);
@@ -200,8 +202,8 @@ class typed_engine : public engine<Algorithm> {
 
   /// Returns the new load if it has begun, and else fills `other`. `runner` will run the loader.
   template <class K>
-  [[gnu::always_inline]] load* begin_load(const K& key, hash_bits hash, std::thread::id runner,
-                                          typename untyped::load_start& other) {
+  [[ARCLINE_ALWAYS_INLINE]] load* begin_load(const K& key, hash_bits hash, std::thread::id runner,
+                                             typename untyped::load_start& other) {
     // Made before the lock is taken, because copying the key runs the user's code.
     void* const memory = this->allocate_load();
     rollback free_memory([&] { this->deallocate_load(memory); });
@@ -214,8 +216,8 @@ class typed_engine : public engine<Algorithm> {
   }
 
   /// If it throws, the load is still the caller's.
-  [[gnu::always_inline]] pin complete_load(load*& mine, fresh_entry& fresh, bool is_cacheable,
-                                           const cache_duration* lifetime) {
+  [[ARCLINE_ALWAYS_INLINE]] pin complete_load(load*& mine, fresh_entry& fresh, bool is_cacheable,
+                                              const cache_duration* lifetime) {
     fresh.entry_->hash = mine->hash;
     typename untyped::write done{item(*mine)};
     if (!is_cacheable) done.forgo();
@@ -260,7 +262,7 @@ class typed_engine : public engine<Algorithm> {
 
   /// A miss does not pay for the stack frame of the search.
   template <on_miss Miss, class Passed>
-  [[gnu::noinline, gnu::flatten]] pin find_or_miss(Passed key, std::uint32_t mixed) {
+  [[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] pin find_or_miss(Passed key, std::uint32_t mixed) {
     if (this->expiry() != nullptr) [[unlikely]] {
       return find_unexpired<Miss, Passed>(key, mixed);
     }
@@ -272,7 +274,7 @@ class typed_engine : public engine<Algorithm> {
   }
 
   template <on_miss Miss, class Passed>
-  [[gnu::noinline]] pin find_unexpired(Passed key, std::uint32_t mixed) {
+  [[ARCLINE_NOINLINE]] pin find_unexpired(Passed key, std::uint32_t mixed) {
     pin found = this->try_find(this->home_of(mixed), mixed, holds_key(key));
     if (!found) found = search<Miss, Passed>(key, with_tag(mixed));
     if (found && this->template may_serve<Miss>(*found.entry)) [[likely]] {
@@ -283,7 +285,7 @@ class typed_engine : public engine<Algorithm> {
   }
 
   template <on_miss Miss, class Passed>
-  [[gnu::noinline]] pin search(Passed key, hash_bits hash) {
+  [[ARCLINE_NOINLINE]] pin search(Passed key, hash_bits hash) {
     const auto* const second = this->home_of(hash).next();
     pin found = second == nullptr ? pin{} : this->try_find(*second, hash, holds_key(key));
     if (!found && !this->lacks(hash)) found = untyped::find(hash, same_key(key));
@@ -293,8 +295,8 @@ class typed_engine : public engine<Algorithm> {
   }
 
   /// Asks the user's functions about a new value. If none of them throws, the write must be made.
-  [[gnu::always_inline]] void prepare(entry& made, typename untyped::write& done,
-                                      const cache_duration* lifetime = nullptr) {
+  [[ARCLINE_ALWAYS_INLINE]] void prepare(entry& made, typename untyped::write& done,
+                                         const cache_duration* lifetime = nullptr) {
     weigh(made);
     if (this->expiry() != nullptr) [[unlikely]] {
       this->begin_expiring_write(made, done, lifetimes_of(made, lifetime));
@@ -302,7 +304,8 @@ class typed_engine : public engine<Algorithm> {
   }
 
   /// A lifetime that is given takes the place of those from the options.
-  [[gnu::noinline]] lifetimes lifetimes_of(const entry& made, const cache_duration* given) const {
+  [[ARCLINE_NOINLINE]] lifetimes lifetimes_of(const entry& made,
+                                              const cache_duration* given) const {
     lifetimes own = this->expiry()->defaults();
     if (given != nullptr) {
       own.expiry = span_of(*given);
@@ -314,14 +317,14 @@ class typed_engine : public engine<Algorithm> {
     return own;
   }
 
-  [[gnu::always_inline]] void weigh(entry& made) const {
+  [[ARCLINE_ALWAYS_INLINE]] void weigh(entry& made) const {
     if (!is_weighed_) return;
     made.set_weight(weigher_ ? std::max<std::size_t>(1, weigher_(made.key, made.value)) : 1);
     if (miss_cost_) made.set_log_cost(log_cost_of(miss_cost_(made.key, made.value), made.weight()));
   }
 
-  [[no_unique_address]] Hash hasher_;
-  [[no_unique_address]] Equal equal_;
+  [[ARCLINE_NO_UNIQUE_ADDRESS]] Hash hasher_;
+  [[ARCLINE_NO_UNIQUE_ADDRESS]] Equal equal_;
   bool is_weighed_;
   std::function<std::size_t(const Key&, const Value&)> weigher_;
   std::function<double(const Key&, const Value&)> miss_cost_;

@@ -13,6 +13,7 @@
 #include <arcline/cache/replacement/exact/ghosts.hpp>
 #include <arcline/cache/replacement/exact/rules.hpp>
 #include <arcline/cache/stats.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline {
 namespace detail {
@@ -40,7 +41,7 @@ class exact_algorithm
         capacity_(static_cast<double>(options.capacity)),
         ghosts_(this->sublist_count()) {}
 
-  [[gnu::noinline, gnu::flatten]] void on_pin(node& used) noexcept {
+  [[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] void on_pin(node& used) noexcept {
     std::optional<view> home = this->lock_home(used);
     if (!home) return;
     ++used.usage;
@@ -51,7 +52,7 @@ class exact_algorithm
     }
   }
 
-  [[gnu::noinline, gnu::flatten]] void on_release(node& used) noexcept {
+  [[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] void on_release(node& used) noexcept {
     std::optional<view> home = this->lock_home(used);
     if (home && --used.usage == 0) home->link(used, this->now(home->index()));
   }
@@ -65,7 +66,7 @@ class exact_algorithm
 
   arrival no_arrival(hash_bits hash) noexcept { return {this->home_for(hash), arc_list::none}; }
 
-  [[gnu::noinline]] arrival expect(const node& newcomer) noexcept {
+  [[ARCLINE_NOINLINE]] arrival expect(const node& newcomer) noexcept {
     const exact_rules::counts ghosts = ghosts_.sizes();
     const arrival plan{this->home_for(newcomer.hash), ghosts_.recall(newcomer.hash)};
     this->tick(plan.home);
@@ -131,14 +132,14 @@ class exact_algorithm
     return false;
   }
 
-  [[gnu::noinline]] void enter_in_use(node& newcomer, arc_list name, std::size_t home) noexcept {
+  [[ARCLINE_NOINLINE]] void enter_in_use(node& newcomer, arc_list name, std::size_t home) noexcept {
     view locked = this->of(name).lock(home);
     newcomer.usage = 1;
     locked.enter(newcomer, this->now(home));
     locked.unlink(newcomer);
   }
 
-  [[gnu::noinline]] void drop_surplus_ghosts() noexcept {
+  [[ARCLINE_NOINLINE]] void drop_surplus_ghosts() noexcept {
     for (;;) {
       const arc_list surplus = exact_rules::surplus_ghosts(
           {recent().reported_entries(), frequent().reported_entries()}, ghosts_.sizes());

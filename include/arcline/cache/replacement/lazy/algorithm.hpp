@@ -15,6 +15,7 @@
 #include <arcline/cache/replacement/lazy/mean_cost.hpp>
 #include <arcline/cache/replacement/lazy/rules.hpp>
 #include <arcline/cache/stats.hpp>
+#include <arcline/platform/compiler.hpp>
 
 namespace arcline {
 namespace detail {
@@ -41,7 +42,7 @@ class lazy_algorithm
     set_capacity(options.capacity);
   }
 
-  [[gnu::always_inline]] void on_pin(node& used) noexcept {
+  [[ARCLINE_ALWAYS_INLINE]] void on_pin(node& used) noexcept {
     if (!lazy_rules::is_referenced(used.usage.load(relaxed))) [[unlikely]] {
       count_use(used);
     }
@@ -56,7 +57,7 @@ class lazy_algorithm
   void prefetch(hash_bits hash) const noexcept { ghosts_.prefetch(hash); }
 
   /// A key that is written first and read later is never put back, so its ghost must vote here.
-  [[gnu::noinline]] void on_unfilled_miss(hash_bits hash) noexcept {
+  [[ARCLINE_NOINLINE]] void on_unfilled_miss(hash_bits hash) noexcept {
     const lazy_ghosts::ghost ghost = ghosts_.call_to_vote(hash);
     if (!ghost) return;
     const std::size_t home = this->home_for(hash);
@@ -160,19 +161,19 @@ class lazy_algorithm
   /// Smaller changes to the target are added up first.
   static constexpr double least_change = 1.0 / 800;
 
-  [[gnu::noinline]] static void count_use(node& used) noexcept {
+  [[ARCLINE_NOINLINE]] static void count_use(node& used) noexcept {
     used.usage.store(lazy_rules::after_use(used.usage.load(relaxed)), relaxed);
   }
 
-  [[gnu::noinline, gnu::flatten]] void catch_up(std::size_t home) noexcept {
+  [[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] void catch_up(std::size_t home) noexcept {
     frequent().lock(home).catch_up();
   }
 
-  [[gnu::noinline]] void add_cost(const node& newcomer, std::uint32_t time) noexcept {
+  [[ARCLINE_NOINLINE]] void add_cost(const node& newcomer, std::uint32_t time) noexcept {
     mean_cost_.add(newcomer.log_cost(), time);
   }
 
-  [[nodiscard, gnu::noinline]] double worth_by_cost(const node& member) const noexcept {
+  [[nodiscard, ARCLINE_NOINLINE]] double worth_by_cost(const node& member) const noexcept {
     return mean_cost_.worth_of(member.log_cost());
   }
 
@@ -233,8 +234,8 @@ class lazy_algorithm
                                        : lazy_rules::is_new(usage);
   }
 
-  [[gnu::noinline, gnu::flatten]] void give_second_chance(view& locked, node& spared,
-                                                          std::uint32_t time) noexcept {
+  [[ARCLINE_NOINLINE, ARCLINE_FLATTEN]] void give_second_chance(view& locked, node& spared,
+                                                                std::uint32_t time) noexcept {
     const lazy_rules::usage before = spared.usage.load(relaxed);
     const std::size_t home = locked.index();
     if (locked.name() == arc_list::frequent) {
@@ -271,7 +272,7 @@ class lazy_algorithm
 
   /// Ends the filling, and resizes the ghosts. But a cache that is far over its capacity is being
   /// shrunk, and its present size is no guide.
-  [[gnu::noinline, gnu::cold]] void adapt_to_size(std::size_t home) noexcept {
+  [[ARCLINE_NOINLINE, ARCLINE_COLD]] void adapt_to_size(std::size_t home) noexcept {
     if (is_filling_.load(relaxed)) begin_probation(now(home), false);
     if (ghosts_.suits(scale())) return is_unsettled_.store(false, relaxed);
     if (fullness(home) <= 1.125) ghosts_.resize_towards(scale());
@@ -291,7 +292,7 @@ class lazy_algorithm
 
   /// Every eviction reads the target, so each sublist sums its own votes, and moves the target only
   /// when they amount to something.
-  [[gnu::noinline]] void cast(double vote, double share, std::size_t home) noexcept {
+  [[ARCLINE_NOINLINE]] void cast(double vote, double share, std::size_t home) noexcept {
     std::atomic<float>& pending = recent().summary(home).pending_votes;
     const double sum = pending.load(relaxed) + lazy_rules::change_for(vote, share);
     const bool is_enough = std::max(sum, -sum) >= least_change;
@@ -317,8 +318,8 @@ class lazy_algorithm
   }
 
   /// Takes a ghost's vote, and says which list its key enters.
-  [[gnu::noinline]] arc_list receive(lazy_ghosts::ghost ghost, node& newcomer,
-                                     std::size_t home) noexcept {
+  [[ARCLINE_NOINLINE]] arc_list receive(lazy_ghosts::ghost ghost, node& newcomer,
+                                        std::size_t home) noexcept {
     this->count_ghost_hit(ghost.list(), home);
     const lazy_rules::ghost_hit hit = hit_on(ghost, age_of_unused_frequent(home, now(home)), home);
     if (!ghost.has_voted()) cast_vote_of(hit, home);
@@ -349,7 +350,7 @@ class lazy_algorithm
 
   /// Until the first eviction, recent's excess over its target flows into frequent. Not whenever
   /// there is room: with unequal weights there often is, and a scan would seep in.
-  [[gnu::noinline]] void spill(std::size_t home) noexcept {
+  [[ARCLINE_NOINLINE]] void spill(std::size_t home) noexcept {
     view locked = recent().lock(home);
     for (int step = 0; step < spills_per_admission && locked.nodes().size() > 1; ++step) {
       node& oldest = *locked.nodes().oldest();

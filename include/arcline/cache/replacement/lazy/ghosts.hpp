@@ -11,6 +11,7 @@
 
 #include <arcline/cache/entry/entry.hpp>
 #include <arcline/platform/cache_line.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/mix.hpp>
 #include <arcline/platform/segmented_array.hpp>
 #include <arcline/platform/striped.hpp>
@@ -57,7 +58,7 @@ class lazy_ghosts {
     if (table.buckets == 0) return false;
     queue& records = bucket_of(hash, table);
     const bool was_full = records.back().load(relaxed) != 0;
-#pragma GCC unroll 8
+    ARCLINE_UNROLL
     for (std::size_t slot = records.size() - 1; slot > 0; --slot) {
       records[slot].store(records[slot - 1].load(relaxed), relaxed);
     }
@@ -187,7 +188,7 @@ class lazy_ghosts {
   /// Comparing a part of each fingerprint takes fewer steps than `find`.
   static bool may_hold(const queue* records, hash_bits hash) noexcept {
     if (records == nullptr) return false;
-#pragma GCC unroll 8
+    ARCLINE_UNROLL
     for (const auto& slot : *records) {  // NOLINT(readability-use-anyofallof): it is unrolled
       const std::uint64_t bits = slot.load(relaxed);
       if (static_cast<std::uint16_t>(bits) == static_cast<std::uint16_t>(hash)) [[unlikely]] {
@@ -206,7 +207,7 @@ class lazy_ghosts {
     return {0, ghost{}};
   }
 
-  [[gnu::noinline]] static ghost take(queue& records, hash_bits hash) noexcept {
+  [[ARCLINE_NOINLINE]] static ghost take(queue& records, hash_bits hash) noexcept {
     auto [slot, taken] = find(records, hash);
     if (!taken) return {};
     for (; slot + 1 < records.size(); ++slot) {
@@ -226,7 +227,7 @@ class lazy_ghosts {
   }
 
   std::atomic<layout> layout_{layout{0, 0}};
-  segmented_array<bucket, table_pages::small> buckets_;  ///< Writers prefetch what they need of it.
+  segmented_array<bucket, table_pages::base> buckets_;  ///< Writers prefetch what they need of it.
   spinlock resize_lock_;
 };
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include <arcline/cache/entry/cost.hpp>
+#include <arcline/platform/compiler.hpp>
 #include <arcline/platform/mix.hpp>
 
 namespace arcline::detail {
@@ -36,7 +37,7 @@ class mean_cost {
   /// How many times the mean a cost is. While all costs have been 0, they are all alike.
   [[nodiscard]] float worth_of(float log_cost) const noexcept {
     if (samples_.load(relaxed) == 0) return 1;
-    return __builtin_exp2f(std::min(log_cost - mean_.load(relaxed), 64.0F));
+    return exp2_of(std::min(log_cost - mean_.load(relaxed), 64.0F));
   }
 
   void clear() noexcept { samples_.store(0, relaxed); }
