@@ -1,7 +1,6 @@
 #include <atomic>
 #include <chrono>
 #include <functional>
-#include <latch>
 #include <map>
 #include <span>
 #include <stdexcept>
@@ -121,7 +120,7 @@ TYPED_TEST(BatchLoads, ACallbackOfOneKeyFindsTheOthersLoaded) {
 /// Two batches meet halfway, so each owns a key that the other wants.
 TYPED_TEST(BatchLoads, TwoInOppositeOrdersDoNotWaitForEachOther) {
   int_cache<TypeParam> cache(10);
-  std::latch halfway(2);
+  latch halfway(2);
   std::atomic<int> loaded = 0;
   struct pausing_key {
     operator int() const {
@@ -130,7 +129,7 @@ TYPED_TEST(BatchLoads, TwoInOppositeOrdersDoNotWaitForEachOther) {
     }
 
     int key;
-    mutable std::latch* pause = nullptr;
+    mutable latch* pause = nullptr;
   };
   on_threads(2, [&](int thread) {
     const std::vector<pausing_key> keys{{1 + thread}, {2 - thread, &halfway}};

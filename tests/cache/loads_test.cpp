@@ -3,7 +3,6 @@
 #include <chrono>
 #include <exception>
 #include <functional>
-#include <latch>
 #include <optional>
 #include <stdexcept>
 #include <thread>
@@ -48,8 +47,8 @@ TYPED_TEST(Loads, AWriteDuringALoadWinsOverIt) {
       [](cache_type& cache) { cache.insert(7, 2); }};
   for (const auto& write : writes) {
     cache_type cache(1);
-    std::latch has_read(1);
-    std::latch released(1);
+    latch has_read(1);
+    latch released(1);
     std::jthread slow([&] {
       const auto stale = cache.get_or_load(7, loader([&](int /*key*/) {
                                              has_read.count_down();
@@ -159,7 +158,7 @@ TYPED_TEST(Loads, ALoaderMayLoadOtherKeysButNotItsOwn) {
 TYPED_TEST(Loads, ACycleBetweenThreadsIsBrokenWithAnError) {
   for (const int threads : {2, 3}) {
     int_cache<TypeParam> cache(10);
-    std::latch all_loading(threads);
+    latch all_loading(threads);
     std::atomic<int> refused{0};
     on_threads(threads, [&](int thread) {
       const auto loaded =

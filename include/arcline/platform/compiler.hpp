@@ -2,15 +2,17 @@
 
 // What compilers spell differently. The attributes go inside [[ ]], which may be left empty.
 
-#if defined(__GNUC__)
+#if !defined(__GNUC__)
+#include <intrin.h>
+#endif
+
+#if defined(__GNUC__) || defined(__clang__)
 #define ARCLINE_ALWAYS_INLINE gnu::always_inline
 #define ARCLINE_NOINLINE gnu::noinline
 #define ARCLINE_FLATTEN gnu::flatten
 #define ARCLINE_COLD gnu::cold
 #define ARCLINE_UNROLL _Pragma("GCC unroll 8")
 #else
-#include <intrin.h>
-#include <math.h>  // NOLINT(modernize-deprecated-headers)
 #define ARCLINE_ALWAYS_INLINE msvc::forceinline
 #define ARCLINE_NOINLINE msvc::noinline
 #define ARCLINE_FLATTEN
@@ -79,14 +81,5 @@ inline void pause_cpu() noexcept {
   prefetch_to_read(address);
 #endif
 }
-
-/// The builtins spare each user of the cache the time that <cmath> takes to compile.
-#if defined(__GNUC__)
-inline double log2_of(double number) noexcept { return __builtin_log2(number); }
-inline float exp2_of(float exponent) noexcept { return __builtin_exp2f(exponent); }
-#else
-inline double log2_of(double number) noexcept { return log2(number); }
-inline float exp2_of(float exponent) noexcept { return exp2f(exponent); }
-#endif
 
 }  // namespace arcline::detail

@@ -5,6 +5,7 @@
 
 #include <arcline/platform/compiler.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/logarithm.hpp>
 
 namespace arcline::detail {
 

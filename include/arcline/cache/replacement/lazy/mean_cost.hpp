@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include <arcline/cache/entry/cost.hpp>
-#include <arcline/platform/compiler.hpp>
+#include <arcline/platform/logarithm.hpp>
 #include <arcline/platform/mix.hpp>
 
 namespace arcline::detail {
