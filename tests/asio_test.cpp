@@ -343,7 +343,7 @@ TEST(AsioHybrid, TheLoaderRunsOnlyIfL2LacksTheValueOrCannotGiveIt) {
   hybrid both({.l2_size = 1 << 20, .l2_feed_thread = false}, disk);
   both.put(1, -1);
   both.put(2, -2);
-  both.flush();
+  EXPECT_FALSE(both.flush());
 
   asio::io_context loop;
   const auto fetch = [&](int key) {

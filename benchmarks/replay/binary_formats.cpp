@@ -4,6 +4,7 @@
 #include <limits>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "replay/error.hpp"
 #include "replay/formats.hpp"
@@ -51,8 +52,7 @@ bool looks_like_oracle_trace(byte_stream& stream) {
         static_cast<std::int64_t>(little_endian(head.substr((at * oracle_record_bytes) + 16, 8)));
     const bool never = next == -1 || next == std::numeric_limits<std::int64_t>::max();
     // Small keys of eight bytes would pass, but for this: the next request comes later.
-    if (!never && (next <= static_cast<std::int64_t>(at) || next >= std::int64_t{1} << 40U))
-      return false;
+    if (!never && (std::cmp_less_equal(next, at) || next >= std::int64_t{1} << 40U)) return false;
   }
   return records > 0;
 }

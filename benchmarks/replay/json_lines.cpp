@@ -110,7 +110,10 @@ void read_object(const line& given, const fields& names, row_reader& rows, field
     cells[column] =
         (std::ranges::count(key, column) != 0 ? key_text_of : text_of)(value, names[column], given);
   }
-  if (!has_many) return rows.read(given.number, cells);
+  if (!has_many) {
+    rows.read(given.number, cells);
+    return;
+  }
 
   fields elements;
   for (const json& each : *last_of_key) {

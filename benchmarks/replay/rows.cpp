@@ -123,7 +123,7 @@ std::uint64_t row_reader::key_part(std::size_t column, const std::string& cell) 
 /// Empty for one that does not reach a cache. HTTP's POST and PATCH make a cache drop the URL.
 std::optional<operation> row_reader::operation_in(const std::string& cell) const {
   constexpr std::array<std::pair<std::string_view, std::optional<operation>>, 4> meanings{{
-      {" get gets read r head lookup fetch get_lease ", operation::fetch},
+      {" get gets gat gats read r head lookup fetch get_lease ", operation::fetch},
       {" set put write w add replace cas append prepend incr decr insert update set_lease ",
        operation::put},
       {" delete del d remove erase invalidate purge post patch ", operation::erase},

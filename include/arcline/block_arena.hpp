@@ -1,6 +1,6 @@
 #pragma once
 
-// Blocks of one size, aligned for direct I/O. See docs/block_arena.md.
+// Blocks of one size, aligned for direct I/O. See docs/buffers.md.
 
 #include <arcline/platform/standard.hpp>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// A fixed set of I/O buffers, with waiting and quotas. See docs/buffer_pool.md.
+// A fixed set of I/O buffers, with waiting and quotas. See docs/buffers.md.
 
 #include <arcline/platform/standard.hpp>
 

@@ -104,7 +104,8 @@ class hybrid_cache : detail::immovable {
       if (step.hit) return std::move(step.hit);
       if (step.ticket) return detail::run_loader(step.ticket, loader, step.hit);
       if (!step.pending) continue;
-      if (std::optional<handle> shared = core_->join(step.pending)) return *std::move(shared);
+      if (std::optional<handle> shared = core_->join(static_cast<Key>(key), step.pending))
+        return *std::move(shared);
     }
   }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // A profiler for locks: `profiled<Lock>` records, and `lockstat::report` prints. See
-// docs/lockstat.md.
+// docs/scaling.md.
 
 #include <arcline/platform/standard.hpp>
 

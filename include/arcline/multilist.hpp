@@ -1,6 +1,6 @@
 #pragma once
 
-// An intrusive list split into sublists with a lock each. See docs/multilist.md.
+// An intrusive list split into sublists with a lock each. See docs/policies.md.
 
 #include <arcline/platform/standard.hpp>
 

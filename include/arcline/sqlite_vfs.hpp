@@ -1,6 +1,6 @@
 #pragma once
 
-// Puts SQLite's files on a file cache. Link with -lsqlite3. See docs/sqlite.md.
+// Puts SQLite's files on a file cache. Link with -lsqlite3. See docs/databases.md.
 
 #include <arcline/platform/standard.hpp>
 

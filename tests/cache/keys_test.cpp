@@ -79,8 +79,11 @@ TEST(Keys, ThoseMadeToCollideUnderOneSeedDoNotUnderAnother) {
     const std::array words{zeroing, number, zeroing, number};
     strings.emplace_back(reinterpret_cast<const char*>(words.data()), sizeof words);
   }
-  EXPECT_EQ(hashes_among(pairs, 7), 1U);
-  EXPECT_EQ(hashes_among(strings, 7), 1U);
+  // They are made for the hashes of a 64-bit platform.
+  if (sizeof(std::size_t) == sizeof secret) {
+    EXPECT_EQ(hashes_among(pairs, 7), 1U);
+    EXPECT_EQ(hashes_among(strings, 7), 1U);
+  }
   EXPECT_EQ(hashes_among(pairs, 8), 100U);
   EXPECT_EQ(hashes_among(strings, 8), 100U);
   EXPECT_GT(hashes_among(strings, std::nullopt), 90U);
@@ -164,7 +167,8 @@ TEST(Keys, NumberedStringsDoNotCollide) {
     }
   }
   std::ranges::sort(hashes);
-  EXPECT_EQ(std::ranges::adjacent_find(hashes), hashes.end());
+  // So many random numbers of 32 bits have four collisions on average.
+  EXPECT_LE(std::ranges::unique(hashes).size(), sizeof(std::size_t) == 4 ? 12U : 0U);
 }
 
 TEST(Keys, GetManyTakesViewsAndKeysThatAreMadeOnTheWay) {

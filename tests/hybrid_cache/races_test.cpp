@@ -192,6 +192,7 @@ TEST(HybridThreads, CallbacksMayWaitForReadsThatNoThreadHasTakenYet) {
   EXPECT_FALSE(hybrid.flush());
   std::atomic<std::uint64_t> served = 0;
   std::vector<load_waiter> waiters;
+  waiters.reserve(2 * half);
   disk.hold();
   for (std::uint64_t key = 0; key < 2 * half; ++key) {
     waiters.push_back(hybrid.begin_get(key).pending.on_ready([&, key] {
@@ -205,6 +206,38 @@ TEST(HybridThreads, CallbacksMayWaitForReadsThatNoThreadHasTakenYet) {
   }
   disk.hold(false);
   yield_until([&] { return served == 2 * half; });
+}
+
+TEST(HybridThreads, ACallbackThatWaitsDoesNotHoldUpThoseOfOtherReads) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(), disk);
+  put_all(hybrid, 0, 200);
+  EXPECT_FALSE(hybrid.flush());
+  auto outer = hybrid.begin_load(1000);
+  std::atomic<int> others = 199;
+  std::vector<load_waiter> waiters;
+  disk.hold();
+  waiters.push_back(hybrid.begin_get(0).pending.on_ready([&] {
+    EXPECT_EQ(*hybrid.get_or_load(1000, [](std::uint64_t /*key*/) { return ""; }), "last");
+  }));
+  for (std::uint64_t key = 1; key < 200; ++key) {
+    waiters.push_back(hybrid.begin_get(key).pending.on_ready([&] { --others; }));
+  }
+  disk.hold(false);
+  yield_until([&] { return others == 0; });
+  outer.ticket.complete("last");
+}
+
+TEST(HybridRaces, AValueThatRamCannotHoldReachesL2WhileItIsRead) {
+  recording_disk disk;
+  modelled_hybrid hybrid(by_hand(64 * kib, 8 * mib), disk);
+  hybrid.put(1, std::string(100 * kib, 'x'));
+  auto& queue = inside::levels(hybrid).queue;
+  const auto chosen = queue.peek(UINT64_MAX);
+  EXPECT_TRUE(hybrid.get(1));
+  EXPECT_TRUE(queue.has(*chosen.at(0))) << "the feed would erase what it has just appended";
+  hybrid.put(1, std::string(100 * kib, 'y'));
+  EXPECT_FALSE(queue.has(*chosen.at(0)));
 }
 
 TEST(HybridThreads, NoReadSeesAValueOlderThanAWriteThatHadReturned) {

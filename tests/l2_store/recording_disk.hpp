@@ -7,6 +7,7 @@
 #include <mutex>
 #include <span>
 #include <system_error>
+#include <tuple>
 #include <vector>
 
 #include <arcline/vdev_queue.hpp>
@@ -68,9 +69,9 @@ class recording_disk : public gated_disk {
     {
       vdev_queue<recording_disk> queue(onto);
       for (auto each = all.begin(); each != all.end(); ++each) {
-        if (each->operation == disk_operation::sync) static_cast<void>(onto.sync(target));
+        if (each->operation == disk_operation::sync) std::ignore = onto.sync(target);
         if (each->operation == disk_operation::truncate)
-          static_cast<void>(onto.truncate(target, each->offset));
+          std::ignore = onto.truncate(target, each->offset);
         if (kind == crash::torn_cut && each >= unsynced) {
           write_some_sectors(queue, *each, random);
         } else {
@@ -78,7 +79,7 @@ class recording_disk : public gated_disk {
         }
       }
     }
-    if (kind == crash::torn_cut) static_cast<void>(onto.sync(target));
+    if (kind == crash::torn_cut) std::ignore = onto.sync(target);
     if (kind == crash::power_cut) onto.cut_power();
     onto.reopen(target);
   }

@@ -126,6 +126,22 @@ TEST(L2Ring, IfEverythingIsInUseANewValueStillGetsIn) {
   EXPECT_LT(hybrid.stats().l2_reinserted, 300U);
 }
 
+TEST(L2Ring, ASyncKeepsAllThatRamHoldsThoughEachSegmentHasOnlyOneValue) {
+  constexpr std::size_t size = 40 * kib;
+  recording_disk disk;
+  const hybrid_options options = by_hand(mib, mib);
+  modelled_hybrid hybrid(options, disk);
+  for (std::uint64_t key = 0; key < 16; ++key) {
+    hybrid.put(key, value_of(key, 0, size));
+    EXPECT_FALSE(hybrid.flush());
+  }
+  ASSERT_EQ(count_served(hybrid, 0, 8, size), 8U);
+  hybrid.put(16, value_of(16, 0, size));
+  EXPECT_FALSE(hybrid.sync());
+  restarted later(disk, options);
+  EXPECT_EQ(count_served(later.hybrid, 0, 8, size) + count_served(later.hybrid, 16, 17, size), 9U);
+}
+
 TEST(L2Ring, WhenTheIndexIsFullOnlyTheOldestGo) {
   constexpr std::size_t capacity = 96 * kib;
   constexpr std::uint64_t limit = capacity / 2 / 24;
@@ -153,6 +169,7 @@ TEST(L2Ring, ALowerCapacityDropsNoMoreThanItMustEvenFromOneSegment) {
   EXPECT_FALSE(hybrid.flush());
   hybrid.set_capacity(capacity);
   EXPECT_EQ(hybrid.stats().l2_entries, limit);
+  EXPECT_EQ(restarted(disk, options, crash::power_cut).hybrid.l2_status().restored, limit);
   put_all(hybrid, 5000, 5300);
   EXPECT_FALSE(hybrid.flush());
   EXPECT_GE(hybrid.stats().l2_entries, limit / 8 * 7);

@@ -1,4 +1,4 @@
-/* The cache's pin protocol, on CPUs whose stores wait in buffers. See docs/testing.md.
+/* The cache's pin protocol, on CPUs whose stores wait in buffers. See docs/contributing.md.
  *
  * One reader looks an entry up, twice. An evictor marks it and then tries to evict it; an eraser
  * removes it whatever its pins. Whichever has removed it destroys it once no hazard pointer names it.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Runs real code under many schedules, on the cache-line model's runtime. See docs/testing.md.
+// Runs real code under many schedules, on the cache-line model's runtime. See docs/contributing.md.
 
 #include <cstdint>
 #include <functional>

@@ -26,7 +26,7 @@ using cache_duration = std::chrono::duration<double, std::nano>;
 inline constexpr struct keep_deadline_t {
 } keep_deadline;
 
-/// Which threads evict, and run `on_removal` and the destructors. See docs/reclaim.md.
+/// Which threads evict, and run `on_removal` and the destructors. See docs/cache.md.
 enum class reclaim_mode : std::uint8_t {
   caller,      ///< Whoever writes makes room. The cache starts no thread.
   background,  ///< One thread evicts, and another runs the listener and the destructors.

@@ -105,19 +105,25 @@ class file_table : immovable {
 
     // Only now, or another thread might write and close the file first.
     arrival found{status_or_raise(*main)};
-    if (const file* const known = find_open(identity)) {
+    const file* const known = find_open(identity);
+    if (known != nullptr) {
       // Buffered reads beside direct writes could bring old pages back.
       caching = known->reading->is_direct() ? io_mode::direct : io_mode::buffered;
     } else {
       examine(found, *main, how.sole_writer);
     }
     set_caching_for_blocks(*main, caching.value_or(caching_), block_size_);
+    // The watch must follow the lease as closely as it can, but would see our own second
+    // descriptor.
+    const bool is_alone = known == nullptr && keeps_l2() && main->traits().writable &&
+                          !how.sole_writer && has_no_other_writer(main->descriptor(), true);
     if (main->is_direct() && main->traits().writable) {
       fresh.back() = disk_file::open(path, open_mode::read_write);
       if (status_or_raise(*fresh.back()).identity != identity) {
         raise_for_path(errno_code(ESTALE), "another file took the place of", path.native());
       }
     }
+    if (is_alone) found.watch = l2_->manifests.watch(main->descriptor());
     if (how.mode == open_mode::create && how.sync_directory) make_name_durable(*main, path);
     return enter(std::move(found), {main, fresh.back()}, how);
   }
@@ -214,7 +220,7 @@ class file_table : immovable {
     file_status status;
     std::string manifest_key{};
     std::optional<std::uint64_t> recalled{};  ///< The number of its blocks on L2.
-    bool is_alone = false;                    ///< It is writable, and nobody else had it open.
+    int watch = open_watcher::none;
   };
 
   struct record : multilist_hook<tailq> {
@@ -255,18 +261,16 @@ class file_table : immovable {
   /// would leave. An empty file has no bytes to doubt.
   void examine_for_l2(arrival& found, const disk_file& opened, bool sole_writer) {
     const int descriptor = opened.descriptor();
-    const bool is_writable = opened.traits().writable;
     std::optional<file_stamp>& stamp = found.status.stamp;
     stamp = stamp_of(descriptor);
     if (stamp && stamp->size != 0 && !await_next_tick(*stamp)) stamp.reset();
     found.manifest_key = manifest_key_of(found.status.identity);
     if (!stamp) return;
     found.recalled = l2_->manifests.recall(found.manifest_key, *stamp);
-    found.is_alone = is_writable && !sole_writer && has_no_other_writer(descriptor, true);
     if (found.recalled || was_closed_with(found.status)) return;
 
     const bool is_settled =
-        sole_writer || (is_writable ? found.is_alone : has_no_other_writer(descriptor, false));
+        sole_writer || has_no_other_writer(descriptor, opened.traits().writable);
     if (!is_settled || (stamp->size != 0 && !make_durable(descriptor, *stamp))) stamp.reset();
   }
 
@@ -375,7 +379,7 @@ class file_table : immovable {
   file& enter(arrival&& arrived, const descriptors<volume_type>& opened,
               const file_open_options& how) {
     const auto [shared, is_first] = enter_in_table(arrived, opened, how);
-    if (is_first && keeps_l2()) l2_->manifests.enter(*shared, arrived.is_alone);
+    if (is_first && keeps_l2()) l2_->manifests.enter(*shared, arrived.watch);
     return *shared;
   }
 

@@ -169,10 +169,22 @@ class l2_feed : immovable {
 
   /// While RAM is filling, nothing is near eviction, and L2 would stay cold.
   void choose_newest(std::size_t most, std::vector<block_key>& chosen) {
-    const guard lock(newest_mutex_, newest_lock_name);
-    for (; chosen.size() < most && !newest_.empty(); newest_.pop_front()) {
-      chosen.push_back(newest_.front());
+    // It must end even while readers bring blocks as fast as it looks at them.
+    for (std::size_t looks = 0; looks < most + max_depth_ && chosen.size() < most; ++looks) {
+      const std::optional<block_key> key = take_newest();
+      if (!key) return;
+      const guard pinning = lock_pins();
+      if (const auto block = store_->blocks.peek(*key); block && is_wanted(*block, *key))
+        chosen.push_back(*key);
     }
+  }
+
+  std::optional<block_key> take_newest() noexcept {
+    const guard lock(newest_mutex_, newest_lock_name);
+    if (newest_.empty()) return std::nullopt;
+    const block_key key = newest_.front();
+    newest_.pop_front();
+    return key;
   }
 
   [[nodiscard]] bool is_wanted(const typename Store::block& cached, block_key key) const noexcept {

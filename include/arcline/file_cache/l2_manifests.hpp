@@ -83,19 +83,21 @@ class l2_manifests : immovable {
     state.has_had_manifest = store_->find(state.manifest_hash) || store_->is_dropped();
   }
 
+  /// For a writable file that has just been seen to have no other descriptor.
+  [[nodiscard]] int watch(int descriptor) noexcept {
+    const guard lock(watcher_mutex_, "files.watcher");
+    if (!watcher_) watcher_.emplace();
+    return watcher_->watch(descriptor);
+  }
+
   /// At each first opening. RAM may have known it by another stamp, as before a rename. Without
-  /// memory for the list, it has no checkpoint until it is closed. `is_alone` says that it is
-  /// writable, and had no other descriptor.
-  void enter(file& opened, bool is_alone) noexcept {
+  /// memory for the list, it has no checkpoint until it is closed.
+  void enter(file& opened, int watch) noexcept {
     l2_file_state& state = opened.in_ram->on_l2;
+    state.watch = watch;
     static_cast<void>(succeeds([&] {
       const guard lock(mutex_, lock_name);
       open_.try_emplace(&opened, 0);
-      if constexpr (has_paths) {
-        if (!is_alone) return;
-        if (!watcher_) watcher_.emplace();
-        state.watch = watcher_->watch(opened.reading->descriptor());
-      }
     }));
     const guard lock = state.lock();
     if (state.stamp == opened.status.stamp) return;
@@ -163,9 +165,9 @@ class l2_manifests : immovable {
     l2_file_state& state = closing.in_ram->on_l2;
     const bool has_blocks = state.blocks_sent != 0 || closing.in_ram->size() != 0;
     if (has_blocks && closing.dirty.empty()) checkpoint(closing);
+    const int watch = std::exchange(state.watch, open_watcher::none);
     // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it made the watch
-    if (state.watch != open_watcher::none)
-      watcher_->end(std::exchange(state.watch, open_watcher::none));
+    if (watch != open_watcher::none) watcher_->end(watch);
     const guard lock = state.lock();
     return state.is_clean && state.stamp == closing.current_stamp() ? state.stamp : std::nullopt;
   }
@@ -205,13 +207,14 @@ class l2_manifests : immovable {
     return state.is_clean || !state.stamp ? std::nullopt : std::optional(state.changes_ended);
   }
 
+  /// Whether the stamp can show all changes from outside. Hold the state's mutex.
   [[nodiscard]] bool has_had_no_other_writer(const file& shared) const noexcept {
     if constexpr (has_paths) {
-      const int watch = shared.in_ram->on_l2.watch;
+      const l2_file_state& state = shared.in_ram->on_l2;
+      if (!state.has_own_changes || shared.has_sole_writer) return true;
+      if (state.watch == open_watcher::none) return false;
       // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it made the watch
-      return shared.has_sole_writer ||
-             (watch != open_watcher::none &&
-              watcher_->has_seen_nothing(shared.reading->descriptor(), watch));
+      return watcher_->has_seen_nothing(shared.reading->descriptor(), state.watch);
     } else {
       return true;
     }
@@ -228,7 +231,7 @@ class l2_manifests : immovable {
       const std::optional<file_stamp> before = state.stamp;
       look_for_outside_change(shared);
       if (state.stamp != before) make_unclean(state);
-      if (state.has_own_changes && !has_had_no_other_writer(shared)) state.stamp.reset();
+      if (!has_had_no_other_writer(shared)) state.stamp.reset();
       if (state.is_clean || !state.stamp) return;
       stamp = state.stamp;
       ended = state.changes_ended;
@@ -240,8 +243,9 @@ class l2_manifests : immovable {
       const guard lock = state.lock();
       if (unsynced && state.has_own_changes) state.sync_failure = unsynced;
       if (state.changes_under_way != 0 || state.changes_ended != ended) return;
-      if (!is_provable) state.stamp.reset();
-      state.is_clean = is_provable;
+      // Again, since a change from outside had the same stamp until the clock ticked.
+      state.is_clean = is_provable && has_had_no_other_writer(shared);
+      if (!state.is_clean) state.stamp.reset();
       state.has_own_changes = false;
     }
     if (state.blocks_sent == 0) return;
@@ -250,7 +254,8 @@ class l2_manifests : immovable {
 
   Store* store_;
   std::mutex mutex_;
-  std::optional<open_watcher> watcher_;  ///< Made once, under the mutex, since a user has few.
+  std::mutex watcher_mutex_;  ///< Only to make it, which is put off since a user may have few.
+  std::optional<open_watcher> watcher_;
   std::map<file*, std::uint64_t> open_;  ///< With the changes that the last look counted.
 };
 

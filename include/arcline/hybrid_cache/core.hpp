@@ -54,15 +54,15 @@ class hybrid_core : public Levels {
     if (step.ticket) fetch(step, on_l2, {.waits = waits, .will_load = false});
     if (!step.pending) return step;
     step.pending = as_lookup(std::move(step.pending));
-    if (waits) step.hit = await(std::exchange(step.pending, {}));
+    if (waits) step.hit = await(key, std::exchange(step.pending, {}));
     return step;
   }
 
   /// The result of a load that another call has begun. Empty if that was a read of L2, and failed.
-  std::optional<handle> join(const pending_load& other) {
+  std::optional<handle> join(const key_type& key, const pending_load& other) {
 #if defined(__cpp_exceptions)
     try {
-      return await(other);
+      return await(key, other);
     } catch (const second_level_miss&) {
       return std::nullopt;
     }
@@ -136,8 +136,9 @@ class hybrid_core : public Levels {
     bool will_load;
   };
 
-  handle await(const pending_load& other) {
-    readers_.help_until([&](std::chrono::milliseconds limit) { return other.wait_for(limit); });
+  handle await(const key_type& key, const pending_load& other) {
+    readers_.help_until(this->ram.hash_of(key),
+                        [&](std::chrono::milliseconds limit) { return other.wait_for(limit); });
     return other.get();
   }
 
@@ -167,7 +168,8 @@ class hybrid_core : public Levels {
                      l2_hash = key.hash] { return read({text_as_bytes(bytes), l2_hash}); },
                     [this, ticket = std::move(step.ticket), how](decoded got) mutable {
                       finish(ticket, std::move(got), how);
-                    });
+                    },
+                    hash);
   }
 
   /// A lack of memory for it is a miss like any other.

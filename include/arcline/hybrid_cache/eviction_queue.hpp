@@ -36,6 +36,8 @@ struct evicted_record {
   std::uint64_t l2_hash = 0;
   std::size_t key_size = 0;
   std::string bytes;  ///< The key, and then the value.
+  /// The same in a copy that has taken its place in the queue. Under the stripe's lock.
+  mutable std::uint64_t serial = 0;
 };
 
 /// The values between RAM and L2, and the writes that must overtake them.
@@ -139,11 +141,12 @@ class eviction_queue : immovable {
     return nullptr;
   }
 
+  /// That record, or a later copy of its value.
   [[nodiscard]] bool has(const evicted_record& record) noexcept {
     stripe& home = stripe_of(record.hash);
     const guard lock = lock_of(home);
-    return std::ranges::any_of(home.queued,
-                               [&](const slot& each) { return each.record.get() == &record; });
+    return std::ranges::any_of(
+        home.queued, [&](const slot& each) { return each.record->serial == record.serial; });
   }
 
   void remove(const evicted_record& record) noexcept {
@@ -189,6 +192,7 @@ class eviction_queue : immovable {
   struct alignas(cache_line_size) stripe {
     typename Policy::lock lock;
     std::uint32_t clearers = 0;
+    std::uint64_t last_serial = 0;
     std::vector<write> writes;
     std::vector<transit> in_transit;
     std::vector<slot> queued;
@@ -213,6 +217,8 @@ class eviction_queue : immovable {
 
   /// It takes the place of an earlier copy, which can differ only in its deadline.
   bool add(stripe& home, record_pointer record) noexcept {
+    const auto earlier = std::ranges::find(home.queued, record->l2_hash, &slot::l2_hash);
+    record->serial = earlier == home.queued.end() ? ++home.last_serial : earlier->record->serial;
     remove_if(home, [&](const slot& each) { return each.l2_hash == record->l2_hash; });
     if (!succeeds([&] { home.queued.push_back({record->l2_hash, record}); })) return false;
     memory_ += record->memory();

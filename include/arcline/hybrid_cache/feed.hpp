@@ -215,10 +215,16 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
       if (epoch_of_walk_ == log->epoch()) return;
       std::ranges::sort(written);
     }
-    list_all(log, [&](const entry_view& each) {
-      return lacks(hash_on_l2(each), !std::ranges::binary_search(written, each.hash()));
-    });
-    write_resident(log, unlimited);
+    // Making room may drop some even so. It gives up if L2 cannot hold them all.
+    for (std::size_t missing = SIZE_MAX; missing != 0; written.clear()) {
+      list_all(log, [&](const entry_view& each) {
+        return lacks(hash_on_l2(each), !std::ranges::binary_search(written, each.hash()));
+      });
+      if (unwritten_.size() >= missing - (missing / 4)) return;
+      missing = unwritten_.size();
+      write_resident(log, unlimited);
+      if (epoch_of_walk_ == log->epoch()) return;
+    }
   }
 
   /// Those that have been listed. With `rewrites`, even if L2 has them.

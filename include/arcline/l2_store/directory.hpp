@@ -199,8 +199,11 @@ class l2_directory : immovable {
     const std::uint32_t end = numbers[count];
     const std::vector<l2_format::entry> zeros(end - std::ranges::min(numbers));
 
+    exclusively([&] {
+      write_index(layout.entry_offset(segment, end - 1), std::as_bytes(std::span(zeros)));
+    });
+    std::ignore = sync();  // The file must know before RAM forgets, as in `free`.
     const guard lock(mutex_, lock_name);
-    write_index(layout.entry_offset(segment, end - 1), std::as_bytes(std::span(zeros)));
     index.erase_if(
         [&](std::uint64_t /*hash*/, l2_slot& slot) { return is_own(slot) && slot.number() < end; });
     return true;

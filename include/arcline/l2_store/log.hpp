@@ -75,7 +75,7 @@ class l2_log : immovable {
     constexpr std::uint32_t most_copied_segments = 4;
     for (std::uint32_t begun = 0; !directory_->is_dropped(); ++begun) {
       if (fits(size) && directory_->index.size() < entry_limit_) break;
-      begin_segment(begun < most_copied_segments);
+      begin_segment(size, begun < most_copied_segments);
     }
     if (is_batch_full()) write_batch();
     return !directory_->is_dropped();
@@ -259,8 +259,8 @@ class l2_log : immovable {
   }
 
   /// The segment to reuse. Those that are mostly in use are passed over, as if they had been
-  /// copied, since freeing them would gain little.
-  std::uint32_t next_segment() noexcept {
+  /// copied, since freeing them would gain little, or too little for the next record.
+  std::uint32_t next_segment(std::size_t record_size) noexcept {
     std::vector<std::uint64_t> used;
     const std::uint32_t first = (head_ + 1) % layout_.segments;
     if (directory_->segments[first].sequence == 0 ||
@@ -269,9 +269,13 @@ class l2_log : immovable {
     directory_->index.for_each([&](const l2_slot& each) {
       if (each.is_used()) used[layout_.segment_at(each.position())] += each.size();
     });
+    const auto is_worth_freeing = [&](std::uint64_t bytes) {
+      return bytes <= layout_.segment_size / 4 * 3 &&
+             (bytes == 0 || layout_.holds(bytes + record_size, 1));
+    };
     std::uint32_t passed = 0;
     while (passed < layout_.segments &&
-           used[(first + passed) % layout_.segments] > layout_.segment_size / 4 * 3)
+           !is_worth_freeing(used[(first + passed) % layout_.segments]))
       ++passed;
     if (passed == 0) return first;
     directory_->index.for_each([&](l2_slot& each) {
@@ -281,14 +285,13 @@ class l2_log : immovable {
     return (first + passed) % layout_.segments;
   }
 
-  void begin_segment(bool keeps_used) noexcept {
+  void begin_segment(std::size_t record_size, bool keeps_used) noexcept {
     write_batch();
     std::vector<l2_copy> survivors;
-    const std::uint32_t next = keeps_used ? next_segment() : (head_ + 1) % layout_.segments;
-    free(next, keeps_used ? &survivors : nullptr);
+    head_ = keeps_used ? next_segment(record_size) : (head_ + 1) % layout_.segments;
+    free(head_, keeps_used ? &survivors : nullptr);
     free_oldest(entry_limit_ - entries_per_segment(), keeps_used ? &survivors : nullptr);
 
-    head_ = next;
     head().sequence = ++sequence_;
     head().entries = 0;
     head().salt.store(static_cast<std::uint32_t>(mix(salt_seed_ + sequence_)), relaxed);

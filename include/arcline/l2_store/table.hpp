@@ -160,7 +160,7 @@ class l2_table {
   }
 
   void for_each(std::invocable<l2_slot&> auto visit) {
-    for (l2_slot& each : slots_) {
+    for (auto& each : slots_) {
       if (each) visit(each);
     }
   }

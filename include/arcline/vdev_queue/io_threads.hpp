@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -67,19 +68,19 @@ class io_threads : immovable {
 
   [[nodiscard]] bool has_this_thread() const noexcept { return owner_of_thread() == this; }
 
-  /// For one of these threads, which would otherwise wait for a request in the line. False if that
-  /// is empty.
-  bool perform_next() noexcept {
+  /// Takes a request with that offset out of the line, if there is one, and performs it here.
+  void perform_waiting(std::uint64_t offset) noexcept {
     device_request* request = nullptr;
     {
       const guard lock(mutex_, lock_name);
-      if (in_line_ == 0) return false;
+      request = line_.front();
+      while (request != nullptr && request->offset != offset) request = line_.next(*request);
+      if (request == nullptr) return;
       --in_line_;
-      request = line_.pop_front();
+      line_.erase(*request);
     }
     perform_(*request);
     request->finish();
-    return true;
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -39,24 +40,25 @@ class task_threads : immovable {
   /// After `start`. Runs `work`, which does not throw, destroys it, and calls `done` with its
   /// result. What that throws is dropped.
   template <std::invocable Work, std::invocable<std::invoke_result_t<Work&>> Done>
-  void submit(Work work, Done&& done) {
+  void submit(Work work, Done&& done, std::uint64_t tag = 0) {
     enter();
     rollback undo([&] { leave(); });
     auto added = std::make_unique<typed_task<Work, std::decay_t<Done>>>(std::move(work),
                                                                         std::forward<Done>(done));
     undo.keep();
     added->owner = this;
+    added->offset = tag;
     added->on_finish = &finish;
     threads_->start(*added.release());
   }
 
-  /// Call it before waiting for the result of a task. In a callback it runs tasks until
-  /// `is_ready_within` holds, since every thread might otherwise wait for one that is in the line.
-  void help_until(std::predicate<std::chrono::milliseconds> auto is_ready_within) {
+  /// Call it before waiting for what may be the result of a task with that tag. A callback runs
+  /// that task itself if no thread comes for it, since all of them might be waiting likewise. It
+  /// runs no other, whose own callbacks would be held up behind this one.
+  void help_until(std::uint64_t tag,
+                  std::predicate<std::chrono::milliseconds> auto is_ready_within) {
     if (!threads_->has_this_thread()) return;
-    for (std::chrono::milliseconds limit{}; !is_ready_within(limit);) {
-      limit = std::chrono::milliseconds(threads_->perform_next() ? 0 : 1);
-    }
+    while (!is_ready_within(std::chrono::milliseconds(1))) threads_->perform_waiting(tag);
   }
 
   /// Waits for every callback, and for the reads that those submit. Later ones are refused.

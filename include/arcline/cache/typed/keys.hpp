@@ -46,6 +46,16 @@ template <class Hash, class Key>
 template <class Key>
 struct hash : std::hash<Key> {};
 
+/// On a 32-bit platform, `std::hash` drops the top half of a 64-bit number.
+template <std::integral Key>
+  requires(sizeof(Key) == 8 && sizeof(std::size_t) < 8)
+struct hash<Key> {
+  using seeded_as = hash;
+  std::size_t operator()(Key number, detail::hash_seed seed = {}) const noexcept {
+    return detail::mix_to_32(static_cast<std::uint64_t>(number) ^ seed.bits);
+  }
+};
+
 template <class Char>
 struct hash<std::basic_string_view<Char>> {
   using is_transparent = void;
