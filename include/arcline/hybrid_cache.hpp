@@ -7,6 +7,7 @@
 #include <concepts>
 #include <cstddef>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <system_error>
 #include <utility>
@@ -68,10 +69,12 @@ class hybrid_cache : detail::immovable {
   template <class K = Key>
     requires finds<K>
   [[nodiscard, ARCLINE_ALWAYS_INLINE]] handle get(const K& key) {
-    if (handle found = core_->ram.get(key)) [[likely]] {
-      return found;
+    handle found = core_->ram.get(key);
+    // Returning the call's result would pass it this handle's address, and keep that in memory.
+    if (!found) [[unlikely]] {
+      std::construct_at(&found, get_from_l2(key));
     }
-    return get_from_l2(key);
+    return found;
   }
 
   /// Like `get`, but it gives a copy of the value, and so pins nothing.

@@ -233,7 +233,7 @@ TEST(HybridDamage, WhatCouldNotBeReadOnceDoesNotComeBackAfterItIsErased) {
 TEST(HybridDamage, NorDoesASegmentWhoseDescriptorWasMisreadOnce) {
   const hybrid_options options = by_hand(mib, 64 * kib);
   recording_disk disk;
-  leave_history(disk, options);
+  modelled_hybrid(options, disk).put(1, "old");
   const auto flip_a_bit = [&] {
     bytes one(1);
     vdev_queue<recording_disk> behind_its_back(disk);
@@ -244,7 +244,7 @@ TEST(HybridDamage, NorDoesASegmentWhoseDescriptorWasMisreadOnce) {
   flip_a_bit();
   modelled_hybrid hybrid(options, disk);
   ASSERT_EQ(hybrid.l2_status().damaged, 1U);
-  for (std::uint64_t key = 0; key < 80; ++key) hybrid.erase(key);
+  hybrid.erase(1);
   flip_a_bit();
   EXPECT_EQ(restarted(disk, options).hybrid.l2_status().restored, 0U);
 }
