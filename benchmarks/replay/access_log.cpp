@@ -93,6 +93,7 @@ void read_access_log(line_reader& lines, request_stream& out) {
                   options, out);
   std::uint64_t without_url = 0;
   std::uint64_t other_methods = 0;
+  std::uint64_t errors = 0;
   fields cells;
   for (line each; lines.next(each);) {
     if (trimmed(each.text).empty()) continue;
@@ -106,6 +107,7 @@ void read_access_log(line_reader& lines, request_stream& out) {
         return;
       }
       rows.read(each.number, cells);
+      errors += cells[log_column::status].front() >= '4' ? 1U : 0U;
       other_methods +=
           cells[log_column::method] != "GET" && cells[log_column::method] != "HEAD" ? 1U : 0U;
     });
@@ -113,6 +115,10 @@ void read_access_log(line_reader& lines, request_stream& out) {
   rows.finish();
   if (without_url != 0)
     out.sink.note("lines left out for having no URL: " + std::to_string(without_url));
+  if (errors != 0) {
+    out.sink.note("answers with a status of 400 or more that were counted: " +
+                  std::to_string(errors) + "; if you would not cache those, filter them out first");
+  }
   if (other_methods != 0 && options.operation_column.empty()) {
     out.sink.note("requests other than GET and HEAD that were counted as reads: " +
                   std::to_string(other_methods) +

@@ -101,12 +101,14 @@ std::size_t find_column(const table_head& head, const column_kind& kind, std::st
   const std::vector<std::size_t> matches =
       choice.empty() ? columns_like(head, kind) : columns_named(head, choice);
   if (matches.size() == 1) return matches.front();
+  fields candidates = matches.empty() ? head.names : fields();
+  for (const std::size_t each : matches) candidates.push_back(head.names[each]);
   throw trace_error(
       head.line_number,
       (matches.empty() ? "no column" : "more than one column") +
           (choice.empty() ? " looks like the " + noun : " is named " + excerpt(choice)) +
           "; pass " + flag + (head.is_json ? " with one of " : " with a number or one of ") +
-          list_of(head.names));
+          list_of(candidates));
 }
 
 fields key_choices(const trace_options& options) {

@@ -77,6 +77,9 @@ void row_reader::finish() const {
     throw trace_error("no value of the column " + excerpt(head_.names[columns_.key.front()]) +
                       " repeats, so it does not seem to be the key; pass --key-column");
   }
+  if (out_->requests() >= enough_to_tell && 10 * out_->keys().count() > 9 * out_->requests()) {
+    out_->sink.note("hardly any key repeats; check that the key has no time or request id in it");
+  }
   if (unknown_sizes_ != 0) {
     out_->sink.note("rows whose size is unknown: " + std::to_string(unknown_sizes_) +
                     "; each was given the mean of the sizes before it");

@@ -62,6 +62,8 @@ TEST(AccessLogs, ProbesAreLeftOutAndOtherMethodsAreReported) {
   EXPECT_EQ(plain.pattern(), "aab");
   EXPECT_THAT(plain.notes, AllOf(Contains(HasSubstr("no URL: 2")),
                                  Contains(HasSubstr("reads: 2; pass --op-column method"))));
+  EXPECT_THAT(read(logged("GET /a", "502 1")).notes,
+              Contains(HasSubstr("400 or more that were counted: 1")));
   const reading by_method = read(log, {.operation_column = "method"});
   EXPECT_EQ(by_method.pattern(), "aa");
   EXPECT_EQ(by_method.summary.erasures, 1U);

@@ -118,7 +118,9 @@ TEST(TextTraces, AGuessThatGivesNonsenseIsRefusedWithTheFlag) {
     EXPECT_EQ(read(text, {.format = trace_format::keys}).error, "");
   }
   EXPECT_THAT(read(numbered).error, HasSubstr("pass --key-column"));
-  EXPECT_EQ(read(numbered, {.key_column = "id"}).error, "");
+  const reading chosen = read(numbered, {.key_column = "id"});
+  EXPECT_EQ(chosen.error, "");
+  EXPECT_THAT(chosen.notes.back(), HasSubstr("hardly any key repeats"));
 }
 
 TEST(TextTraces, ACellMayHoldManyLinesOfIndentedJson) {
