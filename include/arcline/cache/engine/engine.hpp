@@ -331,7 +331,6 @@ class engine {
   cache_clock clock_;
   cache_counters counters_{built_later};
   std::unique_ptr<background<node>> background_;  ///< Null in caller mode.
-  void (*destroy_load_)(load&) noexcept;
   void (*on_removal_)(const engine&, const node&);
   eviction_observer* observer_ = nullptr;
   bool has_observers_;  ///< Timers, threads or a listener, which must hear of each change.
@@ -341,6 +340,7 @@ class engine {
   [[ARCLINE_NO_UNIQUE_ADDRESS]] Replacement replacement_;  // What follows may use its padding.
   entry_store<node> entries_;
   cell_pool loads_;
+  void (*destroy_load_)(load&) noexcept;
   std::mutex eviction_mutex_;
   waiting_room waiting_;
   std::atomic<std::size_t> pending_loads_{0};  ///< Relaxed: only an assertion reads it.

@@ -28,7 +28,6 @@ template <replacement_algorithm R>
 [[ARCLINE_COLD]] engine<R>::engine(const engine_options& options, user_code code)
     : seed_(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
       clock_(options.clock, static_cast<bool>(options.expiry)),
-      destroy_load_(code.destroy_load),
       on_removal_(code.on_removal),
       has_observers_(options.expiry || options.reclaim != reclaim_mode::caller ||
                      on_removal_ != nullptr),
@@ -36,7 +35,8 @@ template <replacement_algorithm R>
                                                                         : options.overflow_shift),
       replacement_(options),
       entries_(with_times(code.layout, options.expiry), hazards_),
-      loads_(code.load_size, code.load_alignment) {
+      loads_(code.load_size, code.load_alignment),
+      destroy_load_(code.destroy_load) {
   if (options.expiry) {
     expiry_ = std::make_unique<expiry_timers>(deadlines<node>(options.expiry, code.layout.prefix),
                                               sublist_count());
