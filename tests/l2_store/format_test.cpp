@@ -82,6 +82,12 @@ TEST(L2Format, ALayoutIsValidAndWastesLittleAtEverySize) {
   }
 }
 
+TEST(L2Format, ASegmentNeedsAPageForRecordsAndOneForItsIndex) {
+  EXPECT_FALSE((l2_format::layout{0, 4, 4096}.is_valid_for(mib)));
+  EXPECT_FALSE((l2_format::layout{4096, 4, 4096}.is_valid_for(mib)));
+  EXPECT_TRUE((l2_format::layout{8192, 4, 4096}.is_valid_for(mib)));
+}
+
 TEST(WriteAllowance, ItKeepsToTheRateSavesUpLittleAndCanBeOverdrawn) {
   using namespace std::chrono_literals;
   detail::write_allowance::time now{};

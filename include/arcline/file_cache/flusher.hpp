@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <functional>
 #include <mutex>
-#include <optional>
 #include <utility>
 
 #include <arcline/file_cache/shared_file.hpp>
@@ -45,7 +44,7 @@ class flusher : immovable {
 
   flusher(Volume& disk, flusher_setup<Volume> setup) : disk_(&disk), setup_(std::move(setup)) {
     if constexpr (!Volume::is_stepped) {
-      thread_.emplace("arcline-flush", [this] { write_what_is_due(); });
+      thread_.start("arcline-flush", [this] { write_what_is_due(); });
     }
   }
 
@@ -89,16 +88,14 @@ class flusher : immovable {
       if (!has_added_blocks) return false;
       const std::uint64_t dirty = level();
       const dirty_rules& rules = disk_->throttle().rules();
-      if (thread_ && dirty >= rules.share(start_percent)) thread_->ring(urgency::urgent);
+      if (dirty >= rules.share(start_percent)) thread_.ring(urgency::urgent);
       // At the limit, the writer has been made to write back its own.
       return dirty < rules.limit() && disk_->delay_writer(rules.delay(dirty));
     }
   }
 
   /// A failure has brought a file's time forward.
-  void reset_alarm() noexcept {
-    if (thread_) thread_->ring(urgency::routine);
-  }
+  void reset_alarm() noexcept { thread_.ring(urgency::routine); }
 
   /// On the calling thread, and whatever their age.
   void write_everything() noexcept {
@@ -135,7 +132,7 @@ class flusher : immovable {
     files_.push_back(changed);
     changed.is_with_flusher = true;
     // With others on the list, the thread has an alarm that is no later than this one needs.
-    if (++listed_ == 1 && thread_) thread_->ring(urgency::routine);
+    if (++listed_ == 1) thread_.ring(urgency::routine);
   }
 
   void unlist(file& clean) noexcept {
@@ -179,7 +176,7 @@ class flusher : immovable {
       if (!each.dirty.empty() || each.dirty.due > start) alarm = std::min(alarm, each.dirty.due);
     });
     const guard lock(mutex_, lock_name);
-    if (listed_ != 0 && thread_) thread_->set_alarm(alarm);
+    if (listed_ != 0) thread_.set_alarm(alarm);
   }
 
   [[nodiscard]] bool is_due(file& each, bool is_too_much) const noexcept {
@@ -197,7 +194,7 @@ class flusher : immovable {
   typed_list<file, tailq> files_;  ///< Those that are dirty, or lately were.
   std::size_t listed_ = 0;
   file* serving_ = nullptr;
-  std::optional<worker> thread_;  ///< Last, since it uses all the rest.
+  worker thread_;  ///< Last, since it uses all the rest.
 };
 
 }  // namespace arcline::detail

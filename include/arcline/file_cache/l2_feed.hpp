@@ -37,7 +37,7 @@ class l2_feed : immovable {
         tier_(&tier),
         max_depth_(std::max(min_depth, max_depth_bytes / options.block_size)) {
     charge_index();
-    if (options.l2_feed_thread) thread_.emplace("arcline-l2feed", [this] { take_turn(); });
+    if (options.l2_feed_thread) thread_.start("arcline-l2feed", [this] { take_turn(); });
   }
 
   /// A block has entered RAM. With no such news, and none of a change, the thread sleeps.
@@ -49,15 +49,13 @@ class l2_feed : immovable {
       static_cast<void>(succeeds([&] { newest_.push_front(key); }));
       while (newest_.size() > (is_persistent ? capacity : max_depth_)) newest_.pop_back();
     }
-    if (!thread_) return;
     arrivals_.fetch_add(1, std::memory_order_relaxed);
-    thread_->ring(urgency::routine);
+    thread_.ring(urgency::routine);
   }
 
   /// A file will need a checkpoint.
   void note_change() noexcept {
-    if (thread_ && !has_changes_.load() && !has_changes_.exchange(true))
-      thread_->ring(urgency::routine);
+    if (!has_changes_.load() && !has_changes_.exchange(true)) thread_.ring(urgency::routine);
   }
 
   /// One pass, as deep as any. Gives the number of blocks sent.
@@ -89,9 +87,7 @@ class l2_feed : immovable {
   }
 
   /// Lets a pass that is under way end.
-  void stop() noexcept {
-    if (thread_) thread_->stop();
-  }
+  void stop() noexcept { thread_.stop(); }
 
   /// The feed pins blocks only under this lock, so a flush that holds it skips none.
   [[nodiscard]] guard<std::mutex> lock_pins() { return {pins_mutex_, "files.feed_pins"}; }
@@ -119,8 +115,7 @@ class l2_feed : immovable {
     }
     deadline next = has_changes_.load() ? deadline(next_checkpoint_) : std::nullopt;
     if (has_backlog()) next = clock::now() + backlog_delay;
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): this is that thread
-    thread_->set_alarm(next);
+    thread_.set_alarm(next);
   }
 
   /// The write rate has held back some of the newest blocks.
@@ -235,7 +230,7 @@ class l2_feed : immovable {
   std::atomic<std::size_t> arrivals_{0};
   std::atomic<bool> has_changes_{false};  ///< Seq_cst, as `worker::ring` needs.
   clock::time_point next_checkpoint_;
-  std::optional<worker> thread_;  ///< Last, since it uses all the rest.
+  worker thread_;  ///< Last, since it uses all the rest.
 };
 
 }  // namespace arcline::detail

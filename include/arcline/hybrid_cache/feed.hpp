@@ -33,12 +33,12 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
  public:
   hybrid_feed(Levels& levels, bool has_thread) : levels_(&levels) {
     levels.ram.observe_evictions(*this);
-    if (has_thread) thread_.emplace("arcline-l2feed", [this] { take_turn(); });
+    if (has_thread) thread_.start("arcline-l2feed", [this] { take_turn(); });
   }
 
   /// RAM must evict nothing afterwards.
   ~hybrid_feed() {
-    if (thread_) thread_->stop();
+    thread_.stop();
     static_cast<void>(succeeds([&] { std::ignore = sync(true); }));
   }
 
@@ -46,11 +46,11 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   /// the thread sleeps.
   void note_new_value(hash_bits hash) noexcept {
     new_values_.add(hash);
-    if (!has_news_.load() && !has_news_.exchange(true)) ring(urgency::routine);
+    if (!has_news_.load() && !has_news_.exchange(true)) thread_.ring(urgency::routine);
   }
 
   void note_queued() noexcept {
-    ring(levels_->queue.memory() >= least_batch ? urgency::urgent : urgency::routine);
+    thread_.ring(levels_->queue.memory() >= least_batch ? urgency::urgent : urgency::routine);
   }
 
   /// Null if L2 is not to have it.
@@ -115,10 +115,6 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
     if (levels_->queue.end_transit(evicted.hash, &evicted, record_for(entry))) note_queued();
   }
 
-  void ring(urgency level) noexcept {
-    if (thread_) thread_->ring(level);
-  }
-
   /// One that is unwritten may yet be erased.
   [[nodiscard]] bool is_on_l2(l2_key key) const noexcept {
     const std::optional<l2_copy> found = levels_->store.find(key.hash);
@@ -137,8 +133,7 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
     }
     const deadline next =
         batch_due_ && walk_due_ ? std::min(batch_due_, walk_due_) : std::max(batch_due_, walk_due_);
-    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): this is that thread
-    thread_->set_alarm(next);
+    thread_.set_alarm(next);
   }
 
   [[nodiscard]] bool has_work() const noexcept {
@@ -296,7 +291,7 @@ class hybrid_feed final : immovable, Levels::ram_type::eviction_observer {
   deadline walk_due_;
   clock::duration walk_interval_ = least_walk_interval;
   std::uint64_t walk_budget_ = 0;
-  std::optional<worker> thread_;  ///< Last, since it uses all the rest.
+  worker thread_;  ///< Last, since it uses all the rest.
 };
 
 }  // namespace arcline::detail

@@ -171,7 +171,7 @@ struct layout {
 
   [[nodiscard]] constexpr bool is_valid_for(std::uint64_t file_size) const noexcept {
     return std::has_single_bit(page) && page >= least_page && page <= max_value_size &&
-           segments != 0 && segments <= max_segments && segment_size != 0 &&
+           segments != 0 && segments <= max_segments && holds(record_alignment, 1) &&
            segment_size <= max_segment_size && segment_size % page == 0 &&
            start_of(segments) <= file_size;
   }

@@ -57,11 +57,17 @@ class worker : immovable {
   /// The longest that routine work waits.
   static constexpr std::chrono::milliseconds doze{1};
 
-  [[ARCLINE_COLD]] worker(const char* name, std::function<void()> pass)
-      : pass_(std::move(pass)),
-        thread_(start_thread(name, [this] { run(); })),
-        id_(thread_.get_id()) {}
+  /// It has no thread, and ignores rings, until `start`. Unlike a `std::optional`, it stays usable
+  /// by the pass that its destructor waits for.
+  worker() = default;
+  worker(const char* name, std::function<void()> pass) { start(name, std::move(pass)); }
   ~worker() { stop(); }
+
+  [[ARCLINE_COLD]] void start(const char* name, std::function<void()> pass) {
+    pass_ = std::move(pass);
+    thread_ = start_thread(name, [this] { run(); });
+    id_ = thread_.get_id();
+  }
 
   /// Seq_cst: the caller has published its work, by a seq_cst write or under a lock, and the thread
   /// clears the level before it looks for any. So either that pass finds the work, or this finds
