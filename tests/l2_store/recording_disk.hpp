@@ -59,8 +59,7 @@ class recording_disk : public gated_disk {
 
   /// Gives a new disk the first `count` commands, and then the crash.
   void replay(std::size_t count, crash kind, recording_disk& onto) {
-    const std::lock_guard lock(mutex_);
-    const auto all = std::span(commands_).first(count);
+    const std::vector<command> all = first_commands(count);
     const auto unsynced =
         std::ranges::find(all.rbegin(), all.rend(), disk_operation::sync, &command::operation)
             .base();
@@ -93,6 +92,13 @@ class recording_disk : public gated_disk {
     std::uint64_t offset;
     std::vector<std::byte> bytes;
   };
+
+  /// A copy, so that no thread holds the mutexes of two disks.
+  std::vector<command> first_commands(std::size_t count) {
+    const std::lock_guard lock(mutex_);
+    const auto first = std::span(commands_).first(count);
+    return {first.begin(), first.end()};
+  }
 
   void note(command next) {
     {
