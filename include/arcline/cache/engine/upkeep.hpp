@@ -19,14 +19,15 @@
 namespace arcline::detail {
 
 /// Not secret from the process itself, but not to be guessed by whoever supplies the keys.
-inline std::uint64_t fresh_seed(const void* address) noexcept {
+inline std::uint64_t fresh_seed(std::uintptr_t address) noexcept {
   const auto now = std::chrono::steady_clock::now().time_since_epoch().count();
-  return combine(reinterpret_cast<std::uintptr_t>(address), static_cast<std::uint64_t>(now));
+  return combine(address, static_cast<std::uint64_t>(now));
 }
 
 template <replacement_algorithm R>
 [[ARCLINE_COLD]] engine<R>::engine(const engine_options& options, user_code code)
-    : seed_(mix(options.hash_seed ? *options.hash_seed : fresh_seed(this))),
+    : seed_(mix(options.hash_seed ? *options.hash_seed
+                                  : fresh_seed(reinterpret_cast<std::uintptr_t>(this)))),
       clock_(options.clock, static_cast<bool>(options.expiry)),
       on_removal_(code.on_removal),
       has_observers_(options.expiry || options.reclaim != reclaim_mode::caller ||
