@@ -216,6 +216,7 @@ TEST(BoundsDeathTest, ACacheThatIsDestroyedTooSoonNamesWhatIsOutstanding) {
     auto doomed = std::make_unique<ints>(10);
     [[maybe_unused]] const auto kept = keep(*doomed);
     doomed.reset();
+    std::_Exit(EXIT_SUCCESS);  // It has survived. `kept` must not touch it now.
   };
   EXPECT_DEATH(outlive([](ints& own) { return own.put(1, 1); }), "a handle has outlived");
   EXPECT_DEATH(outlive([](ints& own) {
