@@ -78,7 +78,7 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 arcline_add_tests(arcline_file_tests
   SOURCES file_cache/engines_test.cpp file_cache/l2_test.cpp file_cache/model_test.cpp
-          file_cache/restarts_test.cpp
+          file_cache/kept_files_test.cpp file_cache/kept_objects_test.cpp
           file_cache/parts_test.cpp file_cache/read_ahead_test.cpp file_cache/reads_test.cpp
           file_cache/real_files_test.cpp file_cache/soak_test.cpp file_cache/write_back_test.cpp
           file_cache/writes_test.cpp properties/file_cache_test.cpp ${sqlite_tests}
