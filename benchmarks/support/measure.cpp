@@ -58,7 +58,7 @@ slice run_for(const step& work, std::size_t threads, std::chrono::milliseconds l
         ready.count_down();
         go.wait();
         slice mine;
-        // On a busy machine, no thread may run before the end. One step keeps the rate above zero.
+        // A busy machine might run no thread in time. One step keeps the rate above zero.
         for (bool must_step = thread == 0; must_step || clock::now() < start + length;
              must_step = false) {
           const tally stepped = work(thread);

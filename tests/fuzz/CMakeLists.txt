@@ -2,7 +2,7 @@ add_custom_target(arcline_fuzzers)
 
 function(arcline_add_fuzzer name)
   set(fuzzer arcline_fuzz_${name})
-  add_executable(${fuzzer} ${name}.cpp ${ARGN})
+  add_executable(${fuzzer} ${name}.cpp)
   target_include_directories(${fuzzer} PRIVATE .. "${PROJECT_SOURCE_DIR}/benchmarks")
   target_compile_options(${fuzzer} PRIVATE -fsanitize=fuzzer -O1)
   target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer)
