@@ -73,7 +73,10 @@ void expect_to_survive_shortages(int threads, int allocations_elsewhere,
 TEST(Shortage, OfACacheInBackgroundModeAndItsGovernor) {
   expect_to_survive_shortages(3, 0, [] {
     const std::string text(100, 'x');
-    cache<int, std::string> texts({.capacity = 4, .reclaim = reclaim_mode::background});
+    cache<int, std::string> texts(
+        {.capacity = 4,
+         .weigher = [](int, const std::string&) { return std::size_t{1}; },
+         .reclaim = reclaim_mode::background});
     const memory_governor governor(texts, {.min_capacity = 4, .max_capacity = 4});
     for (int key = 0; key < 8; ++key) texts.put(key, text);
     return *texts.get(7) == text;

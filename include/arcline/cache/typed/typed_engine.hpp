@@ -103,17 +103,13 @@ class typed_engine : public engine<Algorithm> {
         hasher_(std::move(hasher)),
         equal_(std::move(equal)),
         is_weighed_(bool(options.weigher) || bool(options.miss_cost)),
-        weigher_(std::move(options.weigher)),
-        miss_cost_(std::move(options.miss_cost)),
-        lifetime_(std::move(options.lifetime)),
-        freshness_(std::move(options.freshness)),
-        listener_(std::move(options.on_removal)) {}
+        callbacks_(take_callbacks(options)) {}
 
   /// Runs the callbacks that are due, and then destroys every value without telling the listener.
   /// Their destructors may still use the cache, so this is not the engine's own destructor.
   void shut_down() noexcept {
     this->stop_threads();
-    listener_ = nullptr;  // It may own handles.
+    if (callbacks_) callbacks_->on_removal = nullptr;  // It may own handles.
     this->destroy_everything();
   }
 
@@ -229,6 +225,24 @@ class typed_engine : public engine<Algorithm> {
  private:
   friend cache_inspector;
 
+  /// Held apart, since many caches have none, and in libc++ each takes 48 bytes even then.
+  struct callbacks {
+    std::function<std::size_t(const Key&, const Value&)> weigher;
+    std::function<double(const Key&, const Value&)> miss_cost;
+    std::function<cache_duration(const Key&, const Value&)> lifetime;
+    std::function<cache_duration(const Key&, const Value&)> freshness;
+    std::function<void(const Key&, const Value&, removal_cause)> on_removal;
+  };
+
+  static std::unique_ptr<callbacks> take_callbacks(cache_options<Key, Value>& options) {
+    const bool has_any = options.weigher || options.miss_cost || options.lifetime ||
+                         options.freshness || options.on_removal;
+    if (!has_any) return nullptr;
+    return std::make_unique<callbacks>(callbacks{
+        std::move(options.weigher), std::move(options.miss_cost), std::move(options.lifetime),
+        std::move(options.freshness), std::move(options.on_removal)});
+  }
+
   static typename untyped::user_code user_code_for(const cache_options<Key, Value>& options) {
     std::size_t prefix = options.weigher ? weight_prefix : 0;
     if (options.miss_cost) prefix = cost_prefix;
@@ -244,7 +258,7 @@ class typed_engine : public engine<Algorithm> {
     }
     if (!options.on_removal) return code;
     code.on_removal = [](const untyped& self, const node& gone) {
-      const auto& listener = static_cast<const typed_engine&>(self).listener_;
+      const auto& listener = static_cast<const typed_engine&>(self).callbacks_->on_removal;
       listener(typed(gone).key, typed(gone).value, gone.cause());
     };
     return code;
@@ -309,28 +323,27 @@ class typed_engine : public engine<Algorithm> {
     lifetimes own = this->expiry()->defaults();
     if (given != nullptr) {
       own.expiry = span_of(*given);
-    } else if (lifetime_) {
-      own.expiry = std::min(own.expiry, span_of(lifetime_(made.key, made.value)));
+    } else if (callbacks_ && callbacks_->lifetime) {
+      own.expiry = std::min(own.expiry, span_of(callbacks_->lifetime(made.key, made.value)));
     }
-    if (freshness_)
-      own.freshness = std::min(own.freshness, span_of(freshness_(made.key, made.value)));
+    if (callbacks_ && callbacks_->freshness) {
+      own.freshness = std::min(own.freshness, span_of(callbacks_->freshness(made.key, made.value)));
+    }
     return own;
   }
 
   [[ARCLINE_ALWAYS_INLINE]] void weigh(entry& made) const {
     if (!is_weighed_) return;
-    made.set_weight(weigher_ ? std::max<std::size_t>(1, weigher_(made.key, made.value)) : 1);
-    if (miss_cost_) made.set_log_cost(log_cost_of(miss_cost_(made.key, made.value), made.weight()));
+    const auto& weigher = callbacks_->weigher;
+    const auto& miss_cost = callbacks_->miss_cost;
+    made.set_weight(weigher ? std::max<std::size_t>(1, weigher(made.key, made.value)) : 1);
+    if (miss_cost) made.set_log_cost(log_cost_of(miss_cost(made.key, made.value), made.weight()));
   }
 
   [[ARCLINE_NO_UNIQUE_ADDRESS]] Hash hasher_;
   [[ARCLINE_NO_UNIQUE_ADDRESS]] Equal equal_;
   bool is_weighed_;
-  std::function<std::size_t(const Key&, const Value&)> weigher_;
-  std::function<double(const Key&, const Value&)> miss_cost_;
-  std::function<cache_duration(const Key&, const Value&)> lifetime_;
-  std::function<cache_duration(const Key&, const Value&)> freshness_;
-  std::function<void(const Key&, const Value&, removal_cause)> listener_;
+  std::unique_ptr<callbacks> callbacks_;  ///< Null if the options had none.
 };
 
 template <class Engine>
