@@ -33,6 +33,7 @@ std::string spread(std::vector<double> values) {
   const std::size_t quarter = values.size() / 4;
   const double middle_half = values[values.size() - 1 - quarter] - values[quarter];
   const std::string percent = fixed(50 * middle_half / std::max(median(values), 1e-9), 0);
+  if (percent.size() > 3) return " >999%";  // Beside a median near 0, it could have any length.
   return (percent.size() < 2 ? "  ~" : " ~") + percent + '%';
 }
 
