@@ -136,6 +136,7 @@ TEST(BlockArena, FreedBlocksAreReusedWithNoSystemCallWhoeverFreedThem) {
 }
 
 TEST(BlockArena, AChildOfForkInheritsWhatTheOptionSays) {
+  if (drops_fork_advice()) GTEST_SKIP() << "qemu-user drops the advice";
   for (const inheritance inherit : {inheritance::zero, inheritance::copy, inheritance::none}) {
     auto memory = std::make_unique<arena>(
         arena_options{.block_size = page(), .release_interval = 0ms, .inherit = inherit});

@@ -40,6 +40,7 @@ class Fork : public ::testing::Test {
 // what prevents it, which is that no child shares the page.
 
 TEST_F(Fork, AChildSharesNoPageOfAPoolAnArenaOrAFileCache) {
+  if (drops_fork_advice()) GTEST_SKIP() << "qemu-user drops the advice";
   const bytes on_the_heap = filled(1, 7);
   ASSERT_TRUE(child_sees(on_the_heap.data()));
   for (const std::size_t size : {std::size_t{512}, 64 * kib}) {
@@ -56,6 +57,7 @@ TEST_F(Fork, AChildSharesNoPageOfAPoolAnArenaOrAFileCache) {
 }
 
 TEST_F(Fork, AChildSharesNoPageThatTheGapOfAMergedReadGoesTo) {
+  if (drops_fork_advice()) GTEST_SKIP() << "qemu-user drops the advice";
   struct gap_watcher : file_device {
     using file_device::file_device;
     void start(device_request& request) noexcept {

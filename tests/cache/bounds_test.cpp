@@ -211,7 +211,6 @@ TEST(Bounds, AReaderThatSleepsThroughAWholeRoundOfVersionsStillHits) {
 }
 
 TEST(BoundsDeathTest, ACacheThatIsDestroyedTooSoonNamesWhatIsOutstanding) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   using ints = cache<int, int>;
   const auto outlive = [](auto keep) {
     auto doomed = std::make_unique<ints>(10);

@@ -1,4 +1,6 @@
 // The work of a call, and the memory held, follow what the cache holds now.
+#include <malloc.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -171,12 +173,20 @@ double share_kept_after_a_cut(std::size_t entries, bool is_skewed) {
   return (resident() - before) / full;
 }
 
+/// An emulator's translation of the code counts as our memory, so a small run comes first.
+template <class Value>
+double share_kept_once_warm(std::size_t entries, bool is_skewed) {
+  share_kept_after_a_cut<Value>(entries / 10, is_skewed);
+  malloc_trim(0);  // Or what it left in the heap would serve the second run for nothing.
+  return share_kept_after_a_cut<Value>(entries, is_skewed);
+}
+
 TEST(Footprint, OfSmallValuesFallsWithTheCapacity) {
-  EXPECT_LT(share_kept_after_a_cut<std::uint64_t>(120'000, false), 0.1);
+  EXPECT_LT(share_kept_once_warm<std::uint64_t>(120'000, false), 0.1);
 }
 
 TEST(Footprint, OfLargeValuesFallsWithTheCapacityThoughHotOnesStay) {
-  EXPECT_LT((share_kept_after_a_cut<std::array<char, 1'024>>(20'000, true)), 0.15);
+  EXPECT_LT((share_kept_once_warm<std::array<char, 1'024>>(20'000, true)), 0.15);
 }
 
 }  // namespace

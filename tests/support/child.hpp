@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include <cstddef>
 
 #include <arcline/platform/file.hpp>
+#include <arcline/platform/pages.hpp>
 
 namespace arcline::test {
 
@@ -48,6 +50,14 @@ inline bool child_sees(const std::byte* place) {
     return write(ends.writing.get(), place, 1) == 1 && read(ends.reading.get(), &seen, 1) == 1 &&
            seen == expected;
   });
+}
+
+/// Whether the system accepts the advice to keep a page from a child, and then does not follow it.
+inline bool drops_fork_advice() {
+  const detail::page_mapping probe(detail::page_size(), inheritance::copy);
+  std::byte* const start = probe.bytes().data();
+  *start = std::byte{1};
+  return madvise(start, detail::page_size(), MADV_DONTFORK) == 0 && child_sees(start);
 }
 
 /// Returns once every process has closed the pipe's writing end.
