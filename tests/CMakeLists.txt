@@ -155,6 +155,14 @@ if(TARGET arcline_traces)
     LIBRARIES arcline_traces)
 endif()
 
+if(TARGET benchmark::benchmark)
+  arcline_add_tests(arcline_benchmarks_tests
+    SOURCES benchmarks_test.cpp
+    SUPPORT ../benchmarks/support/measure.cpp ../benchmarks/support/table.cpp
+    FLAGS -O0
+    LIBRARIES benchmark::benchmark)
+endif()
+
 if(TARGET arcline_model_runtime)
   add_library(arcline_modelled_workloads OBJECT EXCLUDE_FROM_ALL model/workloads.cpp)
   target_link_libraries(arcline_modelled_workloads PRIVATE arcline_model_workload)

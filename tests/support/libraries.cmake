@@ -32,9 +32,18 @@ else()
   arcline_add_library_for(sqlite3 sqlite_vfs examples)
 endif()
 
-# Debian builds the databases for this machine, and for libstdc++.
+# Debian builds the rest only for this machine, and for libstdc++.
+if(CMAKE_CROSSCOMPILING OR CMAKE_CXX_FLAGS MATCHES "-stdlib=libc\\+\\+")
+  return()
+endif()
+
+arcline_is_tested(needs_benchmark benchmarks)
+if(needs_benchmark)
+  find_package(benchmark CONFIG REQUIRED)
+endif()
+
 arcline_is_tested(needs_databases db_cache examples)
-if(needs_databases AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-stdlib=libc\\+\\+")
+if(needs_databases)
   find_path(ARCLINE_ROCKSDB_INCLUDE_DIR rocksdb/cache.h REQUIRED)
   find_library(ARCLINE_ROCKSDB_LIBRARY rocksdb REQUIRED)
   find_library(ARCLINE_LEVELDB_LIBRARY leveldb REQUIRED)
