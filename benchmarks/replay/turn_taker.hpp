@@ -8,8 +8,8 @@
 
 namespace arcline::replay {
 
-/// A thread that works only while its caller waits, so that a run on many of them is as
-/// repeatable as a run on one thread.
+/// A thread that works only while its caller waits, so that many of them serve a trace in its
+/// order. Runs still differ a little, since the kernel's number for a thread picks its sublists.
 class turn_taker {
  public:
   turn_taker();
