@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -175,6 +176,17 @@ TYPED_TEST(Continuations, AStopEndsOneWaitAndTheLoadGoesOn) {
   ticket.complete(10);
   patient.join();
   EXPECT_EQ(*pending.get(stopped.get_stop_token()), 10) << "a result that is ready is given";
+}
+
+// The waiter wakes while the stopping thread is still inside `request_stop`.
+TYPED_TEST(Continuations, AStopEndsTheWaitWhicheverThreadRunsFirst) {
+  int_cache<TypeParam> cache(10);
+  const auto ticket = cache.begin_load(1).ticket;
+  for (std::uint64_t round = 1; round <= 200; ++round) {
+    const std::jthread stopped(
+        [&](const std::stop_token& stop) { EXPECT_FALSE(cache.begin_load(1).pending.wait(stop)); });
+    yield_until([&] { return cache.stats().joined_loads == round; });
+  }
 }
 
 TYPED_TEST(Continuations, FailLoadsReachesEveryWaiterEvenOfALoadThatAWriteHasOvertaken) {

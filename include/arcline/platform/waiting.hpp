@@ -10,6 +10,13 @@
 
 namespace arcline::detail {
 
+/// Without a futex, libstdc++ 12 can lose the wake-up that ends `~stop_callback`, which then hangs.
+#if defined(__GLIBCXX__) && !defined(__linux__)
+inline constexpr bool must_poll_stop_tokens = true;
+#else
+inline constexpr bool must_poll_stop_tokens = false;
+#endif
+
 /// When to stop waiting; empty for never.
 using deadline = std::optional<std::chrono::steady_clock::time_point>;
 

@@ -21,6 +21,7 @@
 #include <arcline/cache/typed/handle.hpp>
 #include <arcline/cache/typed/typed_engine.hpp>
 #include <arcline/platform/errors.hpp>
+#include <arcline/platform/waiting.hpp>
 
 namespace arcline {
 
@@ -104,6 +105,11 @@ class pending_load {
 #if defined(__cpp_lib_jthread)
   /// False if a stop was requested first.
   [[nodiscard]] bool wait(const std::stop_token& stop) const {
+    if constexpr (must_poll_stop_tokens) {
+      constexpr std::chrono::milliseconds interval(10);
+      while (!ready() && !stop.stop_requested()) static_cast<void>(wait_for(interval));
+      return ready();
+    }
     auto& awaited = load();
     waiting_room::sleeper self;
     const std::stop_callback on_stop(stop, [&] { engine_->waiters().interrupt(self); });
