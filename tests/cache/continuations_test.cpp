@@ -178,7 +178,7 @@ TYPED_TEST(Continuations, AStopEndsOneWaitAndTheLoadGoesOn) {
   EXPECT_EQ(*pending.get(stopped.get_stop_token()), 10) << "a result that is ready is given";
 }
 
-// The waiter wakes while the stopping thread is still inside `request_stop`.
+// The waiter may wake while the stopping thread is still inside `request_stop`.
 TYPED_TEST(Continuations, AStopEndsTheWaitWhicheverThreadRunsFirst) {
   int_cache<TypeParam> cache(10);
   const auto ticket = cache.begin_load(1).ticket;
