@@ -103,20 +103,21 @@ class pending_load {
   }
 
 #if defined(__cpp_lib_jthread)
-  /// False if a stop was requested first.
+  /// False if a stop ends the wait before the load has finished.
   [[nodiscard]] bool wait(const std::stop_token& stop) const {
     if constexpr (must_poll_stop_tokens) {
       constexpr std::chrono::milliseconds interval(10);
       while (!ready() && !stop.stop_requested()) static_cast<void>(wait_for(interval));
       return ready();
+    } else {
+      auto& awaited = load();
+      waiting_room::sleeper self;
+      const std::stop_callback on_stop(stop, [&] { engine_->waiters().interrupt(self); });
+      return engine_->waiters().sleep(self, awaited, std::nullopt);
     }
-    auto& awaited = load();
-    waiting_room::sleeper self;
-    const std::stop_callback on_stop(stop, [&] { engine_->waiters().interrupt(self); });
-    return engine_->waiters().sleep(self, awaited, std::nullopt);
   }
 
-  /// Throws `load_cancelled` if a stop is requested first.
+  /// Throws `load_cancelled` where `wait` would return false.
   [[nodiscard]] handle get(const std::stop_token& stop) const {
     if (!wait(stop)) raise(load_cancelled());
     return get();
